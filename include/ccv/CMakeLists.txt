@@ -1,0 +1,15 @@
+ccv_tablegen(Dialect/IR/CCVOps.td
+  CCVDialect.h.inc -gen-dialect-decls
+  CCVDialect.cpp.inc -gen-dialect-defs
+  CCVOps.h.inc -gen-op-decls
+  CCVOps.cpp.inc -gen-op-defs)
+ccv_tablegen(Dialect/IR/CCVAttrs.td
+  CCVAttrs.h.inc -gen-attrdef-decls
+  CCVAttrs.cpp.inc -gen-attrdef-defs)
+ccv_tablegen(Conversion/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Conversion")
+ccv_tablegen(Codegen/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Codegen")
+ccv_tablegen(Codegen/CPU/Passes.td
+  Passes.h.inc "-gen-pass-decls -name CPUCodegen")
+add_public_tablegen_target(CCVIncGen)

@@ -1,0 +1,61 @@
+//===- Passes.td - Passes for CPUs -------------------------*- tablegen -*-===//
+
+#ifndef CCV_CODEGEN_CPU_PASSES_TD
+#define CCV_CODEGEN_CPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def CPUOption : Option<"cpu", "cpu", "std::string", [{"native"}],
+    "The x86-64 or AArch64 processor to generate code for">;
+
+def ChooseCPUSchedulePass : Pass<"ccv-cpu-choose-schedule"> {
+  let summary = "Attach a CPU schedule to each op that has none";
+  let options = [CPUOption];
+  let dependentDialects = ["::ccv::CCVDialect"];
+}
+
+def ExpandCPUSchedulePass : Pass<"ccv-cpu-expand-schedule"> {
+  let summary = "Expand each op to work items of linalg tiles";
+  let description = [{
+    Replaces each op, which must be on memrefs and have a schedule, with an
+    `scf.forall` that is marked `ccv.kernel`.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+  ];
+}
+
+def OutlineWorkItemsPass
+    : Pass<"ccv-cpu-outline-work-items", "::mlir::ModuleOp"> {
+  let summary = "Move the body of each kernel into a function of its own";
+  let options = [
+    Option<"parallel", "parallel", "bool", "true",
+           "Hand the work items to the runtime's ccvParallelFor, instead of "
+           "running them in a loop">,
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::func::FuncDialect",
+    "::mlir::LLVM::LLVMDialect",
+  ];
+}
+
+def ExpandNarrowFloatsPass : Pass<"ccv-cpu-expand-narrow-floats"> {
+  let summary = "Expand the 16-bit float conversions that the CPU lacks";
+  let description = [{
+    LLVM would call a library function for each element instead.
+  }];
+  let options = [CPUOption];
+}
+
+def AttachCPUTargetPass : Pass<"ccv-cpu-attach-target", "::mlir::ModuleOp"> {
+  let summary = "Record in the LLVM dialect which CPU the code is for";
+  let options = [CPUOption];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // CCV_CODEGEN_CPU_PASSES_TD

@@ -1,0 +1,51 @@
+//===- Passes.td - Passes for every target -----------------*- tablegen -*-===//
+
+#ifndef CCV_CODEGEN_PASSES_TD
+#define CCV_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def BufferizePass : Pass<"ccv-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Bufferize a module, if it has any tensors";
+  let description = [{
+    Runs one-shot bufferization, with the identity layout at function boundaries
+    so that kernels know their strides, and frees the buffers that it allocates.
+  }];
+}
+
+// Touches only functions that are marked `ccv.kernel`.
+class KernelPass<string name>
+    : InterfacePass<name, "::mlir::FunctionOpInterface">;
+
+def VectorizeTilesPass : KernelPass<"ccv-vectorize-tiles"> {
+  let summary = "Turn a kernel's linalg tiles into vector ops";
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def LowerTileTransfersPass : KernelPass<"ccv-lower-tile-transfers"> {
+  let summary = "Turn a kernel's vector transfers into contiguous accesses";
+  let description = [{
+    The strides of a tile decide how it moves: a row at a time, a column at a
+    time with a transposition in registers, or an element at a time.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect",
+  ];
+}
+
+def CheckKernelPass : KernelPass<"ccv-check-kernel"> {
+  let summary = "Refuse a kernel that would be correct but slow";
+  let description = [{
+    Fails on a heap allocation, a call, an op that would become a library call,
+    and any op that should have been vectorized or lowered by now.
+  }];
+}
+
+#endif // CCV_CODEGEN_PASSES_TD

@@ -1,0 +1,71 @@
+//===- TileEmitter.h - The steps of a tuned kernel --------------*- C++ -*-===//
+//
+// A sequence of L tokens has a head, its first min(L, P) tokens, whose taps
+// reach into the state, and a body, whose taps read the input alone. One owner
+// computes a channel's head and only then writes its new state, so the two
+// states may share memory. Any number of workers may share the body.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CODEGEN_TILEEMITTER_H
+#define CCV_CODEGEN_TILEEMITTER_H
+
+#include "ccv/Codegen/KernelOperands.h"
+#include "ccv/Conversion/CCVToLinalg/Arithmetic.h"
+
+namespace ccv {
+
+/// A register's worth of channels, and where their coefficients are.
+struct ChannelTile {
+  /// Of constant size.
+  Span channels;
+  TapFn weights;
+  mlir::Value bias;
+};
+
+/// Emits those steps as linalg ops on tiles of static shape. A schedule decides
+/// which tiles there are, and who runs them in what order.
+class TileEmitter {
+public:
+  /// Scratch is allocated at the start of the block that `b` is in now.
+  TileEmitter(LocBuilder &b, VarlenCausalConvOp op,
+              const KernelOperands &operands, const Arithmetic &arithmetic);
+
+  /// Returns stack scratch. Where it is only ever indexed by constants, LLVM
+  /// keeps it in registers.
+  mlir::Value allocate(llvm::ArrayRef<int64_t> shape, mlir::Type elementType);
+
+  /// Emits the outputs of `tokens`, a constant number of them in the body.
+  void emitBody(const Sequence &sequence, Span tokens, const ChannelTile &tile);
+
+  /// Emits the head and the new state, with the samples staged in 2P rows of
+  /// scratch, so that each state is transposed just once.
+  void emitHeadInWindow(const Sequence &sequence, const ChannelTile &tile);
+
+  /// Emits the head and the new state with no scratch that grows with P.
+  void emitHeadInMemory(const Sequence &sequence, const ChannelTile &tile);
+
+  /// Emits one row of `state_update`: the token if it is among the first
+  /// `count`, and else zeros.
+  void emitCapture(const Sequence &sequence, Index token, Index count,
+                   Span channels);
+
+  /// Calls `emit` for spans that cover `rows` rows and are short enough to
+  /// transpose in registers. The last two may overlap.
+  void forEachRowChunk(int64_t rows, llvm::function_ref<void(Span)> emit);
+
+private:
+  void emitOutput(const Sequence &sequence, Span tokens,
+                  const ChannelTile &tile, llvm::ArrayRef<TapRun> runs);
+
+  LocBuilder &b;
+  mlir::Block *scratchBlock;
+  const KernelOperands &operands;
+  Arithmetic arithmetic;
+  int64_t dilation;
+  int64_t history;
+};
+
+} // namespace ccv
+
+#endif // CCV_CODEGEN_TILEEMITTER_H

@@ -1,0 +1,27 @@
+//===- Constraints.h - The constraints C1 to C11 ----------------*- C++ -*-===//
+
+#ifndef CCV_CONTRACT_CONSTRAINTS_H
+#define CCV_CONTRACT_CONSTRAINTS_H
+
+#include "ccv/Contract/Signature.h"
+#include "ccv/Contract/Status.h"
+
+namespace ccv {
+
+inline constexpr int64_t maxTaps = 1024;
+inline constexpr int64_t maxHistory = 65536;
+inline constexpr int64_t maxCaptureCapacity = 8;
+
+/// Words a violation: "C4: bias: expected shape [C] = [2], found [3]".
+Status violation(std::string_view constraint, std::string_view subject,
+                 std::string_view expected, std::string_view found);
+
+/// Checks C8 to C10, then C1 to C7, then C11, and returns the first violation.
+/// A dynamic size matches any other. Success allocates nothing, since every
+/// call of a kernel passes through here.
+Status checkSignature(const Attributes &attributes,
+                      const PerOperand<ArrayType> &types);
+
+} // namespace ccv
+
+#endif // CCV_CONTRACT_CONSTRAINTS_H

@@ -1,0 +1,116 @@
+//===- Signature.h - Operands and attributes --------------------*- C++ -*-===//
+//
+// The operator's vocabulary, free of MLIR so that the verifier and the runtime
+// can share it. N is the number of tokens, B of sequences, C of channels and K
+// of taps; d is the dilation, P = (K - 1) * d the samples of history and U the
+// capture capacity.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CONTRACT_SIGNATURE_H
+#define CCV_CONTRACT_SIGNATURE_H
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ccv {
+
+enum class ElementType : uint8_t { F32, F16, BF16, I32, Unsupported };
+
+std::string_view getName(ElementType type);
+
+constexpr int64_t getByteWidth(ElementType type) {
+  return type == ElementType::F16 || type == ElementType::BF16 ? 2 : 4;
+}
+
+enum class Activation : uint8_t { None, SiLU };
+
+/// Returns the activation that ONNX Runtime knows by `name`, if any.
+std::optional<Activation> parseActivation(std::string_view name);
+
+/// The attributes as the caller gave them, valid or not.
+struct Attributes {
+  std::string activation = "none";
+  int64_t dilation = 1;
+  int64_t captureCapacity = 0;
+};
+
+/// The inputs and then the outputs, in ONNX Runtime's order.
+enum class Operand : uint8_t {
+  Input,
+  Weight,
+  Offsets,
+  Bias,
+  InitialState,
+  CaptureCount,
+  Output,
+  FinalState,
+  StateUpdate,
+};
+
+inline constexpr std::array allOperands = {
+    Operand::Input,  Operand::Weight,       Operand::Offsets,
+    Operand::Bias,   Operand::InitialState, Operand::CaptureCount,
+    Operand::Output, Operand::FinalState,   Operand::StateUpdate};
+
+constexpr bool isOutput(Operand operand) { return operand >= Operand::Output; }
+
+/// Returns the operand's name in the op's syntax and in messages.
+std::string_view getName(Operand operand);
+
+/// One T for each operand, or none where the operand is absent.
+template <typename T>
+class PerOperand {
+public:
+  std::optional<T> &operator[](Operand operand) {
+    return elements[static_cast<size_t>(operand)];
+  }
+  const std::optional<T> &operator[](Operand operand) const {
+    return elements[static_cast<size_t>(operand)];
+  }
+
+  bool operator<(const PerOperand &other) const {
+    return elements < other.elements;
+  }
+
+private:
+  std::array<std::optional<T>, allOperands.size()> elements;
+};
+
+/// The element type and shape of a tensor or buffer.
+struct ArrayType {
+  /// No operand has more dimensions, so no more sizes are kept.
+  static constexpr int64_t maxRank = 3;
+  static constexpr int64_t unranked = -1;
+  /// A size that is known only at run time.
+  static constexpr int64_t dynamic = std::numeric_limits<int64_t>::min();
+
+  using Extents = std::array<int64_t, maxRank>;
+
+  ElementType elementType = ElementType::Unsupported;
+  int64_t rank = unranked;
+  Extents shape = {};
+  /// What messages call an unsupported element type.
+  std::string_view unsupportedTypeName;
+
+  /// Describes an array whose shape is any range of sizes.
+  template <typename Sizes>
+  static ArrayType get(ElementType elementType, const Sizes &sizes) {
+    ArrayType type{elementType, 0};
+    for (int64_t size : sizes) {
+      if (type.rank < maxRank)
+        type.shape[type.rank] = size;
+      ++type.rank;
+    }
+    return type;
+  }
+};
+
+} // namespace ccv
+
+#endif // CCV_CONTRACT_SIGNATURE_H

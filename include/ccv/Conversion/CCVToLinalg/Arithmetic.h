@@ -1,0 +1,76 @@
+//===- Arithmetic.h - A tile's arithmetic -----------------------*- C++ -*-===//
+//
+// The only place where the operator's arithmetic is written. Every lowering
+// decides which tiles there are and where their samples lie, and calls this to
+// compute them.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H
+#define CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H
+
+#include "ccv/Contract/Signature.h"
+#include "ccv/Conversion/CCVToLinalg/Index.h"
+
+namespace ccv {
+
+/// Up to this many taps, unrolling them pays for its compile time.
+inline constexpr int64_t maxUnrolledTaps = 8;
+
+enum class SiLUForm : uint8_t {
+  /// s / (1 + exp(-s)), with `math.exp`.
+  Exp,
+  /// A rational exponential that shares the one division. It needs no library
+  /// and vectorizes on any target.
+  Rational,
+};
+
+/// What is the same for all tiles of a kernel. Tiles that agree on it give the
+/// same bits, whatever their shape.
+struct Arithmetic {
+  int64_t taps;
+  Activation activation;
+  /// T. An array of integers holds the bits of a T.
+  mlir::Type dataType;
+  bool unrollTaps;
+  bool fma;
+  SiLUForm silu;
+};
+
+/// Returns the array that goes with one tap.
+using TapFn = llvm::function_ref<mlir::Value(Index tap)>;
+
+/// The taps before `end` that no earlier run covers.
+struct TapRun {
+  Index end;
+  /// The [tokens, channels] samples that a tap multiplies.
+  TapFn samples;
+};
+
+/// The operands of one tile, as tensors or as memrefs.
+struct ConvTile {
+  /// More than one where the samples lie in several arrays. The last ends at K.
+  llvm::ArrayRef<TapRun> runs;
+  /// The [channels] weights of a tap.
+  TapFn weights;
+  /// [channels], or null.
+  mlir::Value bias;
+  /// Provides [tokens, channels] f32 scratch. Only looped taps need it.
+  llvm::function_ref<mlir::Value()> getScratch;
+  /// [tokens, channels].
+  mlir::Value output;
+};
+
+/// Emits `output = activation(bias + sum over k of weights(k) * samples(k))` as
+/// linalg ops, and returns the written output. The sum is in f32 and in
+/// ascending k, and is rounded once.
+mlir::Value buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
+                          const ConvTile &tile);
+
+/// Emits `to = from`, where `to` is an array of f32.
+mlir::Value buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,
+                           mlir::Value from, mlir::Value to);
+
+} // namespace ccv
+
+#endif // CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H

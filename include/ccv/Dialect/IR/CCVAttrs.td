@@ -1,0 +1,31 @@
+//===- CCVAttrs.td - Schedules -----------------------------*- tablegen -*-===//
+
+#ifndef CCV_DIALECT_IR_CCVATTRS_TD
+#define CCV_DIALECT_IR_CCVATTRS_TD
+
+include "ccv/Dialect/IR/CCVDialect.td"
+include "mlir/IR/AttrTypeBase.td"
+
+def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
+  let mnemonic = "cpu_schedule";
+  let summary = "How one op is laid out on a CPU";
+  let description = [{
+    `ccv-cpu-choose-schedule` attaches this attribute as `ccv.schedule`, unless
+    a test or a tuner has already, and the later passes obey it. Of its fields
+    only `fma` changes the bits of a result. They follow the code generator and
+    are not a stable interface.
+  }];
+
+  let parameters = (ins
+    AttrParameter<"int64_t", "tokens in a work item">:$token_tile,
+    AttrParameter<"int64_t", "channels in a work item">:$channel_block,
+    AttrParameter<"int64_t", "tokens in a register tile">:$rows,
+    AttrParameter<"int64_t", "channels in a register tile">:$lanes,
+    AttrParameter<"bool", "whether the taps are unrolled">:$unroll_taps,
+    AttrParameter<"bool", "whether the state is staged on the stack">:$window,
+    AttrParameter<"bool", "whether multiply-adds are fused">:$fma);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // CCV_DIALECT_IR_CCVATTRS_TD

@@ -1,0 +1,32 @@
+//===- CCVDialect.td - The ccv dialect ---------------------*- tablegen -*-===//
+
+#ifndef CCV_DIALECT_IR_CCVDIALECT_TD
+#define CCV_DIALECT_IR_CCVDIALECT_TD
+
+include "mlir/IR/DialectBase.td"
+
+def CCV_Dialect : Dialect {
+  let name = "ccv";
+  let cppNamespace = "::ccv";
+  let summary = "Short causal convolutions with carried state";
+  let description = [{
+    The depthwise causal convolution of Qwen3.5, Mamba2 and LFM2 models, over a
+    packed batch of sequences that each carry their history from call to call.
+  }];
+
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::tensor::TensorDialect",
+  ];
+  let useDefaultAttributePrinterParser = 1;
+
+  let extraClassDeclaration = [{
+    /// Holds the schedule of an op that is bound for a tuned pipeline.
+    static constexpr ::llvm::StringLiteral scheduleAttrName = "ccv.schedule";
+    /// Marks the loop, and later the function, that a schedule expanded to.
+    /// The code generation passes leave all other IR alone.
+    static constexpr ::llvm::StringLiteral kernelAttrName = "ccv.kernel";
+  }];
+}
+
+#endif // CCV_DIALECT_IR_CCVDIALECT_TD

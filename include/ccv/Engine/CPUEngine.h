@@ -1,0 +1,50 @@
+//===- CPUEngine.h - Compile and run on this CPU ----------------*- C++ -*-===//
+
+#ifndef CCV_ENGINE_CPUENGINE_H
+#define CCV_ENGINE_CPUENGINE_H
+
+#include "ccv/Engine/CPUCompiler.h"
+#include "ccv/Engine/KernelCache.h"
+#include "ccv/Runtime/HostLaunch.h"
+
+#include <memory>
+
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
+namespace ccv {
+
+/// Runs calls, and compiles a kernel in process for each new specialization.
+/// Safe to use from many threads.
+class CPUEngine {
+public:
+  /// Fails if this machine cannot run code for `options.cpu`.
+  static llvm::Expected<std::unique_ptr<CPUEngine>> create(CPUOptions options);
+  ~CPUEngine();
+
+  /// Checks `call` and runs it. On an error nothing has been written.
+  llvm::Error run(const Call &call, ThreadPool &pool);
+
+  /// Makes sure that `call` has a kernel, and returns the seconds that it took
+  /// to compile, now or earlier. Reads no buffer.
+  llvm::Expected<double> prepare(const Call &call);
+
+  size_t getNumKernels() const { return kernels.size(); }
+
+private:
+  CPUEngine(CPUOptions options, std::unique_ptr<llvm::orc::LLJIT> jit);
+
+  llvm::Expected<const KernelCache<HostKernel>::Entry &>
+  getKernel(const Call &call);
+  llvm::Expected<HostKernel> load(llvm::StringRef object);
+
+  CPUOptions options;
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+  unsigned numLibraries = 0;
+  KernelCache<HostKernel> kernels;
+};
+
+} // namespace ccv
+
+#endif // CCV_ENGINE_CPUENGINE_H

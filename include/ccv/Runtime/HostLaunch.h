@@ -1,0 +1,20 @@
+//===- HostLaunch.h - Run a CPU kernel --------------------------*- C++ -*-===//
+
+#ifndef CCV_RUNTIME_HOSTLAUNCH_H
+#define CCV_RUNTIME_HOSTLAUNCH_H
+
+#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/ThreadPool.h"
+
+namespace ccv {
+
+/// The entry point of a compiled CPU kernel. It takes KernelArguments.
+using HostKernel = void (*)(const int64_t *arguments);
+
+/// Checks the offsets and then runs `kernel` on the threads of `pool`. The call
+/// must have passed checkCall, and be one that `kernel` was compiled for.
+Status launchOnHost(HostKernel kernel, const Call &call, ThreadPool &pool);
+
+} // namespace ccv
+
+#endif // CCV_RUNTIME_HOSTLAUNCH_H

@@ -1,0 +1,40 @@
+//===- KernelArguments.h - A kernel's parameters ----------------*- C++ -*-===//
+
+#ifndef CCV_RUNTIME_KERNELARGUMENTS_H
+#define CCV_RUNTIME_KERNELARGUMENTS_H
+
+#include "ccv/Runtime/Call.h"
+
+namespace ccv {
+
+/// The buffers of a call that are present, in order, as MLIR passes memrefs:
+/// two pointers, an offset, the sizes and the strides, each in a 64-bit word.
+class KernelArguments {
+public:
+  explicit KernelArguments(const Call &call) {
+    for (Operand operand : allOperands)
+      if (const std::optional<Buffer> &buffer = call.buffers[operand])
+        append(*buffer);
+  }
+
+  const int64_t *data() const { return words.data(); }
+
+private:
+  void append(const Buffer &buffer) {
+    words[count++] = reinterpret_cast<intptr_t>(buffer.data);
+    words[count++] = reinterpret_cast<intptr_t>(buffer.data);
+    words[count++] = 0;
+    for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
+      words[count++] = buffer.type.shape[dim];
+    for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
+      words[count++] = buffer.strides[dim];
+  }
+
+  static constexpr size_t maxWordsPerBuffer = 3 + (2 * ArrayType::maxRank);
+  std::array<int64_t, allOperands.size() * maxWordsPerBuffer> words;
+  size_t count = 0;
+};
+
+} // namespace ccv
+
+#endif // CCV_RUNTIME_KERNELARGUMENTS_H

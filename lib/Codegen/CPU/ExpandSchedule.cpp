@@ -1,0 +1,231 @@
+//===- ExpandSchedule.cpp - Expand a CPU schedule -------------------------===//
+//
+// A work item is a block of channels over a tile of positions. The positions
+// number the batch in order: one for each sequence, followed by one for each of
+// its tokens. The item that holds a sequence's own position owns its head, its
+// state and its capture. So every sequence has an owner, empty or not, the grid
+// depends on the shapes alone, and a long prompt among short ones still spreads
+// over all threads.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/TileEmitter.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace ccv {
+#define GEN_PASS_DEF_EXPANDCPUSCHEDULEPASS
+#include "ccv/Codegen/CPU/Passes.h.inc"
+} // namespace ccv
+
+using namespace ccv;
+using namespace mlir;
+
+namespace {
+
+class WorkItemEmitter {
+public:
+  WorkItemEmitter(LocBuilder &b, VarlenCausalConvOp op,
+                  CPUScheduleAttr schedule)
+      : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
+        arithmetic{op.getNumTaps(),
+                   op.getActivationKind(),
+                   op.getInput().getType().getElementType(),
+                   schedule.getUnrollTaps(),
+                   schedule.getFma(),
+                   SiLUForm::Rational},
+        operands(b, op), tiles(b, op, operands, arithmetic) {}
+
+  void emit(Index item) {
+    // Channel blocks vary fastest, so that items in order stream whole rows.
+    Index numBlocks =
+        ceilDiv(operands.getNumChannels(), schedule.getChannelBlock());
+    selectChannelBlock(item % numBlocks);
+    packCoefficients();
+
+    Index begin = item / numBlocks * schedule.getTokenTile();
+    Index end = begin + schedule.getTokenTile();
+    Index first = countSequencesBefore(begin + 1) - 1;
+    buildFor(b, first, countSequencesBefore(end), 1, [&](Index index) {
+      Sequence sequence = operands.loadSequence(index);
+      Index position = sequence.start + index;
+      if (history > 0 || op.capturesTokens())
+        buildIf(b, isAtMost(b, begin, position), [&] { emitOwned(sequence); });
+      Index firstToken = max(begin - position - 1, history);
+      emitBody(sequence, firstToken, min(end - position - 1, sequence.length));
+    });
+  }
+
+private:
+  /// Whole registers of channels, or the single channels that are left over.
+  /// Masks are no help with those: on AVX2 they scalarize for 16-bit elements.
+  enum class Part : uint8_t { Vectors, Tail };
+
+  Index countSequencesBefore(Index position) {
+    return buildPartitionPoint(
+        b, 0, operands.getNumSequences(), [&](Index index) {
+          return isLess(b, operands.loadOffset(index) + index, position);
+        });
+  }
+
+  void selectChannelBlock(Index block) {
+    firstChannel = block * schedule.getChannelBlock();
+    numChannels = min(operands.getNumChannels() - firstChannel,
+                      schedule.getChannelBlock());
+    numVectorChannels = roundDown(numChannels, schedule.getLanes());
+  }
+
+  /// Calls `emit` with each tile's channels, within the block and overall.
+  void forEachSpan(Part part, function_ref<void(Span, Span)> emit) {
+    bool isTail = part == Part::Tail;
+    int64_t lanes = isTail ? 1 : schedule.getLanes();
+    buildFor(b, isTail ? numVectorChannels : 0,
+             isTail ? numChannels : numVectorChannels, lanes, [&](Index lane) {
+               emit({lane, lanes}, {firstChannel + lane, lanes});
+             });
+  }
+
+  void forEachTile(Part part, function_ref<void(const ChannelTile &)> emit) {
+    forEachSpan(part, [&](Span inBlock, Span channels) {
+      auto getRow = [&](Index row) {
+        return getSlice(b, packed, {row, inBlock});
+      };
+      emit(
+          {channels, getRow, op.getBias() ? getRow(arithmetic.taps) : Value()});
+    });
+  }
+
+  /// Transposes and widens the block's weights and bias, once for all tokens.
+  void packCoefficients() {
+    // Without padding, the rows would compete for the same cache sets.
+    constexpr int64_t padding = 16;
+    int64_t block = schedule.getChannelBlock();
+    packed = tiles.allocate({arithmetic.taps + (op.getBias() ? 1 : 0),
+                             block > padding ? block + padding : block},
+                            b.getF32Type());
+    auto pack = [&](Value from, Span rows, Span inBlock) {
+      buildWidenTile(b, arithmetic, from, getSlice(b, packed, {rows, inBlock}));
+    };
+    for (Part part : {Part::Vectors, Part::Tail})
+      forEachSpan(part, [&](Span inBlock, Span channels) {
+        tiles.forEachRowChunk(arithmetic.taps, [&](Span taps) {
+          pack(operands.getWeights(taps, channels), taps, inBlock);
+        });
+        if (Value bias = operands.getBias(channels))
+          pack(bias, Index(arithmetic.taps), inBlock);
+      });
+  }
+
+  void emitOwned(const Sequence &sequence) {
+    if (history > 0)
+      emitHead(sequence);
+    if (op.capturesTokens())
+      emitCapture(sequence);
+  }
+
+  void emitHead(const Sequence &sequence) {
+    auto emitInMemory = [&](const ChannelTile &tile) {
+      tiles.emitHeadInMemory(sequence, tile);
+    };
+    auto emitInWindow = [&](Index length) {
+      forEachTile(Part::Vectors, [&](const ChannelTile &tile) {
+        tiles.emitHeadInWindow({sequence.index, sequence.start, length}, tile);
+      });
+    };
+    // Decode is the same code for a constant length, which leaves no loop over
+    // tokens and puts a short window in registers.
+    if (schedule.getWindow())
+      buildIf(
+          b, isEqual(b, sequence.length, 1), [&] { emitInWindow(1); },
+          [&] { emitInWindow(sequence.length); });
+    else
+      forEachTile(Part::Vectors, emitInMemory);
+    forEachTile(Part::Tail, emitInMemory);
+  }
+
+  void emitCapture(const Sequence &sequence) {
+    Index count = operands.loadCaptureCount(sequence);
+    buildFor(b, 0, op.getStateUpdateCapacity(), 1, [&](Index token) {
+      for (Part part : {Part::Vectors, Part::Tail})
+        forEachSpan(part, [&](Span, Span channels) {
+          tiles.emitCapture(sequence, token, count, channels);
+        });
+    });
+  }
+
+  /// Streams along the rows, several at a time so that they share their loads.
+  void emitBody(const Sequence &sequence, Index begin, Index end) {
+    auto emitPasses = [&](Part part, Index from, Index to, int64_t rows) {
+      buildFor(b, from, to, rows, [&](Index token) {
+        forEachTile(part, [&](const ChannelTile &tile) {
+          tiles.emitBody(sequence, {token, rows}, tile);
+        });
+      });
+    };
+    buildIf(b, isLess(b, begin, end), [&] {
+      int64_t rows = schedule.getRows();
+      Index split = begin + roundDown(end - begin, rows);
+      emitPasses(Part::Vectors, begin, split, rows);
+      if (rows > 1)
+        emitPasses(Part::Vectors, split, end, 1);
+      emitPasses(Part::Tail, begin, end, 1);
+    });
+  }
+
+  LocBuilder &b;
+  VarlenCausalConvOp op;
+  CPUScheduleAttr schedule;
+  int64_t history;
+  Arithmetic arithmetic;
+  KernelOperands operands;
+  TileEmitter tiles;
+
+  Index firstChannel = 0, numChannels = 0, numVectorChannels = 0;
+  /// The block's f32 coefficients: a row for each tap, and then the bias.
+  Value packed;
+};
+
+} // namespace
+
+static LogicalResult expand(VarlenCausalConvOp op) {
+  auto schedule =
+      op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
+  if (!schedule)
+    return op.emitOpError("has no CPU schedule");
+  if (!op.hasPureBufferSemantics())
+    return op.emitOpError("must be bufferized first");
+
+  LocBuilder b(op.getLoc(), op);
+  Index numTokens = getSize(b, op.getInput(), 0);
+  Index numPositions = numTokens + (getSize(b, op.getOffsets(), 0) - 1);
+  Index numTiles = ceilDiv(numPositions, schedule.getTokenTile());
+  Index numItems = numTiles * ceilDiv(getSize(b, op.getInput(), 1),
+                                      schedule.getChannelBlock());
+
+  auto loop = scf::ForallOp::create(
+      b, ArrayRef<OpFoldResult>(numItems.getFoldResult(b)), ValueRange(),
+      std::nullopt);
+  loop->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
+  b.setInsertionPointToStart(loop.getBody());
+  WorkItemEmitter(b, op, schedule).emit(Index(b, loop.getInductionVar(0)));
+  op.erase();
+  return success();
+}
+
+namespace {
+
+struct ExpandCPUSchedulePass
+    : ccv::impl::ExpandCPUSchedulePassBase<ExpandCPUSchedulePass> {
+  void runOnOperation() override {
+    getOperation()->walk([&](VarlenCausalConvOp op) {
+      if (failed(expand(op)))
+        signalPassFailure();
+    });
+  }
+};
+
+} // namespace

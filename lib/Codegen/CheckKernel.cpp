@@ -1,0 +1,55 @@
+//===- CheckKernel.cpp - Speed assumptions as errors ----------------------===//
+
+#include "ccv/Codegen/Passes.h"
+#include "ccv/Dialect/IR/CCVDialect.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/CallInterfaces.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+
+namespace ccv {
+#define GEN_PASS_DEF_CHECKKERNELPASS
+#include "ccv/Codegen/Passes.h.inc"
+} // namespace ccv
+
+using namespace ccv;
+using namespace mlir;
+
+/// Returns why `op` would slow a kernel down, or nothing.
+static StringRef findObjection(Operation *op) {
+  if (isa<memref::AllocOp, memref::ReallocOp>(op))
+    return "allocates on the heap";
+  if (isa<CallOpInterface, memref::CopyOp>(op))
+    return "is a call";
+  if (isa<math::MathDialect>(op->getDialect()) &&
+      !isa<math::FmaOp, math::AbsFOp>(op))
+    return "would call the math library";
+  if (isa<arith::TruncFOp>(op) &&
+      getElementTypeOrSelf(op->getResult(0)).isBF16())
+    return "would call the soft-float library";
+  // Both linalg ops and vector transfers are in destination style.
+  if (isa<DestinationStyleOpInterface>(op))
+    return "would become a scalar loop";
+  return {};
+}
+
+namespace {
+
+struct CheckKernelPass : ccv::impl::CheckKernelPassBase<CheckKernelPass> {
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (!getOperation()->hasAttr(CCVDialect::kernelAttrName))
+      return;
+    getOperation().walk([&](Operation *op) {
+      StringRef objection = findObjection(op);
+      if (objection.empty())
+        return;
+      op->emitOpError() << objection << " in a tuned kernel";
+      signalPassFailure();
+    });
+  }
+};
+
+} // namespace

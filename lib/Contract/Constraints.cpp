@@ -1,0 +1,230 @@
+//===- Constraints.cpp - The constraints C1 to C11 ------------------------===//
+
+#include "ccv/Contract/Constraints.h"
+
+#include <initializer_list>
+
+using namespace ccv;
+using std::to_string;
+
+Status ccv::violation(std::string_view constraint, std::string_view subject,
+                      std::string_view expected, std::string_view found) {
+  std::string message(constraint);
+  message.append(": ").append(subject).append(": expected ").append(expected);
+  return Status::failure(message.append(", found ").append(found));
+}
+
+static bool isStatic(int64_t size) { return size != ArrayType::dynamic; }
+
+static std::string describeShape(const ArrayType &type) {
+  if (type.rank == ArrayType::unranked)
+    return "no rank";
+  if (type.rank > ArrayType::maxRank)
+    return "rank " + to_string(type.rank);
+  std::string text = "[";
+  for (int64_t dim = 0; dim < type.rank; ++dim) {
+    text += dim == 0 ? "" : ", ";
+    text += isStatic(type.shape[dim]) ? to_string(type.shape[dim]) : "?";
+  }
+  return text + "]";
+}
+
+namespace {
+
+/// Learns N, B, C, K and P from the operands in the constraints' order, and
+/// holds each later operand to what is known by then. A check returns false
+/// once it has recorded a violation.
+class SignatureChecker {
+public:
+  SignatureChecker(const Attributes &attributes,
+                   const PerOperand<ArrayType> &types)
+      : attributes(attributes), types(types),
+        capacity(attributes.captureCapacity) {}
+
+  Status check() {
+    if (checkAttributes() && checkInput() && checkWeight() && checkOffsets() &&
+        checkBias() && checkInitialState() && checkCaptureCount() &&
+        checkElementTypes() && checkOutputs())
+      return Status::success();
+    return status;
+  }
+
+private:
+  bool checkAttributes() {
+    if (!parseActivation(attributes.activation))
+      return fail("C8", "activation", R"("none", "silu" or "swish")",
+                  '"' + attributes.activation + '"');
+    if (attributes.dilation < 1)
+      return fail("C9", "dilation", "at least 1",
+                  to_string(attributes.dilation));
+    if (capacity < 0 || capacity > maxCaptureCapacity)
+      return fail("C10", "state_update_capacity",
+                  "0 to " + to_string(maxCaptureCapacity), to_string(capacity));
+    return true;
+  }
+
+  bool checkInput() {
+    if (!matchShape("C1", Operand::Input, "[N, C]", {&tokens, &channels}))
+      return false;
+    if (isStatic(channels) && channels < 1)
+      return fail("C1", "input", "at least 1 channel", to_string(channels));
+    return checkLimit("input", "tokens", tokens, maxCount);
+  }
+
+  bool checkWeight() {
+    int64_t one = 1;
+    int64_t taps = ArrayType::dynamic;
+    if (!matchShape("C2", Operand::Weight, "[C, 1, K]",
+                    {&channels, &one, &taps}))
+      return false;
+    if (isStatic(channels) && channels < 1)
+      return fail("C2", "weight", "at least 1 channel", to_string(channels));
+    if (!isStatic(taps))
+      return fail("C2", "weight", "a static number of taps", "?");
+    if (taps < 1)
+      return fail("C2", "weight", "at least 1 tap", to_string(taps));
+    if (!checkLimit("weight", "taps", taps, maxTaps))
+      return false;
+    if (taps > 1 && attributes.dilation > maxHistory / (taps - 1))
+      return fail("limit", "dilation",
+                  "(K - 1) * dilation of at most " + to_string(maxHistory),
+                  to_string(taps - 1) + " * " + to_string(attributes.dilation));
+    history = (taps - 1) * attributes.dilation;
+    return true;
+  }
+
+  bool checkOffsets() {
+    int64_t count = ArrayType::dynamic;
+    if (!matchShape("C3", Operand::Offsets, "[B + 1]", {&count}) ||
+        !matchType("C3", Operand::Offsets, ElementType::I32))
+      return false;
+    if (!isStatic(count))
+      return true;
+    if (count < 2)
+      return fail("C3", "offsets", "at least 2 elements", to_string(count));
+    sequences = count - 1;
+    return checkLimit("offsets", "sequences", sequences, maxCount);
+  }
+
+  bool checkBias() {
+    return !types[Operand::Bias] ||
+           matchShape("C4", Operand::Bias, "[C]", {&channels});
+  }
+
+  bool checkInitialState() { return matchState("C5", Operand::InitialState); }
+
+  bool checkCaptureCount() {
+    if (capacity > 0)
+      return matchShape("C6", Operand::CaptureCount, "[B]", {&sequences}) &&
+             matchType("C6", Operand::CaptureCount, ElementType::I32);
+    if (const auto &type = types[Operand::CaptureCount])
+      return fail("C6", "capture_count",
+                  "no operand, since state_update_capacity is 0",
+                  describeShape(*type));
+    return true;
+  }
+
+  bool checkElementTypes() {
+    ElementType data = types[Operand::Input]->elementType;
+    if (data == ElementType::I32 || data == ElementType::Unsupported)
+      return failType("C7", Operand::Input, "f32, f16 or bf16");
+    ElementType weight = types[Operand::Weight]->elementType;
+    if (weight != data && weight != ElementType::F32)
+      return failType("C7", Operand::Weight,
+                      std::string(getName(data)) +
+                          (data == ElementType::F32 ? "" : " or f32"));
+    return matchType("C7", Operand::Bias, weight) &&
+           matchType("C7", Operand::InitialState, data) &&
+           matchType("C7", Operand::Output, data) &&
+           matchType("C7", Operand::FinalState, data) &&
+           matchType("C7", Operand::StateUpdate, data);
+  }
+
+  bool checkOutputs() {
+    return matchShape("C11", Operand::Output, "[N, C]", {&tokens, &channels}) &&
+           matchState("C11", Operand::FinalState) &&
+           (!types[Operand::StateUpdate] ||
+            matchShape("C11", Operand::StateUpdate, "[B, U, C]",
+                       {&sequences, &capacity, &channels}));
+  }
+
+  bool matchState(const char *constraint, Operand operand) {
+    return matchShape(constraint, operand, "[B, C, P]",
+                      {&sequences, &channels, &history});
+  }
+
+  /// Requires the operand to be present with `sizes`, and fills in those that
+  /// were not known yet.
+  bool matchShape(const char *constraint, Operand operand, const char *symbols,
+                  std::initializer_list<int64_t *> sizes) {
+    ArrayType expected{ElementType::Unsupported, 0};
+    for (const int64_t *size : sizes)
+      expected.shape[expected.rank++] = *size;
+
+    const std::optional<ArrayType> &found = types[operand];
+    bool matches = found && found->rank == expected.rank;
+    for (int64_t dim = 0; matches && dim < expected.rank; ++dim) {
+      int64_t &size = *sizes.begin()[dim];
+      if (!isStatic(size))
+        size = found->shape[dim];
+      matches = !isStatic(found->shape[dim]) || found->shape[dim] == size;
+    }
+    if (matches)
+      return true;
+
+    std::string expectation = std::string("shape ") + symbols;
+    std::string known = describeShape(expected);
+    if (known.find_first_of("0123456789") != std::string::npos)
+      expectation += " = " + known;
+    return fail(constraint, getName(operand), expectation,
+                found ? describeShape(*found) : "no operand");
+  }
+
+  bool matchType(const char *constraint, Operand operand,
+                 ElementType expected) {
+    return !types[operand] || types[operand]->elementType == expected ||
+           failType(constraint, operand, getName(expected));
+  }
+
+  bool checkLimit(const char *subject, const char *unit, int64_t count,
+                  int64_t limit) {
+    return count <= limit ||
+           fail("limit", subject, "at most " + to_string(limit) + " " + unit,
+                to_string(count));
+  }
+
+  bool failType(const char *constraint, Operand operand,
+                std::string_view expected) {
+    const ArrayType &found = *types[operand];
+    return fail(constraint, getName(operand),
+                "element type " + std::string(expected),
+                found.elementType == ElementType::Unsupported
+                    ? found.unsupportedTypeName
+                    : getName(found.elementType));
+  }
+
+  bool fail(const char *constraint, std::string_view subject,
+            std::string_view expected, std::string_view found) {
+    status = violation(constraint, subject, expected, found);
+    return false;
+  }
+
+  /// N and B are counted in i32.
+  static constexpr int64_t maxCount = std::numeric_limits<int32_t>::max();
+
+  const Attributes &attributes;
+  const PerOperand<ArrayType> &types;
+  int64_t capacity;
+  int64_t tokens = ArrayType::dynamic;
+  int64_t sequences = ArrayType::dynamic;
+  int64_t channels = ArrayType::dynamic;
+  int64_t history = ArrayType::dynamic;
+  Status status = Status::success();
+};
+
+} // namespace
+
+Status ccv::checkSignature(const Attributes &attributes,
+                           const PerOperand<ArrayType> &types) {
+  return SignatureChecker(attributes, types).check();
+}

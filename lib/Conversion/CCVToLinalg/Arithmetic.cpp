@@ -1,0 +1,195 @@
+//===- Arithmetic.cpp - A tile's arithmetic -------------------------------===//
+
+#include "ccv/Conversion/CCVToLinalg/Arithmetic.h"
+
+#include "ccv/Conversion/CCVToLinalg/Tiles.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace ccv;
+using namespace mlir;
+
+namespace {
+
+/// Emits the operations on one element.
+class ScalarEmitter {
+public:
+  ScalarEmitter(LocBuilder &b, const Arithmetic &arithmetic)
+      : b(b), arithmetic(arithmetic) {}
+
+  Value constant(float value) {
+    return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
+  }
+
+  /// Converts a stored element to f32, exactly.
+  Value widen(Value stored) {
+    if (stored.getType().isInteger())
+      stored = arith::BitcastOp::create(b, arithmetic.dataType, stored);
+    if (stored.getType().isF32())
+      return stored;
+    return arith::ExtFOp::create(b, b.getF32Type(), stored);
+  }
+
+  Value addTap(Value sum, Value weight, Value sample) {
+    weight = widen(weight);
+    return mulAdd(weight, widen(sample), sum);
+  }
+
+  /// Applies the activation, and rounds to an element stored as `storedType`.
+  Value finish(Value sum, Type storedType) {
+    if (arithmetic.activation == Activation::SiLU)
+      sum = arithmetic.silu == SiLUForm::Exp ? expSiLU(sum) : rationalSiLU(sum);
+    if (!arithmetic.dataType.isF32())
+      sum = arith::TruncFOp::create(b, arithmetic.dataType, sum);
+    return b.createOrFold<arith::BitcastOp>(storedType, sum);
+  }
+
+private:
+  Value add(Value x, Value y) { return arith::AddFOp::create(b, x, y); }
+  Value sub(Value x, Value y) { return arith::SubFOp::create(b, x, y); }
+  Value mul(Value x, Value y) { return arith::MulFOp::create(b, x, y); }
+  Value div(Value x, Value y) { return arith::DivFOp::create(b, x, y); }
+
+  Value mulAdd(Value x, Value y, Value addend) {
+    if (arithmetic.fma)
+      return math::FmaOp::create(b, x, y, addend);
+    return add(mul(x, y), addend);
+  }
+
+  /// Returns `x` if it compares to `bound` as `keepIf` says, and else `bound`.
+  /// Unlike `arith.maximumf`, this is one instruction on x86.
+  Value clamp(Value x, arith::CmpFPredicate keepIf, float bound) {
+    Value limit = constant(bound);
+    Value keep = arith::CmpFOp::create(b, keepIf, x, limit);
+    return arith::SelectOp::create(b, keep, x, limit);
+  }
+
+  Value expSiLU(Value s) {
+    Value exp = math::ExpOp::create(b, arith::NegFOp::create(b, s));
+    return div(s, add(exp, constant(1)));
+  }
+
+  /// Splits exp(-s) into 2^n * exp(-r) with |r| <= ln(2) / 2, and approximates
+  /// exp(-r) by (e - r) / (e + r), where e is even in r. The sigmoid is then
+  /// (e + r) / ((e + r) + 2^n * (e - r)).
+  Value rationalSiLU(Value s) {
+    // The bounds keep n in [-126, 128]. At 128 the power is infinite, and the
+    // sigmoid is 0.
+    Value bounded = clamp(s, arith::CmpFPredicate::OGT, -88.8F);
+    bounded = clamp(bounded, arith::CmpFPredicate::OLT, 87.0F);
+
+    // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits. With
+    // the exponent bias added too, a shift turns those bits into 2^n.
+    Value rounder = constant(0x1.8p23F + 127);
+    Value shifted = mulAdd(bounded, constant(-llvm::numbers::log2ef), rounder);
+    Value n = sub(shifted, rounder);
+    Value bits = arith::BitcastOp::create(b, b.getI32Type(), shifted);
+    bits =
+        arith::ShLIOp::create(b, bits, arith::ConstantIntOp::create(b, 23, 32));
+    Value power = arith::BitcastOp::create(b, b.getF32Type(), bits);
+
+    Value r = mulAdd(n, constant(llvm::numbers::ln2f), bounded);
+    Value square = mul(r, r);
+    Value slope = constant(0.1662504673F);
+    Value e = mulAdd(square, slope, constant(2.0000123978F));
+    Value numerator = add(e, r);
+    Value denominator = mulAdd(power, sub(e, r), numerator);
+    // Dividing first keeps the largest finite values from overflowing.
+    return mul(s, div(numerator, denominator));
+  }
+
+  LocBuilder &b;
+  const Arithmetic &arithmetic;
+};
+
+} // namespace
+
+/// Emits a `linalg.generic` that computes each element of `output`. An input of
+/// lower rank is broadcast along the leading dimensions. `body` is given the
+/// inputs' elements and then the old output.
+static Value buildElementwise(LocBuilder &b, ValueRange inputs, Value output,
+                              function_ref<Value(ValueRange)> body) {
+  auto getRank = [](Value array) {
+    return cast<ShapedType>(array.getType()).getRank();
+  };
+  int64_t rank = getRank(output);
+  SmallVector<AffineMap> maps;
+  for (Value input : inputs)
+    maps.push_back(
+        AffineMap::getMinorIdentityMap(rank, getRank(input), b.getContext()));
+  maps.push_back(b.getMultiDimIdentityMap(rank));
+
+  SmallVector<Type> resultTypes;
+  if (isa<TensorType>(output.getType()))
+    resultTypes.push_back(output.getType());
+  return getWrittenArray(linalg::GenericOp::create(
+      b, resultTypes, inputs, output, maps,
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &nested, Location, ValueRange elements) {
+        OpBuilder::InsertionGuard guard(b);
+        b.restoreInsertionPoint(nested.saveInsertionPoint());
+        linalg::YieldOp::create(b, body(elements));
+      }));
+}
+
+/// Emits the whole tile as one op over K shifted slices.
+static Value buildUnrolledTaps(LocBuilder &b, const Arithmetic &arithmetic,
+                               const ConvTile &tile) {
+  SmallVector<Value> inputs;
+  for (int64_t tap = 0; tap < arithmetic.taps; ++tap)
+    inputs.append({tile.weights(tap), tile.runs.front().samples(tap)});
+  if (tile.bias)
+    inputs.push_back(tile.bias);
+
+  ScalarEmitter scalar(b, arithmetic);
+  return buildElementwise(b, inputs, tile.output, [&](ValueRange elements) {
+    Value sum = tile.bias ? scalar.widen(elements[2 * arithmetic.taps])
+                          : scalar.constant(0);
+    for (int64_t tap = 0; tap < arithmetic.taps; ++tap)
+      sum = scalar.addTap(sum, elements[2 * tap], elements[(2 * tap) + 1]);
+    return scalar.finish(sum, elements.back().getType());
+  });
+}
+
+/// Emits a loop over each run of taps, which accumulates in scratch.
+static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
+                             const ConvTile &tile) {
+  ScalarEmitter scalar(b, arithmetic);
+  Value sums = tile.getScratch();
+  sums = tile.bias ? buildWidenTile(b, arithmetic, tile.bias, sums)
+                   : buildZeroFill(b, sums);
+
+  Index begin = 0;
+  for (const TapRun &run : tile.runs) {
+    buildFor(b, begin, run.end, 1, sums,
+             [&](Index tap, MutableArrayRef<Value> carried) {
+               carried[0] = buildElementwise(
+                   b, {tile.weights(tap), run.samples(tap)}, carried[0],
+                   [&](ValueRange elements) {
+                     return scalar.addTap(elements[2], elements[0],
+                                          elements[1]);
+                   });
+             });
+    begin = run.end;
+  }
+
+  return buildElementwise(b, sums, tile.output, [&](ValueRange elements) {
+    return scalar.finish(elements[0], elements[1].getType());
+  });
+}
+
+Value ccv::buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
+                         const ConvTile &tile) {
+  if (arithmetic.unrollTaps && tile.runs.size() == 1)
+    return buildUnrolledTaps(b, arithmetic, tile);
+  return buildLoopedTaps(b, arithmetic, tile);
+}
+
+Value ccv::buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,
+                          Value from, Value to) {
+  return buildElementwise(b, from, to, [&](ValueRange elements) {
+    return ScalarEmitter(b, arithmetic).widen(elements[0]);
+  });
+}

@@ -1,0 +1,106 @@
+//===- CPUCompiler.cpp - Compile a kernel for a CPU -----------------------===//
+
+#include "ccv/Engine/CPUCompiler.h"
+
+#include "KernelModule.h"
+#include "ObjectEmitter.h"
+#include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Conversion/Passes.h"
+#include "ccv/Pipelines/CPUPipelines.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Object/ObjectFile.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace ccv;
+using namespace llvm;
+
+static void addPasses(mlir::OpPassManager &pm, const CPUOptions &options,
+                      Stage stage) {
+  CPUPipelineOptions pipeline;
+  pipeline.cpu = options.cpu;
+  bool isTuned = options.pipeline == Pipeline::Tuned;
+  if (stage == Stage::CCV)
+    return;
+  if (isTuned)
+    buildCPUTilingStage(pm, pipeline);
+  else
+    pm.addPass(createConvertCCVToLinalgPass());
+  if (stage == Stage::Linalg)
+    return;
+  if (isTuned)
+    buildCPUVectorStage(pm, pipeline);
+  buildCPULLVMStage(pm, pipeline);
+}
+
+/// Hides the module's function behind a HostKernel, whose signature does not
+/// depend on which operands are present.
+static void addEntryPoint(Module &module) {
+  Function *kernel = module.getFunction(KernelModule::functionName);
+  IRBuilder<> b(module.getContext());
+  Function *entry = Function::Create(
+      FunctionType::get(b.getVoidTy(), b.getPtrTy(), /*isVarArg=*/false),
+      Function::ExternalLinkage, hostEntryName, module);
+  entry->addFnAttrs(
+      AttrBuilder(b.getContext(), kernel->getAttributes().getFnAttrs()));
+  kernel->setLinkage(Function::InternalLinkage);
+  kernel->addFnAttr(Attribute::AlwaysInline);
+
+  b.SetInsertPoint(BasicBlock::Create(b.getContext(), "", entry));
+  SmallVector<Value *> arguments;
+  for (Argument &parameter : kernel->args())
+    arguments.push_back(
+        b.CreateLoad(parameter.getType(),
+                     b.CreateConstGEP1_64(b.getInt64Ty(), entry->getArg(0),
+                                          parameter.getArgNo())));
+  b.CreateCall(kernel, arguments);
+  b.CreateRetVoid();
+}
+
+/// Catches the library calls that only the back end introduces.
+static Error checkSelfContained(StringRef code) {
+  auto file = object::ObjectFile::createObjectFile({code, "kernel"});
+  if (!file)
+    return file.takeError();
+  for (const object::SymbolRef &symbol : (*file)->symbols()) {
+    StringRef name = cantFail(symbol.getName());
+    if ((cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined) &&
+        !name.ends_with("ccvParallelFor"))
+      return createStringError("a tuned kernel would call " + name);
+  }
+  return Error::success();
+}
+
+Expected<std::string> ccv::compileForCPU(const Specialization &specialization,
+                                         const CPUOptions &options,
+                                         Stage stage) {
+  Expected<CPUTarget> target = CPUTarget::get(options.cpu);
+  if (!target)
+    return target.takeError();
+
+  KernelModule kernel(specialization);
+  if (!options.schedule.empty())
+    if (Error error = kernel.setSchedule(options.schedule))
+      return error;
+  if (Error error = kernel.run(
+          [&](mlir::OpPassManager &pm) { addPasses(pm, options, stage); }))
+    return error;
+  if (stage <= Stage::LLVM)
+    return kernel.print();
+
+  LLVMContext context;
+  std::unique_ptr<Module> module =
+      mlir::translateModuleToLLVMIR(kernel.get(), context, "ccv");
+  if (!module)
+    return kernel.takeDiagnostics();
+  addEntryPoint(*module);
+  Expected<std::string> code =
+      emitMachineCode(*module, *target->createTargetMachine(),
+                      stage == Stage::Object ? CodeGenFileType::ObjectFile
+                                             : CodeGenFileType::AssemblyFile);
+  if (code && stage == Stage::Object && options.pipeline == Pipeline::Tuned)
+    if (Error error = checkSelfContained(*code))
+      return error;
+  return code;
+}

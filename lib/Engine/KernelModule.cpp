@@ -1,0 +1,129 @@
+//===- KernelModule.cpp - The IR that a kernel starts from ----------------===//
+
+#include "KernelModule.h"
+
+#include "ccv/Dialect/IR/CCVOps.h"
+#include "mlir/AsmParser/AsmParser.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+
+using namespace ccv;
+using namespace mlir;
+
+/// Registers no more than the pipelines need, to keep a static link small.
+static DialectRegistry createRegistry() {
+  DialectRegistry registry;
+  arith::registerConvertArithToLLVMInterface(registry);
+  cf::registerConvertControlFlowToLLVMInterface(registry);
+  registerConvertFuncToLLVMInterface(registry);
+  registerConvertMathToLLVMInterface(registry);
+  registerConvertMemRefToLLVMInterface(registry);
+  ub::registerConvertUBToLLVMInterface(registry);
+  vector::registerConvertVectorToLLVMInterface(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  return registry;
+}
+
+static Type convertType(Builder &b, ElementType type) {
+  switch (type) {
+  case ElementType::F32:
+    return b.getF32Type();
+  case ElementType::F16:
+    return b.getF16Type();
+  case ElementType::BF16:
+    return b.getBF16Type();
+  case ElementType::I32:
+    return b.getI32Type();
+  case ElementType::Unsupported:
+    break;
+  }
+  llvm_unreachable("the call was checked");
+}
+
+static MemRefType getMemRefType(Builder &b,
+                                const Specialization &specialization,
+                                Operand operand) {
+  ArrayType type = specialization.getType(operand);
+  ArrayType::Extents strides = specialization.getPackedStrides(operand);
+  if (specialization.layouts[operand] == Layout::Strided)
+    strides.fill(ShapedType::kDynamic);
+  return MemRefType::get(
+      ArrayRef(type.shape).take_front(type.rank),
+      convertType(b, type.elementType),
+      StridedLayoutAttr::get(b.getContext(), /*offset=*/0,
+                             ArrayRef(strides).take_front(type.rank)));
+}
+
+KernelModule::KernelModule(const Specialization &specialization)
+    : context(createRegistry(), MLIRContext::Threading::DISABLED) {
+  context.loadDialect<CCVDialect, func::FuncDialect>();
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    diagnostics += (diagnostics.empty() ? "" : "; ") + diagnostic.str();
+  });
+
+  ImplicitLocOpBuilder b(UnknownLoc::get(&context), &context);
+  module = ModuleOp::create(b.getLoc());
+  b.setInsertionPointToStart(module->getBody());
+  auto function =
+      func::FuncOp::create(b, functionName, b.getFunctionType({}, {}));
+  Block *body = function.addEntryBlock();
+  auto addArgument = [&](Operand operand) -> Value {
+    if (!specialization.layouts[operand])
+      return nullptr;
+    return body->addArgument(getMemRefType(b, specialization, operand),
+                             b.getLoc());
+  };
+  SmallVector<Value> arrays = llvm::map_to_vector(allOperands, addArgument);
+  function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
+
+  b.setInsertionPointToStart(body);
+  StringRef activation =
+      specialization.activation == Activation::SiLU ? "silu" : "none";
+  VarlenCausalConvOp::create(b, arrays[0], arrays[1], arrays[2], arrays[3],
+                             arrays[4], arrays[5], arrays[6], arrays[7],
+                             arrays[8], activation, specialization.dilation,
+                             specialization.captureCapacity);
+  func::ReturnOp::create(b);
+}
+
+llvm::Error KernelModule::setSchedule(StringRef schedule) {
+  Attribute parsed = parseAttribute(schedule, &context);
+  if (!parsed)
+    return takeDiagnostics();
+  module->walk([&](VarlenCausalConvOp op) {
+    op->setAttr(CCVDialect::scheduleAttrName, parsed);
+  });
+  return llvm::Error::success();
+}
+
+llvm::Error KernelModule::run(function_ref<void(OpPassManager &)> addPasses) {
+  PassManager pm(&context);
+  // The lit tests verify after each pass. Here that would add a fifth to the
+  // compile time, so only the result is verified.
+  pm.enableVerifier(false);
+  addPasses(pm);
+  if (failed(pm.run(*module)) || failed(verify(*module)))
+    return takeDiagnostics();
+  return llvm::Error::success();
+}
+
+std::string KernelModule::print() const {
+  std::string text;
+  llvm::raw_string_ostream(text) << get() << '\n';
+  return text;
+}
+
+llvm::Error KernelModule::takeDiagnostics() {
+  return llvm::createStringError(std::exchange(diagnostics, {}));
+}

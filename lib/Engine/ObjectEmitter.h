@@ -1,0 +1,25 @@
+//===- ObjectEmitter.h - From LLVM IR to machine code -----------*- C++ -*-===//
+
+#ifndef CCV_LIB_ENGINE_OBJECTEMITTER_H
+#define CCV_LIB_ENGINE_OBJECTEMITTER_H
+
+#include "llvm/Support/CodeGen.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+
+namespace llvm {
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace ccv {
+
+/// Optimizes `module`, and returns it as an object file or as assembly.
+llvm::Expected<std::string> emitMachineCode(llvm::Module &module,
+                                            llvm::TargetMachine &machine,
+                                            llvm::CodeGenFileType fileType);
+
+} // namespace ccv
+
+#endif // CCV_LIB_ENGINE_OBJECTEMITTER_H

@@ -1,0 +1,4 @@
+ccv_add_library(CCVPipelines
+  CPUPipelines.cpp
+  Registration.cpp
+  LINK CCVCodegenCPU CCVDialectTransforms)

@@ -1,0 +1,60 @@
+//===- CPUPipelines.cpp - From ccv to the LLVM dialect --------------------===//
+
+#include "ccv/Pipelines/CPUPipelines.h"
+
+#include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Conversion/VectorToSCF/VectorToSCF.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace ccv;
+using namespace mlir;
+
+void ccv::buildCPUTilingStage(OpPassManager &pm,
+                              const CPUPipelineOptions &options) {
+  pm.addPass(createBufferizePass());
+  pm.addPass(createChooseCPUSchedulePass({options.cpu}));
+  pm.addPass(createExpandCPUSchedulePass());
+  pm.addPass(createCSEPass());
+}
+
+void ccv::buildCPUVectorStage(OpPassManager &pm,
+                              const CPUPipelineOptions &options) {
+  pm.addPass(createOutlineWorkItemsPass({options.parallel}));
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  functions.addPass(createVectorizeTilesPass());
+  functions.addPass(createLowerTileTransfersPass());
+  functions.addPass(createExpandNarrowFloatsPass({options.cpu}));
+  functions.addPass(createCanonicalizerPass());
+  functions.addPass(createCSEPass());
+  functions.addPass(createCheckKernelPass());
+}
+
+void ccv::buildCPULLVMStage(OpPassManager &pm,
+                            const CPUPipelineOptions &options) {
+  pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(createConvertVectorToSCFPass());
+  pm.addPass(createExpandNarrowFloatsPass({options.cpu}));
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createConvertVectorToLLVMPass());
+  pm.addPass(createConvertToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+  pm.addPass(createAttachCPUTargetPass({options.cpu}));
+}
+
+void ccv::buildCPUPipeline(OpPassManager &pm,
+                           const CPUPipelineOptions &options) {
+  buildCPUTilingStage(pm, options);
+  buildCPUVectorStage(pm, options);
+  buildCPULLVMStage(pm, options);
+}

@@ -1,0 +1,105 @@
+//===- Call.cpp - One call of the operator --------------------------------===//
+
+#include "ccv/Runtime/Call.h"
+
+#include "ccv/Contract/Constraints.h"
+#include "ccv/Runtime/Overlap.h"
+
+using namespace ccv;
+using std::to_string;
+
+/// Checks that `buffer` could exist, so that its addresses do not overflow.
+static Status checkMemory(Operand operand, const Buffer &buffer) {
+  constexpr int64_t maxReach = int64_t{1} << 54;
+  for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
+    if (buffer.type.shape[dim] < 0)
+      return violation("memory", getName(operand), "no negative size",
+                       to_string(buffer.type.shape[dim]));
+  if (buffer.isEmpty())
+    return Status::success();
+  if (!buffer.data)
+    return violation("memory", getName(operand), "data", "a null pointer");
+  for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
+    int64_t reach = 0;
+    if (__builtin_mul_overflow(buffer.strides[dim], buffer.type.shape[dim],
+                               &reach) ||
+        reach < -maxReach || reach > maxReach)
+      return violation("memory", getName(operand),
+                       "strides that fit the address space",
+                       to_string(buffer.strides[dim]));
+  }
+  return Status::success();
+}
+
+/// Whether two buffers of one shape have each element at the same address.
+static bool isSameView(const Buffer &first, const Buffer &second) {
+  for (int64_t dim = 0; dim < first.type.rank; ++dim)
+    if (first.type.shape[dim] > 1 && first.strides[dim] != second.strides[dim])
+      return false;
+  return first.data == second.data;
+}
+
+static Status checkOverlap(const Call &call, Operand output,
+                           const Buffer &written) {
+  if (overlapsItself(written))
+    return violation("memory", getName(output), "an address for each element",
+                     "strides that repeat one");
+  for (Operand operand : allOperands) {
+    if (operand == output)
+      break;
+    const std::optional<Buffer> &other = call.buffers[operand];
+    if (!other ||
+        (output == Operand::FinalState && operand == Operand::InitialState &&
+         isSameView(written, *other)))
+      continue;
+    if (overlap(written, *other))
+      return violation("memory", getName(output), "memory of its own",
+                       "an overlap with " + std::string(getName(operand)));
+  }
+  return Status::success();
+}
+
+Status ccv::checkCall(const Call &call) {
+  PerOperand<ArrayType> types;
+  for (Operand operand : allOperands)
+    if (const std::optional<Buffer> &buffer = call.buffers[operand])
+      types[operand] = buffer->type;
+  if (Status status = checkSignature(call.attributes, types); status.failed())
+    return status;
+
+  for (Operand operand : allOperands) {
+    const std::optional<Buffer> &buffer = call.buffers[operand];
+    if (!buffer)
+      continue;
+    Status status = checkMemory(operand, *buffer);
+    if (!status.failed() && isOutput(operand))
+      status = checkOverlap(call, operand, *buffer);
+    if (status.failed())
+      return status;
+  }
+  return Status::success();
+}
+
+Status ccv::checkOffsets(const Call &call) {
+  const Buffer &offsets = *call.buffers[Operand::Offsets];
+  auto at = [&](int64_t index) {
+    return static_cast<const int32_t *>(
+        offsets.data)[index * offsets.strides[0]];
+  };
+  auto name = [](int64_t index) { return "offsets[" + to_string(index) + "]"; };
+
+  int64_t sequences = offsets.type.shape[0] - 1;
+  int64_t tokens = call.buffers[Operand::Input]->type.shape[0];
+  if (at(0) != 0)
+    return violation("R1", name(0), "0", to_string(at(0)));
+  for (int64_t index = 1; index <= sequences; ++index)
+    if (at(index) < at(index - 1))
+      return violation("R2", name(index),
+                       "at least " + name(index - 1) + " = " +
+                           to_string(at(index - 1)),
+                       to_string(at(index)));
+  if (at(sequences) != tokens)
+    return violation("R3", name(sequences), "N = " + to_string(tokens),
+                     to_string(at(sequences)));
+  return Status::success();
+}

@@ -1,0 +1,122 @@
+//===- Overlap.cpp - Whether buffers share memory -------------------------===//
+
+#include "ccv/Runtime/Overlap.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+using namespace ccv;
+
+namespace {
+
+/// Decides whether sum(step[i] * x[i]) = target has a solution in integers with
+/// 0 <= x[i] <= limit[i]. Two arrays overlap exactly when one such sum does.
+class BoundedSum {
+public:
+  void addTerm(int64_t step, int64_t limit) {
+    if (step == 0 || limit == 0)
+      return;
+    // The terms are kept in descending order of step, with no step twice.
+    Term *end = terms.data() + numTerms;
+    Term *place = std::find_if(
+        terms.data(), end, [&](const Term &term) { return term.step <= step; });
+    if (place != end && place->step == step) {
+      place->limit += limit;
+      return;
+    }
+    std::copy_backward(place, end, end + 1);
+    *place = {step, limit};
+    ++numTerms;
+  }
+
+  bool canReach(int64_t target) { return canReach(target, 0); }
+
+private:
+  struct Term {
+    int64_t step, limit;
+  };
+
+  bool canReach(int64_t target, size_t first) {
+    if (first == numTerms || target < 0)
+      return target == 0;
+    auto [step, limit] = terms[first];
+    int64_t divisor = step;
+    int64_t rest = 0;
+    for (size_t i = first + 1; i < numTerms; ++i) {
+      divisor = std::gcd(divisor, terms[i].step);
+      rest += terms[i].step * terms[i].limit;
+    }
+    if (target % divisor != 0)
+      return false;
+    // For arrays that are slices of one another, this tries one or two values.
+    for (int64_t x = std::min(limit, target / step);
+         x >= 0 && target - (x * step) <= rest; --x)
+      if (--budget < 0 || canReach(target - (x * step), first + 1))
+        return true;
+    return false;
+  }
+
+  std::array<Term, (2 * ArrayType::maxRank) + 1> terms = {};
+  size_t numTerms = 0;
+  int64_t budget = 1 << 20;
+};
+
+/// The addresses of a buffer's first and last bytes.
+struct Extent {
+  explicit Extent(const Buffer &buffer)
+      : width(getByteWidth(buffer.type.elementType)),
+        first(reinterpret_cast<intptr_t>(buffer.data)),
+        last(first + width - 1) {
+    for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
+      int64_t reach = buffer.strides[dim] * (buffer.type.shape[dim] - 1);
+      (reach < 0 ? first : last) += reach * width;
+    }
+  }
+
+  int64_t width, first, last;
+};
+
+} // namespace
+
+bool ccv::overlap(const Buffer &first, const Buffer &second) {
+  if (first.isEmpty() || second.isEmpty())
+    return false;
+  Extent one(first);
+  Extent other(second);
+  if (one.last < other.first || other.last < one.first)
+    return false;
+
+  // Count up from the start of one buffer, and down from the end of the other.
+  BoundedSum sum;
+  for (const Buffer *buffer : {&first, &second})
+    for (int64_t dim = 0; dim < buffer->type.rank; ++dim)
+      sum.addTerm(std::abs(buffer->strides[dim]) *
+                      getByteWidth(buffer->type.elementType),
+                  buffer->type.shape[dim] - 1);
+  sum.addTerm(1, (one.width - 1) + (other.width - 1));
+  return sum.canReach(other.last - one.first);
+}
+
+bool ccv::overlapsItself(const Buffer &buffer) {
+  if (buffer.isEmpty())
+    return false;
+  // Two indices first differ in some dimension. Their difference is then 1 to
+  // size - 1 in that one, and 1 - size to size - 1 in each later one.
+  for (int64_t first = 0; first < buffer.type.rank; ++first) {
+    if (buffer.type.shape[first] == 1)
+      continue;
+    BoundedSum sum;
+    int64_t step = std::abs(buffer.strides[first]);
+    sum.addTerm(step, buffer.type.shape[first] - 2);
+    int64_t target = -step;
+    for (int64_t dim = first + 1; dim < buffer.type.rank; ++dim) {
+      int64_t limit = buffer.type.shape[dim] - 1;
+      sum.addTerm(std::abs(buffer.strides[dim]), 2 * limit);
+      target += std::abs(buffer.strides[dim]) * limit;
+    }
+    if (target >= 0 && sum.canReach(target))
+      return true;
+  }
+  return false;
+}

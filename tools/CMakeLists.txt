@@ -1,0 +1,2 @@
+add_subdirectory(ccv-opt)
+add_subdirectory(ccv-run)

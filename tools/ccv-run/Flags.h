@@ -1,0 +1,36 @@
+//===- Flags.h - The command line of ccv-run --------------------*- C++ -*-===//
+
+#ifndef CCV_TOOLS_CCV_RUN_FLAGS_H
+#define CCV_TOOLS_CCV_RUN_FLAGS_H
+
+#include "ccv/Engine/CPUCompiler.h"
+#include "llvm/ADT/ArrayRef.h"
+
+#include <vector>
+
+namespace llvm {
+class raw_ostream;
+} // namespace llvm
+
+namespace ccv {
+
+struct Flags {
+  /// Fails on a flag that is unknown, has a bad value or contradicts another.
+  static llvm::Expected<Flags> parse(llvm::ArrayRef<const char *> arguments);
+  static void printHelp(llvm::raw_ostream &os);
+
+  std::vector<std::string> paths;
+  std::string filter;
+  CPUOptions cpu;
+  unsigned threads = 1;
+  std::optional<Stage> emit;
+  bool inPlace = false;
+  bool bench = false;
+  bool json = false;
+  bool help = false;
+  bool version = false;
+};
+
+} // namespace ccv
+
+#endif // CCV_TOOLS_CCV_RUN_FLAGS_H

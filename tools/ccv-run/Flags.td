@@ -1,0 +1,41 @@
+//===- Flags.td - The command line of ccv-run --------------*- tablegen -*-===//
+//
+// llvm::cl will not do: a shared libLLVM has already claimed --threads.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_TOOLS_CCV_RUN_FLAGS_TD
+#define CCV_TOOLS_CCV_RUN_FLAGS_TD
+
+include "llvm/Option/OptParser.td"
+
+class Switch<string name, string help> : Flag<["--", "-"], name>, HelpText<help>;
+
+// Takes its value as `--name=value` or as `--name value`.
+multiclass Valued<string name, string value, string help, list<OptionFlag> flags = []> {
+  def NAME : Joined<["--", "-"], name # "=">, MetaVarName<value>, HelpText<help>,
+             Flags<flags>;
+  def : Separate<["--", "-"], name>, Alias<!cast<Joined>(NAME)>,
+        Flags<[HelpHidden]>;
+}
+
+defm target : Valued<"target", "cpu", "Where to run (default: cpu)">;
+defm pipeline : Valued<"pipeline", "tuned|portable",
+    "Vectorized and threaded (default), or plain loops">;
+defm threads : Valued<"threads", "N", "Threads to run on (default: one a CPU)">;
+defm filter : Valued<"filter", "REGEX",
+    "Select the cases whose name contains a match">;
+def in_place : Switch<"in-place", "Use one buffer for both states">;
+defm cpu : Valued<"cpu", "NAME",
+    "Processor to compile for, such as x86-64-v3 (default: native)">;
+defm emit : Valued<"emit", "ccv|linalg|llvm|asm",
+    "Print that stage of each kernel instead of running it">;
+def bench : Switch<"bench", "Time each case that passes, beside a plain copy">;
+def json : Switch<"json", "Print one JSON object for each case">;
+defm schedule : Valued<"schedule", "ATTRIBUTE",
+    "Use this schedule (for tuning; not stable)", [HelpHidden]>;
+def help : Switch<"help", "Print this text">;
+def : Flag<["-"], "h">, Alias<help>, Flags<[HelpHidden]>;
+def version : Switch<"version", "Print the version">;
+
+#endif // CCV_TOOLS_CCV_RUN_FLAGS_TD

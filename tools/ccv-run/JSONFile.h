@@ -1,0 +1,21 @@
+//===- JSONFile.h - JSON as people save it ----------------------*- C++ -*-===//
+
+#ifndef CCV_TOOLS_CCV_RUN_JSONFILE_H
+#define CCV_TOOLS_CCV_RUN_JSONFILE_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace ccv {
+
+/// Reads a JSON file. Beyond the standard, it accepts a byte-order mark,
+/// UTF-16, and the bare NaN, Infinity and -Infinity that Python writes, which
+/// become strings. It refuses a duplicate key. An error starts
+/// "path:line:column: ".
+llvm::Expected<nlohmann::json> readJSONFile(llvm::StringRef path);
+
+} // namespace ccv
+
+#endif // CCV_TOOLS_CCV_RUN_JSONFILE_H

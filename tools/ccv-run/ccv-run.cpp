@@ -1,0 +1,136 @@
+//===- ccv-run.cpp - Compile, run and check fixtures ----------------------===//
+
+#include "Backend.h"
+#include "Compare.h"
+#include "Flags.h"
+#include "Reporter.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Regex.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace ccv;
+using namespace llvm;
+
+namespace {
+
+struct SelectedCase {
+  FixtureFile file;
+  size_t index;
+};
+
+} // namespace
+
+/// Opens every file before any case runs, so that a bad one fails at once.
+static Expected<std::vector<SelectedCase>> selectCases(const Flags &flags) {
+  Regex filter(flags.filter.empty() ? "^" : flags.filter);
+  if (std::string why; !filter.isValid(why))
+    return createStringError("--filter: " + why);
+
+  std::vector<SelectedCase> selected;
+  for (const std::string &path : flags.paths) {
+    Expected<FixtureFile> file = FixtureFile::open(path);
+    if (!file)
+      return file.takeError();
+    for (size_t index : seq(file->getNumCases()))
+      if (filter.match(file->getCaseName(index)))
+        selected.push_back({*file, index});
+  }
+  if (selected.empty())
+    return createStringError(flags.filter.empty()
+                                 ? "the files hold no case"
+                                 : "no case matches --filter=" + flags.filter);
+  return selected;
+}
+
+static Error emitCase(const Flags &flags, const Call &call,
+                      Reporter &reporter) {
+  Expected<std::string> code =
+      compileForCPU(Specialization::get(call), flags.cpu, *flags.emit);
+  if (!code)
+    return code.takeError();
+  reporter.printCode(*code, flags.emit == Stage::Assembly ? "#" : "//");
+  return Error::success();
+}
+
+/// Without a back end, emits the case's kernel instead.
+static Error runCase(const Flags &flags, const SelectedCase &selected,
+                     Backend *backend, Reporter &reporter) {
+  Expected<FixtureCase> fixture = selected.file.readCase(selected.index);
+  if (!fixture)
+    return fixture.takeError();
+  Expected<HostCall> operands = HostCall::create(*fixture);
+  if (!operands)
+    return operands.takeError();
+  Call call = operands->getCall(flags.inPlace);
+  if (!backend)
+    return emitCase(flags, call, reporter);
+
+  if (Error error = backend->run(call))
+    return error;
+  if (Error error = compareOutputs(*fixture, *operands))
+    return error;
+  std::optional<Timing> timing;
+  if (flags.bench)
+    if (Error error = backend->benchmark(call).moveInto(timing))
+      return error;
+  reporter.pass(timing);
+  return Error::success();
+}
+
+/// Returns whether every case passed.
+static Expected<bool> runAll(const Flags &flags) {
+
+  Expected<std::vector<SelectedCase>> cases = selectCases(flags);
+  if (!cases)
+    return cases.takeError();
+
+  std::unique_ptr<Backend> backend;
+  Reporter::Format format = Reporter::Format::Code;
+  if (!flags.emit) {
+    format = flags.json ? Reporter::Format::JSON : Reporter::Format::Text;
+    if (Error error =
+            createCPUBackend(flags.cpu, flags.threads).moveInto(backend))
+      return error;
+  }
+
+  Reporter reporter(format, cases->size());
+  for (const SelectedCase &selected : *cases) {
+    reporter.start(selected.file.getCaseName(selected.index));
+    if (Error error = runCase(flags, selected, backend.get(), reporter))
+      reporter.fail(std::move(error));
+  }
+  bool passed = reporter.finish();
+
+  outs().flush();
+  if (std::error_code error = outs().error()) {
+    outs().clear_error();
+    return createStringError("cannot write the output: " + error.message());
+  }
+  return passed;
+}
+
+static Expected<bool> runCommand(ArrayRef<const char *> arguments) {
+  Expected<Flags> flags = Flags::parse(arguments);
+  if (!flags)
+    return flags.takeError();
+  if (flags->help)
+    Flags::printHelp(outs());
+  else if (flags->version)
+    outs() << "ccv-run " CCV_VERSION "\n";
+  else
+    return runAll(*flags);
+  return true;
+}
+
+int main(int argc, char **argv) {
+  enum ExitCode : uint8_t { Passed, Failed, Unusable };
+
+  InitLLVM llvm(argc, argv);
+  Expected<bool> passed = runCommand(ArrayRef(argv, argc).drop_front());
+  if (passed)
+    return *passed ? Passed : Failed;
+  WithColor::error(errs(), "ccv-run")
+      << makePrintable(toString(passed.takeError())) << '\n';
+  return Unusable;
+}
