@@ -1,0 +1,11 @@
+add_subdirectory(Unit)
+
+find_program(CCV_LIT NAMES lit llvm-lit lit-22 REQUIRED
+  HINTS ${LLVM_TOOLS_BINARY_DIR})
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+add_custom_target(check-ccv
+  COMMAND ${CCV_LIT} --succinct --verbose
+    ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_BINARY_DIR}/Unit
+  DEPENDS ccv-opt ccv-run ccv_runtime CCVUnitTests
+  USES_TERMINAL)

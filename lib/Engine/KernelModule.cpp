@@ -109,8 +109,7 @@ llvm::Error KernelModule::setSchedule(StringRef schedule) {
 
 llvm::Error KernelModule::run(function_ref<void(OpPassManager &)> addPasses) {
   PassManager pm(&context);
-  // The lit tests verify after each pass. Here that would add a fifth to the
-  // compile time, so only the result is verified.
+  // The lit tests verify after each pass. Here compile time counts for more.
   pm.enableVerifier(false);
   addPasses(pm);
   if (failed(pm.run(*module)) || failed(verify(*module)))

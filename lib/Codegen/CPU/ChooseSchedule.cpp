@@ -13,9 +13,9 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// A block's packed weights stay in the first-level cache up to this size.
-static constexpr int64_t maxPackedBytes = 20 << 10;
-/// The window of a longer history would not, and takes too much stack.
+/// Long rows stream best, so a block is as wide as this much stack allows.
+static constexpr int64_t maxPackedBytes = 40 << 10;
+/// The window of a longer history would not stay in the first-level cache.
 static constexpr int64_t maxWindowHistory = 128;
 
 /// Tensors count too, since they bufferize to the identity layout.
@@ -28,9 +28,14 @@ static CPUScheduleAttr chooseSchedule(VarlenCausalConvOp op,
                                       const CPUTarget &target) {
   int64_t lanes = target.vectorBits / 32;
   int64_t rows = 1;
+  // The taps and SiLU are one long chain of dependent instructions, so a tile
+  // needs several registers of each row to keep the core busy. Strided rows are
+  // bound by their loads instead.
   if (hasUnitChannelStride(op.getInput()) &&
-      hasUnitChannelStride(op.getOutput()))
-    rows = 4;
+      hasUnitChannelStride(op.getOutput())) {
+    lanes *= 2;
+    rows = op.getNumTaps() <= 4 ? 4 : 2;
+  }
 
   int64_t packedRows = op.getNumTaps() + (op.getBias() ? 1 : 0);
   int64_t channelBlock = std::max<int64_t>(

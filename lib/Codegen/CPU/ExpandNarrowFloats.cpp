@@ -39,9 +39,27 @@ public:
   BitEmitter(Operation *op, OpBuilder &builder)
       : b(op->getLoc(), builder), like(op->getResult(0).getType()) {}
 
-  template <typename OpT>
-  Value convert(Value value, Type elementType) {
-    return OpT::create(b, shape(elementType), value);
+  /// Returns the bits of a float, zero-extended to i32.
+  Value toBits(Value value) {
+    unsigned width = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+    value = arith::BitcastOp::create(b, shape(b.getIntegerType(width)), value);
+    if (width < 32)
+      value = arith::ExtUIOp::create(b, shape(b.getI32Type()), value);
+    return value;
+  }
+
+  Value toFloat(Value bits, FloatType type) {
+    if (type.getWidth() < 32)
+      bits = arith::TruncIOp::create(
+          b, shape(b.getIntegerType(type.getWidth())), bits);
+    return arith::BitcastOp::create(b, shape(type), bits);
+  }
+
+  /// Returns `bits`, but `nan` wherever the float `value` is a NaN.
+  Value replaceNaN(Value value, uint32_t nan, Value bits) {
+    Value isNaN =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, value, value);
+    return arith::SelectOp::create(b, isNaN, constant(nan), bits);
   }
 
   template <typename OpT>
@@ -57,9 +75,8 @@ public:
   /// Applies a float op to two i32 values that hold the bits of f32.
   template <typename OpT>
   Value applyAsFloat(Value lhs, uint32_t rhs) {
-    Value left = convert<arith::BitcastOp>(lhs, b.getF32Type());
-    Value right = convert<arith::BitcastOp>(constant(rhs), b.getF32Type());
-    return convert<arith::BitcastOp>(apply<OpT>(left, right), b.getI32Type());
+    Value left = toFloat(lhs, b.getF32Type());
+    return toBits(apply<OpT>(left, toFloat(constant(rhs), b.getF32Type())));
   }
 
   Value selectIfBelow(Value value, uint32_t bound, Value below, Value other) {
@@ -91,12 +108,21 @@ static bool converts(Operation *op, Type from, Type to) {
          !isa<TensorType>(op->getResult(0).getType());
 }
 
+/// Adds just under half of the dropped bits' range, and one more if the rest is
+/// odd. Dropping the bits then rounds to nearest even.
+static Value roundOffBits(BitEmitter &e, Value bits, uint32_t numDropped) {
+  Value isOdd =
+      e.apply<arith::AndIOp>(e.apply<arith::ShRUIOp>(bits, numDropped), 1);
+  Value biased = e.apply<arith::AddIOp>(bits, (1U << (numDropped - 1)) - 1);
+  return e.apply<arith::ShRUIOp>(e.apply<arith::AddIOp>(biased, isOdd),
+                                 numDropped);
+}
+
 static LogicalResult expandExtendF16(arith::ExtFOp op, PatternRewriter &r) {
   if (!converts(op, r.getF16Type(), r.getF32Type()))
     return failure();
   BitEmitter e(op, r);
-  Value bits = e.convert<arith::ExtUIOp>(
-      e.convert<arith::BitcastOp>(op.getIn(), r.getI16Type()), r.getI32Type());
+  Value bits = e.toBits(op.getIn());
   Value sign =
       e.apply<arith::AndIOp>(e.apply<arith::ShLIOp>(bits, 16), signBit);
   Value magnitude = e.apply<arith::AndIOp>(bits, 0x7fff);
@@ -110,8 +136,8 @@ static LogicalResult expandExtendF16(arith::ExtFOp op, PatternRewriter &r) {
 
   Value result = e.selectIfBelow(magnitude, 0x400, subnormal, normal);
   result = e.selectIfBelow(magnitude, infinityF16, result, nonFinite);
-  r.replaceOp(op, e.convert<arith::BitcastOp>(
-                      e.apply<arith::OrIOp>(result, sign), r.getF32Type()));
+  r.replaceOp(op,
+              e.toFloat(e.apply<arith::OrIOp>(result, sign), r.getF32Type()));
   return success();
 }
 
@@ -119,17 +145,13 @@ static LogicalResult expandTruncateF16(arith::TruncFOp op, PatternRewriter &r) {
   if (!converts(op, r.getF32Type(), r.getF16Type()) || op.getRoundingmode())
     return failure();
   BitEmitter e(op, r);
-  Value bits = e.convert<arith::BitcastOp>(op.getIn(), r.getI32Type());
+  Value bits = e.toBits(op.getIn());
   Value sign =
       e.apply<arith::ShRUIOp>(e.apply<arith::AndIOp>(bits, signBit), 16);
   Value magnitude = e.apply<arith::AndIOp>(bits, ~signBit);
 
-  // Add just under half an ulp, and one more to round a tie to even.
-  Value isOdd =
-      e.apply<arith::AndIOp>(e.apply<arith::ShRUIOp>(magnitude, extraBits), 1);
-  Value normal = e.apply<arith::AddIOp>(magnitude, 0xfff - rebias);
-  normal =
-      e.apply<arith::ShRUIOp>(e.apply<arith::AddIOp>(normal, isOdd), extraBits);
+  Value normal =
+      roundOffBits(e, e.apply<arith::SubIOp>(magnitude, rebias), extraBits);
   // An ulp of 0.5 is the smallest subnormal f16, so the addition rounds.
   Value subnormal = e.apply<arith::SubIOp>(
       e.applyAsFloat<arith::AddFOp>(magnitude, oneHalf), oneHalf);
@@ -138,11 +160,9 @@ static LogicalResult expandTruncateF16(arith::TruncFOp op, PatternRewriter &r) {
       e.selectIfBelow(magnitude, smallestNormalF16, subnormal, normal);
   result =
       e.selectIfBelow(magnitude, twoToThe16, result, e.constant(infinityF16));
-  result =
-      e.selectIfBelow(magnitude, infinity + 1, result, e.constant(quietNaNF16));
-  result = e.convert<arith::TruncIOp>(e.apply<arith::OrIOp>(result, sign),
-                                      r.getI16Type());
-  r.replaceOp(op, e.convert<arith::BitcastOp>(result, r.getF16Type()));
+  result = e.replaceNaN(op.getIn(), quietNaNF16,
+                        e.apply<arith::OrIOp>(result, sign));
+  r.replaceOp(op, e.toFloat(result, r.getF16Type()));
   return success();
 }
 

@@ -1,0 +1,19 @@
+find_package(GTest CONFIG REQUIRED)
+
+add_executable(CCVUnitTests
+  CPUEngineTest.cpp
+  DialectTest.cpp
+  HostArrayTest.cpp
+  KernelTest.cpp
+  NumericsTest.cpp
+  RuntimeTest.cpp
+  Support/Problem.cpp
+  Support/Target.cpp)
+target_link_libraries(CCVUnitTests PRIVATE
+  CCVEngine CCVFixtures GTest::gmock GTest::gtest_main)
+set_target_properties(CCVUnitTests PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# lit's GoogleTest format looks for programs in the source tree of a suite, so
+# this folder of the build tree is a suite of its own.
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

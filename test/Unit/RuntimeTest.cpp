@@ -1,0 +1,142 @@
+//===- RuntimeTest.cpp - Memory checks and the thread pool ----------------===//
+
+#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/Overlap.h"
+#include "ccv/Runtime/ThreadPool.h"
+
+#include <atomic>
+#include <chrono>
+#include <gmock/gmock.h>
+#include <random>
+#include <set>
+
+using namespace ccv;
+using testing::HasSubstr;
+
+static std::multiset<intptr_t> listBytes(const Buffer &buffer) {
+  std::multiset<intptr_t> bytes;
+  int64_t width = getByteWidth(buffer.type.elementType);
+  const auto &[shape, strides] = std::tie(buffer.type.shape, buffer.strides);
+  for (int64_t i = 0; i < shape[0]; ++i)
+    for (int64_t j = 0; j < shape[1]; ++j)
+      for (int64_t k = 0; k < shape[2]; ++k)
+        for (int64_t byte = 0; byte < width; ++byte)
+          bytes.insert(
+              reinterpret_cast<intptr_t>(buffer.data) + byte +
+              (width * (i * strides[0] + j * strides[1] + k * strides[2])));
+  return bytes;
+}
+
+namespace {
+
+TEST(Overlap, AgreesWithEnumeration) {
+  std::seed_seq seed{1};
+  std::mt19937 random(seed);
+  auto pick = [&](int64_t low, int64_t high) {
+    return std::uniform_int_distribution(low, high)(random);
+  };
+  auto pickBuffer = [&] {
+    return Buffer{{pick(0, 1) ? ElementType::F32 : ElementType::F16,
+                   3,
+                   {pick(0, 4), pick(1, 4), pick(1, 3)}},
+                  reinterpret_cast<void *>(pick(4000, 4200)),
+                  {pick(-30, 30), pick(-9, 9), pick(-3, 3)}};
+  };
+  for (int trial = 0; trial < 20000; ++trial) {
+    Buffer first = pickBuffer();
+    Buffer second = pickBuffer();
+    std::multiset<intptr_t> bytes = listBytes(first);
+    bool shares = false;
+    for (intptr_t byte : listBytes(second))
+      shares |= bytes.count(byte) > 0;
+    ASSERT_EQ(overlap(first, second), shares) << trial;
+    ASSERT_EQ(overlapsItself(first),
+              std::adjacent_find(bytes.begin(), bytes.end()) != bytes.end())
+        << trial;
+  }
+}
+
+/// The checks read no data, so any addresses will do.
+class Memory : public testing::Test {
+protected:
+  Memory() {
+    place(Operand::Input, {ElementType::F32, 2, {tokens, 8}});
+    place(Operand::Weight, {ElementType::F32, 3, {8, 1, 4}});
+    place(Operand::Offsets, {ElementType::I32, 1, {3}});
+    place(Operand::InitialState, {ElementType::F32, 3, {2, 8, 3}});
+    place(Operand::Output, {ElementType::F32, 2, {tokens, 8}});
+    place(Operand::FinalState, {ElementType::F32, 3, {2, 8, 3}});
+  }
+
+  void place(Operand operand, const ArrayType &type) {
+    call.buffers[operand] = Buffer::getContiguous(type, getAddress(operand, 0));
+  }
+
+  static void *getAddress(Operand operand, intptr_t element) {
+    return reinterpret_cast<void *>(
+        ((static_cast<intptr_t>(operand) + 1) << 40) + (4 * element));
+  }
+
+  Buffer &get(Operand operand) { return *call.buffers[operand]; }
+  std::string check() const { return checkCall(call).getMessage(); }
+
+  static constexpr int64_t tokens = 100'000'000;
+  Call call;
+};
+
+TEST_F(Memory, TheStatesMayBeOneViewButNotTwo) {
+  get(Operand::FinalState) = get(Operand::InitialState);
+  EXPECT_EQ(check(), "");
+  get(Operand::FinalState).strides = {24, 1, 8};
+  EXPECT_EQ(check(), "memory: final_state: expected memory of its own, found "
+                     "an overlap with initial_state");
+}
+
+TEST_F(Memory, ColumnSlicesOfOneArrayMayTouchButNotCross) {
+  get(Operand::Input).strides = get(Operand::Output).strides = {20, 1};
+  for (intptr_t column : {8, 12}) {
+    get(Operand::Output).data = getAddress(Operand::Input, column);
+    EXPECT_EQ(check(), "");
+  }
+  for (intptr_t column : {0, 7, 13}) {
+    get(Operand::Output).data = getAddress(Operand::Input, column);
+    EXPECT_THAT(check(), HasSubstr("an overlap with input"));
+  }
+}
+
+TEST_F(Memory, OnlyAnInputMayBeBroadcast) {
+  get(Operand::Input).strides[0] = 0;
+  EXPECT_EQ(check(), "");
+  get(Operand::Output).strides[0] = 0;
+  EXPECT_THAT(check(), HasSubstr("output: expected an address for each"));
+}
+
+TEST_F(Memory, RefusesBuffersThatCannotExist) {
+  get(Operand::Weight).data = nullptr;
+  EXPECT_THAT(check(), HasSubstr("weight: expected data"));
+  get(Operand::Input).strides[0] = INT64_MAX / 2;
+  EXPECT_THAT(check(), HasSubstr("input: expected strides that fit"));
+}
+
+TEST(Pool, RunsItemsOnSeveralThreadsAtOnce) {
+  struct Meeting {
+    std::atomic<int> arrived = 0, met = 0;
+  } meeting;
+  ThreadPool pool(2);
+  ThreadPool::Scope scope(pool);
+  ccvParallelFor(
+      [](void *closure, int64_t) {
+        auto &meeting = *static_cast<Meeting *>(closure);
+        auto deadline =
+            std::chrono::steady_clock::now() + std::chrono::seconds(20);
+        ++meeting.arrived;
+        while (meeting.arrived < 2)
+          if (std::chrono::steady_clock::now() > deadline)
+            return;
+        ++meeting.met;
+      },
+      &meeting, 2);
+  EXPECT_EQ(meeting.met, 2);
+}
+
+} // namespace

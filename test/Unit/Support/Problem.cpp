@@ -1,0 +1,75 @@
+//===- Problem.cpp - Seeded calls for tests -------------------------------===//
+
+#include "Problem.h"
+
+#include "llvm/Support/xxhash.h"
+
+using namespace ccv;
+using namespace ccv::test;
+
+ElementFn test::getNoise(uint64_t seed, double scale) {
+  return [=](int64_t index) {
+    std::array key = {seed, static_cast<uint64_t>(index)};
+    uint64_t hash = llvm::xxh3_64bits(llvm::ArrayRef(
+        reinterpret_cast<const uint8_t *>(key.data()), sizeof(key)));
+    return scale * ((static_cast<double>(hash >> 11) * 0x1p-52) - 1);
+  };
+}
+
+ElementFn test::getCycle(std::vector<double> values) {
+  return [values = std::move(values)](int64_t index) {
+    return values[index % values.size()];
+  };
+}
+
+std::vector<uint32_t> test::getBits(const HostArray &array) {
+  std::vector<uint32_t> bits(array.getNumElements());
+  for (int64_t index = 0; index < array.getNumElements(); ++index)
+    bits[index] = array.getBits(index);
+  return bits;
+}
+
+testing::AssertionResult test::succeeds(llvm::Error error) {
+  if (error)
+    return testing::AssertionFailure() << llvm::toString(std::move(error));
+  return testing::AssertionSuccess();
+}
+
+static Tolerance getOutputTolerance(ElementType type) {
+  if (type == ElementType::F32)
+    return {1e-5, 1e-5};
+  return {1e-5, type == ElementType::F16 ? 0x1p-11 : 0x1p-8};
+}
+
+FixtureCase Problem::getFixture() const {
+  std::vector<double> offsets = {0};
+  for (int64_t length : lengths)
+    offsets.push_back(offsets.back() + static_cast<double>(length));
+  auto tokens = static_cast<int64_t>(offsets.back());
+  auto sequences = static_cast<int64_t>(lengths.size());
+  ElementType weightType = f32Weights ? ElementType::F32 : type;
+
+  FixtureCase fixture{{silu ? "silu" : "none", dilation, capacity}};
+  PerOperand<FixtureTensor> &tensors = fixture.tensors;
+  tensors[Operand::Input] = {type, {tokens, channels}, getNoise(1, 2)};
+  // The scale keeps the sum of magnitudes where the plain tolerance applies.
+  tensors[Operand::Weight] = {weightType,
+                              {channels, 1, taps},
+                              getNoise(2, 6.0 / static_cast<double>(taps))};
+  tensors[Operand::Offsets] = {
+      ElementType::I32, {sequences + 1}, getCycle(offsets)};
+  if (bias)
+    tensors[Operand::Bias] = {weightType, {channels}, getNoise(3, 1)};
+  tensors[Operand::InitialState] = {
+      type, {sequences, channels, getHistory()}, getNoise(4, 2)};
+  tensors[Operand::Output] = {
+      type, {tokens, channels}, nullptr, getOutputTolerance(type)};
+  tensors[Operand::FinalState] = {type, {sequences, channels, getHistory()}};
+  if (capacity > 0) {
+    tensors[Operand::CaptureCount] = {ElementType::I32,
+                                      {sequences},
+                                      getCycle({9, 2, 1, INT32_MAX, 3, -1, 0})};
+    tensors[Operand::StateUpdate] = {type, {sequences, capacity, channels}};
+  }
+  return fixture;
+}

@@ -1,0 +1,47 @@
+//===- Problem.h - Seeded calls for tests -----------------------*- C++ -*-===//
+
+#ifndef CCV_TEST_UNIT_SUPPORT_PROBLEM_H
+#define CCV_TEST_UNIT_SUPPORT_PROBLEM_H
+
+#include "HostCall.h"
+
+#include <gtest/gtest.h>
+#include <vector>
+
+namespace ccv::test {
+
+/// Describes a call with pseudo-random data, to be held to the tolerances that
+/// the operator promises.
+struct Problem {
+  ElementType type = ElementType::F32;
+  int64_t taps = 4;
+  int64_t dilation = 1;
+  int64_t capacity = 0;
+  int64_t channels = 37;
+  std::vector<int64_t> lengths = {5, 0, 1, 2, 70, 3, 4};
+  bool bias = true;
+  bool silu = true;
+  bool f32Weights = false;
+
+  int64_t getHistory() const { return (taps - 1) * dilation; }
+  FixtureCase getFixture() const;
+};
+
+/// Data that is a fixed function of the index and `seed`, in [-scale, scale].
+ElementFn getNoise(uint64_t seed, double scale);
+
+/// Data that repeats `values`.
+ElementFn getCycle(std::vector<double> values);
+
+/// Returns the bits of every element.
+std::vector<uint32_t> getBits(const HostArray &array);
+
+/// For EXPECT_TRUE, which then shows the error's message.
+testing::AssertionResult succeeds(llvm::Error error);
+
+inline constexpr std::array floatTypes = {ElementType::F32, ElementType::F16,
+                                          ElementType::BF16};
+
+} // namespace ccv::test
+
+#endif // CCV_TEST_UNIT_SUPPORT_PROBLEM_H

@@ -1,0 +1,180 @@
+//===- Target.cpp - Run a call in awkward memory --------------------------===//
+
+#include "Target.h"
+
+#include "Compare.h"
+#include "ccv/Engine/CPUEngine.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <cstring>
+#include <map>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+using namespace ccv;
+using namespace ccv::test;
+using llvm::Error;
+
+namespace {
+
+class CPUTarget : public Target {
+public:
+  CPUTarget(CPUOptions options, unsigned threads)
+      : engine(cantFail(CPUEngine::create(std::move(options)))), pool(threads) {
+  }
+
+  std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
+    size_t page = getpagesize();
+    size_t usable = llvm::alignTo(bytes, page);
+    size_t total = usable + (2 * page);
+    auto *base = static_cast<char *>(
+        mmap(nullptr, total, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    if (base == MAP_FAILED ||
+        mprotect(base + page, usable, PROT_READ | PROT_WRITE) != 0)
+      llvm::reportFatalInternalError("cannot map memory for a test");
+    return {base + page + (guardInFront ? 0 : usable - bytes),
+            [=](char *) { munmap(base, total); }};
+  }
+
+  Error launch(const Call &call) override { return engine->run(call, pool); }
+
+private:
+  std::unique_ptr<CPUEngine> engine;
+  ThreadPool pool;
+};
+
+/// A copy of an array, at given strides in a target's memory.
+class PlacedArray {
+public:
+  PlacedArray(Target &target, const HostArray &array,
+              const std::optional<ArrayType::Extents> &strides,
+              bool guardInFront)
+      : buffer(array.getBuffer()), width(getByteWidth(array.getElementType())) {
+    buffer.strides = strides.value_or(buffer.strides);
+    int64_t before = 0;
+    if (!buffer.isEmpty()) {
+      bytes = width;
+      for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
+        int64_t reach = buffer.strides[dim] * (buffer.type.shape[dim] - 1);
+        bytes += std::abs(reach) * width;
+        before += std::max<int64_t>(-reach, 0) * width;
+      }
+    }
+    memory = target.allocate(bytes, guardInFront);
+    buffer.data = memory.get() + before;
+    if (hasCanaries())
+      std::memset(memory.get(), canary, bytes);
+    for (int64_t index = 0; index < array.getNumElements(); ++index)
+      std::memcpy(getAddress(index), array.getData() + (index * width), width);
+  }
+
+  const Buffer &getBuffer() const { return buffer; }
+
+  /// Moves the elements to `array`, and returns whether the gaps are intact.
+  bool moveTo(const HostArray &array) const {
+    for (int64_t index = 0; index < array.getNumElements(); ++index) {
+      std::memcpy(array.getData() + (index * width), getAddress(index), width);
+      std::memset(getAddress(index), canary, width);
+    }
+    return !hasCanaries() ||
+           std::count(memory.get(), memory.get() + bytes, canary) == bytes;
+  }
+
+private:
+  /// Larger arrays are sparse, and must stay so.
+  bool hasCanaries() const { return bytes < (1 << 26); }
+
+  char *getAddress(int64_t index) const {
+    int64_t offset = 0;
+    for (int64_t dim = buffer.type.rank - 1; dim >= 0; --dim) {
+      offset += index % buffer.type.shape[dim] * buffer.strides[dim];
+      index /= buffer.type.shape[dim];
+    }
+    return static_cast<char *>(buffer.data) + (offset * width);
+  }
+
+  static constexpr char canary = 0x7b;
+  Buffer buffer;
+  int64_t width, bytes = 0;
+  std::shared_ptr<char> memory;
+};
+
+} // namespace
+
+std::unique_ptr<Target> test::createCPUTarget(CPUOptions options,
+                                              unsigned threads) {
+  return std::make_unique<CPUTarget>(std::move(options), threads);
+}
+
+/// Work items so small that modest calls cross many of their edges.
+static CPUOptions getSmallTiles(bool window) {
+  return {Pipeline::Tuned, "native",
+          std::string("#ccv.cpu_schedule<token_tile = 5, channel_block = 8, "
+                      "rows = 2, lanes = 4, unroll_taps = false, fma = false, "
+                      "window = ") +
+              (window ? "true>" : "false>")};
+}
+
+using Factory = std::unique_ptr<Target> (*)();
+
+static const std::map<std::string, Factory> &getFactories() {
+  static const std::map<std::string, Factory> factories = {
+      {"Tuned", [] { return createCPUTarget({}, 2); }},
+      {"Portable", [] { return createCPUTarget({Pipeline::Portable}, 1); }},
+      {"SmallTiles", [] { return createCPUTarget(getSmallTiles(true), 3); }},
+      {"NoWindow", [] { return createCPUTarget(getSmallTiles(false), 1); }},
+#ifdef __x86_64__
+      // Has neither FMA nor f16 conversions.
+      {"SSE2", [] { return createCPUTarget({Pipeline::Tuned, "x86-64"}, 1); }},
+#endif
+  };
+  return factories;
+}
+
+std::vector<std::string> Target::getNames() {
+  auto names = llvm::make_first_range(getFactories());
+  return {names.begin(), names.end()};
+}
+
+Target &Target::get(const std::string &name) {
+  static std::map<std::string, std::unique_ptr<Target>> targets;
+  std::unique_ptr<Target> &target = targets[name];
+  if (!target)
+    target = getFactories().at(name)();
+  return *target;
+}
+
+Error Target::run(HostCall &host, const Placement &placement) {
+  Call call{host.attributes};
+  PerOperand<PlacedArray> placed;
+  for (Operand operand : allOperands) {
+    if (!host.arrays[operand])
+      continue;
+    if (operand == Operand::FinalState && placement.inPlace)
+      placed[operand] = placed[Operand::InitialState];
+    else
+      placed[operand].emplace(*this, host[operand], placement.strides[operand],
+                              placement.guardInFront);
+    call.buffers[operand] = placed[operand]->getBuffer();
+  }
+
+  Error error = launch(call);
+  for (Operand operand : allOperands)
+    if (isOutput(operand) && placed[operand] &&
+        !placed[operand]->moveTo(host[operand]))
+      error =
+          joinErrors(std::move(error),
+                     llvm::createStringError("wrote between the elements of " +
+                                             std::string(getName(operand))));
+  return error;
+}
+
+testing::AssertionResult Target::check(const FixtureCase &fixture,
+                                       const Placement &placement) {
+  HostCall call = cantFail(HostCall::create(fixture));
+  if (Error error = run(call, placement))
+    return succeeds(std::move(error));
+  return succeeds(compareOutputs(fixture, call));
+}

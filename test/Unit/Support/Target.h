@@ -1,0 +1,59 @@
+//===- Target.h - Run a call in awkward memory ------------------*- C++ -*-===//
+
+#ifndef CCV_TEST_UNIT_SUPPORT_TARGET_H
+#define CCV_TEST_UNIT_SUPPORT_TARGET_H
+
+#include "Problem.h"
+#include "ccv/Engine/CPUCompiler.h"
+
+#include <memory>
+
+namespace ccv::test {
+
+/// Where a call's operands lie.
+struct Placement {
+  bool inPlace = false;
+  /// Whether the first element, instead of the last, touches a guard page.
+  bool guardInFront = false;
+  /// Row-major where absent. The gaps must come through a call unchanged.
+  PerOperand<ArrayType::Extents> strides;
+};
+
+/// One way to compile and run the operator.
+class Target {
+public:
+  virtual ~Target() = default;
+
+  /// Returns the target called `name`, which keeps its kernels between tests.
+  static Target &get(const std::string &name);
+  static std::vector<std::string> getNames();
+
+  /// Copies the operands to `placement`, runs, and copies the outputs back.
+  llvm::Error run(HostCall &call, const Placement &placement = {});
+
+  /// Runs the case and compares its outputs.
+  testing::AssertionResult check(const FixtureCase &fixture,
+                                 const Placement &placement = {});
+
+  /// Returns memory that both kernels and the host can use, and that faults
+  /// just past one end. Pages that are never touched take no room.
+  virtual std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) = 0;
+  /// Runs a call on such memory, and waits for it.
+  virtual llvm::Error launch(const Call &call) = 0;
+};
+
+std::unique_ptr<Target> createCPUTarget(CPUOptions options, unsigned threads);
+
+/// The fixture of a test that runs on every target.
+class EveryTarget : public testing::TestWithParam<std::string> {
+protected:
+  Target &target = Target::get(GetParam());
+};
+
+#define CCV_RUN_ON_EVERY_TARGET(Suite)                                         \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(Target::getNames()),     \
+                           [](const auto &info) { return info.param; })
+
+} // namespace ccv::test
+
+#endif // CCV_TEST_UNIT_SUPPORT_TARGET_H
