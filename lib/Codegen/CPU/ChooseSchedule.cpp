@@ -18,6 +18,9 @@ static constexpr int64_t maxPackedBytes = 40 << 10;
 /// The window of a longer history would not stay in the first-level cache.
 static constexpr int64_t maxWindowHistory = 128;
 
+/// LLVM takes too long over the shuffles that transpose a wider tile.
+static constexpr int64_t maxLanes = 16;
+
 /// Tensors count too, since they bufferize to the identity layout.
 static bool hasUnitChannelStride(Value tokens) {
   auto type = dyn_cast<MemRefType>(tokens.getType());
@@ -33,7 +36,7 @@ static CPUScheduleAttr chooseSchedule(VarlenCausalConvOp op,
   // bound by their loads instead.
   if (hasUnitChannelStride(op.getInput()) &&
       hasUnitChannelStride(op.getOutput())) {
-    lanes *= 2;
+    lanes = std::min(2 * lanes, maxLanes);
     rows = op.getNumTaps() <= 4 ? 4 : 2;
   }
 
