@@ -129,7 +129,7 @@ TEST_P(Kernel, OffsetsPast32Bits) {
 }
 
 TEST_P(Kernel, RefusesBadOffsets) {
-  for (auto [offsets, message] :
+  for (const auto &[offsets, message] :
        {std::pair<std::vector<double>, const char *>{{1, 2, 5}, "R1: "},
         {{0, 6, 5}, "R2: "},
         {{0, INT32_MIN, 5}, "R2: "},

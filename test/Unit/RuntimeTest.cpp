@@ -3,6 +3,7 @@
 #include "ccv/Runtime/Call.h"
 #include "ccv/Runtime/Overlap.h"
 #include "ccv/Runtime/ThreadPool.h"
+#include "llvm/ADT/STLExtras.h"
 
 #include <atomic>
 #include <chrono>
@@ -51,7 +52,7 @@ TEST(Overlap, AgreesWithEnumeration) {
       shares |= bytes.count(byte) > 0;
     ASSERT_EQ(overlap(first, second), shares) << trial;
     ASSERT_EQ(overlapsItself(first),
-              std::adjacent_find(bytes.begin(), bytes.end()) != bytes.end())
+              llvm::adjacent_find(bytes) != bytes.end())
         << trial;
   }
 }
