@@ -45,9 +45,13 @@ void TileEmitter::emitOutput(const Sequence &sequence, Span tokens,
     return allocate({getConstantSize(tokens), getConstantSize(tile.channels)},
                     b.getF32Type());
   };
-  buildConvTile(b, arithmetic,
-                {runs, tile.weights, tile.bias, getScratch,
-                 operands.getOutput(sequence, tokens, tile.channels)});
+  bool isDeferred = static_cast<bool>(tile.deferredSums);
+  Value output = isDeferred
+                     ? tile.deferredSums
+                     : operands.getOutput(sequence, tokens, tile.channels);
+  buildConvTile(
+      b, arithmetic,
+      {runs, tile.weights, tile.bias, getScratch, output, isDeferred});
 }
 
 void TileEmitter::emitBody(const Sequence &sequence, Span tokens,

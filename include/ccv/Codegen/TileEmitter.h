@@ -21,6 +21,8 @@ struct ChannelTile {
   Span channels;
   TapFn weights;
   mlir::Value bias;
+  /// If set, takes the sums of a single token in place of its output.
+  mlir::Value deferredSums;
 };
 
 /// Emits those steps as linalg ops on tiles of static shape. A schedule decides

@@ -89,13 +89,18 @@ private:
              });
   }
 
-  void forEachTile(Part part, function_ref<void(const ChannelTile &)> emit) {
+  void forEachTile(Part part, function_ref<void(const ChannelTile &)> emit,
+                   Value deferredSums = nullptr) {
     forEachSpan(part, [&](Span inBlock, Span channels) {
       auto getRow = [&](Index row) {
         return getSlice(b, packed, {row, inBlock});
       };
-      emit(
-          {channels, getRow, op.getBias() ? getRow(arithmetic.taps) : Value()});
+      ChannelTile tile{channels, getRow};
+      if (op.getBias())
+        tile.bias = getRow(arithmetic.taps);
+      if (deferredSums)
+        tile.deferredSums = getSlice(b, deferredSums, {{0, 1}, inBlock});
+      emit(tile);
     });
   }
 
@@ -131,20 +136,40 @@ private:
     auto emitInMemory = [&](const ChannelTile &tile) {
       tiles.emitHeadInMemory(sequence, tile);
     };
-    auto emitInWindow = [&](Index length) {
-      forEachTile(Part::Vectors, [&](const ChannelTile &tile) {
-        tiles.emitHeadInWindow({sequence.index, sequence.start, length}, tile);
-      });
+    auto emitInWindow = [&](const ChannelTile &tile) {
+      tiles.emitHeadInWindow(sequence, tile);
     };
-    // Decode is the same code for a constant length, which leaves no loop over
-    // tokens and puts a short window in registers.
     if (schedule.getWindow())
       buildIf(
-          b, isEqual(b, sequence.length, 1), [&] { emitInWindow(1); },
-          [&] { emitInWindow(sequence.length); });
+          b, isEqual(b, sequence.length, 1), [&] { emitDecode(sequence); },
+          [&] { forEachTile(Part::Vectors, emitInWindow); });
     else
       forEachTile(Part::Vectors, emitInMemory);
     forEachTile(Part::Tail, emitInMemory);
+  }
+
+  /// Decode is the head for a constant length, which leaves no loop over tokens
+  /// and puts a short window in registers.
+  void emitDecode(Sequence sequence) {
+    sequence.length = 1;
+    // With one row, shuffles, taps and SiLU make a longer chain than the core
+    // can look past. As two loops, each overlaps its iterations.
+    Value sums;
+    if (arithmetic.activation == Activation::SiLU)
+      sums = tiles.allocate({1, schedule.getChannelBlock()}, b.getF32Type());
+    forEachTile(
+        Part::Vectors,
+        [&](const ChannelTile &tile) {
+          tiles.emitHeadInWindow(sequence, tile);
+        },
+        sums);
+    if (!sums)
+      return;
+    forEachSpan(Part::Vectors, [&](Span inBlock, Span channels) {
+      Value from = getSlice(b, sums, {{0, 1}, inBlock});
+      buildFinishTile(b, arithmetic, from,
+                      operands.getOutput(sequence, {0, 1}, channels));
+    });
   }
 
   void emitCapture(const Sequence &sequence) {

@@ -149,7 +149,8 @@ static Value buildUnrolledTaps(LocBuilder &b, const Arithmetic &arithmetic,
                           : scalar.constant(0);
     for (int64_t tap = 0; tap < arithmetic.taps; ++tap)
       sum = scalar.addTap(sum, elements[2 * tap], elements[(2 * tap) + 1]);
-    return scalar.finish(sum, elements.back().getType());
+    return tile.stopAtSums ? sum
+                           : scalar.finish(sum, elements.back().getType());
   });
 }
 
@@ -175,9 +176,9 @@ static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
     begin = run.end;
   }
 
-  return buildElementwise(b, sums, tile.output, [&](ValueRange elements) {
-    return scalar.finish(elements[0], elements[1].getType());
-  });
+  if (tile.stopAtSums)
+    return buildCopy(b, sums, tile.output);
+  return buildFinishTile(b, arithmetic, sums, tile.output);
 }
 
 Value ccv::buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
@@ -185,6 +186,14 @@ Value ccv::buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
   if (arithmetic.unrollTaps && tile.runs.size() == 1)
     return buildUnrolledTaps(b, arithmetic, tile);
   return buildLoopedTaps(b, arithmetic, tile);
+}
+
+Value ccv::buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,
+                           Value sums, Value output) {
+  return buildElementwise(b, sums, output, [&](ValueRange elements) {
+    return ScalarEmitter(b, arithmetic)
+        .finish(elements[0], elements[1].getType());
+  });
 }
 
 Value ccv::buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,

@@ -59,6 +59,9 @@ struct ConvTile {
   llvm::function_ref<mlir::Value()> getScratch;
   /// [tokens, channels].
   mlir::Value output;
+  /// Whether `output` is f32 scratch that takes the bare sums, for a later
+  /// buildFinishTile.
+  bool stopAtSums = false;
 };
 
 /// Emits `output = activation(bias + sum over k of weights(k) * samples(k))` as
@@ -66,6 +69,10 @@ struct ConvTile {
 /// ascending k, and is rounded once.
 mlir::Value buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
                           const ConvTile &tile);
+
+/// Emits `output = activation(sums)`, rounded.
+mlir::Value buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,
+                            mlir::Value sums, mlir::Value output);
 
 /// Emits `to = from`, where `to` is an array of f32.
 mlir::Value buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,
