@@ -3,7 +3,7 @@
 BUILD := build
 CMAKE_FLAGS ?=
 
-.PHONY: run test lint format build setup clean
+.PHONY: run test gpu-check cuda-tools lint format build setup clean
 .NOTPARALLEL:
 
 run: build
@@ -11,6 +11,16 @@ run: build
 
 test: build
 	ninja -C $(BUILD) check-ccv
+
+gpu-check: build
+	ninja -C $(BUILD) gpu-check
+
+# NVIDIA's own packages, for the tests that assemble the PTX.
+cuda-tools:
+	@utils/install-packages.sh python
+	python3 -m venv $(BUILD)/cuda-tools
+	$(BUILD)/cuda-tools/bin/pip install --quiet 'nvidia-cuda-nvcc==13.2.*' \
+	  'nvidia-cuda-cuobjdump==13.2.*' 'nvidia-cuda-nvdisasm==13.2.*'
 
 lint: build
 	utils/lint.sh $(BUILD)

@@ -1,5 +1,6 @@
 import os
 import platform
+import shutil
 from pathlib import Path
 
 import lit.formats
@@ -26,6 +27,10 @@ runner_libs = [
 config.substitutions += [
     ("%fixtures", str(source / "fixtures")),
     ("%docs", str(source / "docs")),
+    ("%cxx", config.cxx),
+    ("%ccv_bin", str(build / "bin")),
+    ("%ccv_include", str(source / "include")),
+    ("%on_simulator", f"env LD_LIBRARY_PATH={build / 'test' / 'cuda-sim'}"),
     ("%ccv_runtime", str(build / "lib" / "libccv_runtime.so")),
     (
         "%run_main",
@@ -38,3 +43,17 @@ config.substitutions += [
 
 config.available_features.add(f"host-{platform.machine()}")
 config.available_features.update(f"{t.lower()}-target" for t in config.llvm_targets)
+
+# NVIDIA's assembler and disassembler: from `make cuda-tools`, or on the PATH.
+for folder in build.glob("cuda-tools/lib/*/site-packages/nvidia/cu*/bin"):
+    config.environment["PATH"] = f"{folder}{os.pathsep}{config.environment['PATH']}"
+cuda_tools = [
+    shutil.which(tool, path=config.environment["PATH"])
+    for tool in ("ptxas", "cuobjdump", "nvdisasm")
+]
+if all(cuda_tools):
+    config.available_features.add("cuda-tools")
+    toolkit = Path(cuda_tools[0]).resolve().parent.parent
+    config.substitutions.append(("%cuda_include", str(toolkit / "include")))
+elif os.environ.get("CI"):
+    lit_config.fatal("CI may skip no test: run `make cuda-tools`")

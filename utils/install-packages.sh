@@ -11,8 +11,11 @@ build)
 lint)
   packages=(clang-format-22 clang-tidy-22 python3-venv shellcheck)
   ;;
+python)
+  packages=(python3-venv)
+  ;;
 *)
-  echo "usage: $0 build|lint" >&2
+  echo "usage: $0 build|lint|python" >&2
   exit 2
   ;;
 esac

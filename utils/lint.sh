@@ -23,5 +23,6 @@ fi
 clang-format-22 --dry-run --Werror "${sources[@]}"
 "$ruff" format --check
 "$ruff" check
-shellcheck .ci/run utils/*.sh
+shellcheck .ci/run utils/*.sh test/gpu-check/{pack.sh,run}
+shellcheck --shell=sh test/Inputs/*.sh test/*/Inputs/*.sh test/*/*/Inputs/*.sh
 run-clang-tidy-22 -quiet -p "$build" -j "$(nproc)"

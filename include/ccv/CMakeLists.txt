@@ -12,4 +12,6 @@ ccv_tablegen(Codegen/Passes.td
   Passes.h.inc "-gen-pass-decls -name Codegen")
 ccv_tablegen(Codegen/CPU/Passes.td
   Passes.h.inc "-gen-pass-decls -name CPUCodegen")
+ccv_tablegen(Codegen/CUDA/Passes.td
+  Passes.h.inc "-gen-pass-decls -name CUDACodegen")
 add_public_tablegen_target(CCVIncGen)

@@ -1,8 +1,10 @@
 ccv_add_library(CCVCodegen
+  AllowNegativeStrides.cpp
   Bufferize.cpp
   CheckKernel.cpp
   KernelOperands.cpp
   LowerTileTransfers.cpp
+  Positions.cpp
   TileEmitter.cpp
   VectorizeTiles.cpp
   LINK CCVToLinalg)
@@ -14,4 +16,12 @@ ccv_add_library(CCVCodegenCPU
   CPU/ExpandSchedule.cpp
   CPU/OutlineWorkItems.cpp
   CPU/Target.cpp
+  LINK CCVCodegen)
+
+ccv_add_library(CCVCodegenCUDA
+  CUDA/ChooseSchedule.cpp
+  CUDA/ExpandSchedule.cpp
+  CUDA/LowerApproximateMath.cpp
+  CUDA/RuleChecks.cpp
+  CUDA/ThreadEmitter.cpp
   LINK CCVCodegen)

@@ -18,7 +18,7 @@ using namespace ccv;
 using namespace mlir;
 
 /// Returns why `op` would slow a kernel down, or nothing.
-static StringRef findObjection(Operation *op) {
+static StringRef findObjection(Operation *op, bool nativeBF16) {
   if (isa<memref::AllocOp, memref::ReallocOp>(op))
     return "allocates on the heap";
   if (isa<CallOpInterface, memref::CopyOp>(op))
@@ -26,7 +26,7 @@ static StringRef findObjection(Operation *op) {
   if (isa<math::MathDialect>(op->getDialect()) &&
       !isa<math::FmaOp, math::AbsFOp>(op))
     return "would call the math library";
-  if (isa<arith::TruncFOp>(op) &&
+  if (!nativeBF16 && isa<arith::TruncFOp>(op) &&
       getElementTypeOrSelf(op->getResult(0)).isBF16())
     return "would call the soft-float library";
   // Both linalg ops and vector transfers are in destination style.
@@ -38,12 +38,14 @@ static StringRef findObjection(Operation *op) {
 namespace {
 
 struct CheckKernelPass : ccv::impl::CheckKernelPassBase<CheckKernelPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     markAllAnalysesPreserved();
     if (!getOperation()->hasAttr(CCVDialect::kernelAttrName))
       return;
     getOperation().walk([&](Operation *op) {
-      StringRef objection = findObjection(op);
+      StringRef objection = findObjection(op, nativeBF16);
       if (objection.empty())
         return;
       op->emitOpError() << objection << " in a tuned kernel";

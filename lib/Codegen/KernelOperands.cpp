@@ -2,6 +2,7 @@
 
 #include "ccv/Codegen/KernelOperands.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -34,8 +35,23 @@ static Value viewPermuted(LocBuilder &b, Value array, ArrayRef<int64_t> inner,
                                      AffineMapAttr::get(map));
 }
 
-KernelOperands::KernelOperands(LocBuilder &b, VarlenCausalConvOp op)
-    : b(b), capacity(op.getStateUpdateCapacity()),
+/// Returns how many trailing dimensions of `view` the contiguous runs of its
+/// tiles span: 1 for a row of channels, 2 for channels that each have all their
+/// samples together, and else 0.
+static int64_t getRunRank(Value view) {
+  auto type = cast<MemRefType>(view.getType());
+  auto [strides, offset] = type.getStridesAndOffset();
+  int64_t time = type.getRank() - 2;
+  if (strides.back() == 1)
+    return 1;
+  bool isPacked = time >= 0 && strides[time] == 1 && !type.isDynamicDim(time) &&
+                  strides.back() == type.getDimSize(time);
+  return isPacked ? 2 : 0;
+}
+
+KernelOperands::KernelOperands(LocBuilder &b, VarlenCausalConvOp op,
+                               Trust trust)
+    : b(b), trust(trust), capacity(op.getStateUpdateCapacity()),
       numTokens(getSize(b, op.getInput(), 0)),
       numSequences(getSize(b, op.getOffsets(), 0) - 1),
       numChannels(getSize(b, op.getInput(), 1)), offsets(op.getOffsets()),
@@ -57,13 +73,62 @@ Type KernelOperands::getStorageType() const {
   return getElementTypeOrSelf(input);
 }
 
+Value KernelOperands::buildIsAligned(int64_t bytes) const {
+  Value bits = Index(0).getValue(b);
+  auto include = [&](Index address) {
+    bits = b.createOrFold<arith::OrIOp>(bits, address.getValue(b));
+  };
+  for (Value view :
+       {input, output, weight, bias, oldState, newState, captured}) {
+    if (!view || getRunRank(view) == 0)
+      continue;
+    auto type = cast<MemRefType>(view.getType());
+    int64_t width = type.getElementTypeBitWidth() / 8;
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
+    Index base(
+        b, memref::ExtractAlignedPointerAsIndexOp::create(b, view).getResult());
+    include(base + Index(b, metadata.getConstifiedMixedOffset()) * width);
+    for (int64_t dim : llvm::seq(type.getRank() - getRunRank(view)))
+      if (type.getDimSize(dim) != 1)
+        include(Index(b, metadata.getConstifiedMixedStrides()[dim]) * width);
+  }
+  return isEqual(b, Index(b, bits) % bytes, 0);
+}
+
+KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
+  KernelOperands aligned = *this;
+  aligned.alignment = bytes;
+  return aligned;
+}
+
+Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
+  Value tile = getSlice(b, view, spans);
+  int64_t runRank = alignment > 0 ? getRunRank(view) : 0;
+  // Some of a channel's samples, without the others, are no aligned run.
+  auto type = cast<MemRefType>(view.getType());
+  int64_t time = type.getRank() - 2;
+  if (runRank == 1 ||
+      (runRank == 2 && spans[time].size.getConstant() == type.getDimSize(time)))
+    tile.getDefiningOp()->setAttr(CCVDialect::alignmentAttrName,
+                                  b.getI64IntegerAttr(alignment));
+  return tile;
+}
+
 Index KernelOperands::loadOffset(Index position) const {
   return loadIndex(b, offsets, position);
 }
 
 Sequence KernelOperands::loadSequence(Index index) const {
-  Index start = loadOffset(index);
-  return {index, start, loadOffset(index + 1) - start};
+  auto narrow = [&](Index count) {
+    return index.isNarrow() ? count.narrow() : count;
+  };
+  Index start = narrow(loadOffset(index));
+  Index end = narrow(loadOffset(index + 1));
+  if (trust == Trust::Unchecked) {
+    start = min(max(start, 0), narrow(numTokens));
+    end = min(max(end, start), narrow(numTokens));
+  }
+  return {index, start, end - start};
 }
 
 Index KernelOperands::loadCaptureCount(const Sequence &sequence) const {
@@ -74,34 +139,34 @@ Index KernelOperands::loadCaptureCount(const Sequence &sequence) const {
 Value KernelOperands::getInput(const Sequence &sequence, Span tokens,
                                Span channels) const {
   tokens.begin = sequence.start + tokens.begin;
-  return getSlice(b, input, {tokens, channels});
+  return getTile(input, {tokens, channels});
 }
 
 Value KernelOperands::getOutput(const Sequence &sequence, Span tokens,
                                 Span channels) const {
   tokens.begin = sequence.start + tokens.begin;
-  return getSlice(b, output, {tokens, channels});
+  return getTile(output, {tokens, channels});
 }
 
 Value KernelOperands::getCaptured(const Sequence &sequence, Span tokens,
                                   Span channels) const {
-  return getSlice(b, captured, {sequence.index, tokens, channels});
+  return getTile(captured, {sequence.index, tokens, channels});
 }
 
 Value KernelOperands::getOldState(const Sequence &sequence, Span samples,
                                   Span channels) const {
-  return getSlice(b, oldState, {sequence.index, samples, channels});
+  return getTile(oldState, {sequence.index, samples, channels});
 }
 
 Value KernelOperands::getNewState(const Sequence &sequence, Span samples,
                                   Span channels) const {
-  return getSlice(b, newState, {sequence.index, samples, channels});
+  return getTile(newState, {sequence.index, samples, channels});
 }
 
 Value KernelOperands::getWeights(Span taps, Span channels) const {
-  return getSlice(b, weight, {Index(0), taps, channels});
+  return getTile(weight, {Index(0), taps, channels});
 }
 
 Value KernelOperands::getBias(Span channels) const {
-  return bias ? getSlice(b, bias, channels) : Value();
+  return bias ? getTile(bias, channels) : Value();
 }

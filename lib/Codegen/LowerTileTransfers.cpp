@@ -85,6 +85,10 @@ public:
 
   TileTransfer(LocBuilder &b, VectorTransferOpInterface op)
       : b(b), op(op), lanes(op.getVectorType().getShape().back()) {
+    if (Operation *tile = op.getBase().getDefiningOp())
+      if (auto bytes =
+              tile->getAttrOfType<IntegerAttr>(CCVDialect::alignmentAttrName))
+        alignment = llvm::Align(bytes.getInt());
     auto [strides, offset] =
         cast<MemRefType>(op.getShapedType()).getStridesAndOffset();
     ArrayRef<AffineExpr> dims = op.getPermutationMap().getResults();
@@ -162,15 +166,35 @@ private:
     }
   }
 
+  /// LLVM splits a wider access by itself, but not always into whole words.
+  int64_t getAccessLength(int64_t runLength) {
+    if (!alignment)
+      return runLength;
+    return 8 * alignment->value() / op.getVectorType().getElementTypeBitWidth();
+  }
+
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
     Value run = viewRun(row, lane, length);
-    return vector::LoadOp::create(b, getVectorType(length), run,
-                                  Index(0).getValue(b));
+    int64_t step = getAccessLength(length);
+    SmallVector<Value> pieces;
+    for (int64_t first = 0; first < length; first += step)
+      pieces.push_back(vector::LoadOp::create(
+          b, getVectorType(step), run, Index(first).getValue(b),
+          /*nontemporal=*/false, alignment));
+    return concatenate(b, pieces);
   }
 
   void storeRun(Value vector, int64_t row, int64_t lane) {
-    Value run = viewRun(row, lane, getLength(vector));
-    vector::StoreOp::create(b, vector, run, Index(0).getValue(b));
+    int64_t length = getLength(vector);
+    Value run = viewRun(row, lane, length);
+    int64_t step = getAccessLength(length);
+    for (int64_t first = 0; first < length; first += step) {
+      Value piece = step == length ? vector
+                                   : pick(b, vector, step,
+                                          [&](int64_t i) { return first + i; });
+      vector::StoreOp::create(b, piece, run, Index(first).getValue(b),
+                              /*nontemporal=*/false, alignment);
+    }
   }
 
   /// Views `length` contiguous elements from one element of the tile on. The
@@ -204,6 +228,7 @@ private:
   int64_t rows = 1, lanes;
   unsigned rowDim = 0, laneDim;
   int64_t rowStride = 0, laneStride;
+  llvm::MaybeAlign alignment;
 };
 
 } // namespace

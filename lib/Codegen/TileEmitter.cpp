@@ -18,10 +18,10 @@ static Span shift(Span span, Index distance) {
   return span;
 }
 
-TileEmitter::TileEmitter(LocBuilder &b, VarlenCausalConvOp op,
-                         const KernelOperands &operands,
+TileEmitter::TileEmitter(LocBuilder &b, Block *scratchBlock,
+                         VarlenCausalConvOp op, const KernelOperands &operands,
                          const Arithmetic &arithmetic)
-    : b(b), scratchBlock(b.getInsertionBlock()), operands(operands),
+    : b(b), scratchBlock(scratchBlock), operands(operands),
       arithmetic(arithmetic), dilation(op.getDilation()),
       history(op.getHistorySize()) {}
 

@@ -1,3 +1,5 @@
 ccv_add_library(CCVContract NO_MLIR
   Constraints.cpp
-  Signature.cpp)
+  DeviceKernel.cpp
+  Signature.cpp
+  Status.cpp)

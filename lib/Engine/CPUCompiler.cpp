@@ -80,9 +80,9 @@ Expected<std::string> ccv::compileForCPU(const Specialization &specialization,
     return target.takeError();
 
   KernelModule kernel(specialization);
-  if (!options.schedule.empty())
-    if (Error error = kernel.setSchedule(options.schedule))
-      return error;
+
+  if (Error error = kernel.setSchedule(options.schedule))
+    return error;
   if (Error error = kernel.run(
           [&](mlir::OpPassManager &pm) { addPasses(pm, options, stage); }))
     return error;

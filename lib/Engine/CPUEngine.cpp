@@ -70,8 +70,5 @@ Error CPUEngine::run(const Call &call, ThreadPool &pool) {
   auto entry = getKernel(call);
   if (!entry)
     return entry.takeError();
-  Status status = launchOnHost(entry->kernel, call, pool);
-  if (status.failed())
-    return createStringError(status.getMessage());
-  return Error::success();
+  return toError(launchOnHost(entry->kernel, call, pool));
 }

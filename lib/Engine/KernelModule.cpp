@@ -3,6 +3,7 @@
 #include "KernelModule.h"
 
 #include "ccv/Dialect/IR/CCVOps.h"
+#include "ccv/Pipelines/Registration.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -13,8 +14,6 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -29,8 +28,7 @@ static DialectRegistry createRegistry() {
   registerConvertMemRefToLLVMInterface(registry);
   ub::registerConvertUBToLLVMInterface(registry);
   vector::registerConvertVectorToLLVMInterface(registry);
-  registerBuiltinDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
+  registerDialects(registry);
   return registry;
 }
 
@@ -98,6 +96,8 @@ KernelModule::KernelModule(const Specialization &specialization)
 }
 
 llvm::Error KernelModule::setSchedule(StringRef schedule) {
+  if (schedule.empty())
+    return llvm::Error::success();
   Attribute parsed = parseAttribute(schedule, &context);
   if (!parsed)
     return takeDiagnostics();
@@ -105,6 +105,14 @@ llvm::Error KernelModule::setSchedule(StringRef schedule) {
     op->setAttr(CCVDialect::scheduleAttrName, parsed);
   });
   return llvm::Error::success();
+}
+
+Attribute KernelModule::getSchedule() const {
+  Attribute schedule;
+  get().walk([&](VarlenCausalConvOp op) {
+    schedule = op->getAttr(CCVDialect::scheduleAttrName);
+  });
+  return schedule;
 }
 
 llvm::Error KernelModule::run(function_ref<void(OpPassManager &)> addPasses) {

@@ -20,8 +20,10 @@ public:
 
   explicit KernelModule(const Specialization &specialization);
 
-  /// Parses `schedule` and attaches it to the op.
+  /// Parses `schedule` and attaches it to the op, unless it is empty.
   llvm::Error setSchedule(llvm::StringRef schedule);
+  /// Null if there is none, or the op has been lowered.
+  mlir::Attribute getSchedule() const;
 
   /// Runs the passes that `addPasses` adds.
   llvm::Error run(llvm::function_ref<void(mlir::OpPassManager &)> addPasses);

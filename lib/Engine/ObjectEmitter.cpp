@@ -2,10 +2,8 @@
 
 #include "ObjectEmitter.h"
 
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/Operator.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -17,15 +15,6 @@ static constexpr StringLiteral cleanUpPipeline =
     "always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,"
     "simplifycfg,sroa,early-cse<memssa>,loop-mssa(loop-rotate,licm),"
     "instcombine<no-verify-fixpoint>,simplifycfg)";
-
-/// MLIR promises LLVM that no address is computed by counting down, which a
-/// negative stride does.
-static void allowNegativeStrides(Module &module) {
-  for (Function &function : module)
-    for (Instruction &instruction : instructions(function))
-      if (isa<GetElementPtrInst, OverflowingBinaryOperator>(instruction))
-        instruction.dropPoisonGeneratingFlags();
-}
 
 static Error optimize(Module &module, TargetMachine &machine) {
   LoopAnalysisManager loops;
@@ -51,7 +40,7 @@ Expected<std::string> ccv::emitMachineCode(Module &module,
                                            CodeGenFileType fileType) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  allowNegativeStrides(module);
+
   if (Error error = optimize(module, machine))
     return error;
 

@@ -1,4 +1,5 @@
 ccv_add_library(CCVPipelines
   CPUPipelines.cpp
+  CUDAPipelines.cpp
   Registration.cpp
-  LINK CCVCodegenCPU CCVDialectTransforms)
+  LINK CCVCodegenCPU CCVCodegenCUDA CCVDialectTransforms)

@@ -49,6 +49,7 @@ void ccv::buildCPULLVMStage(OpPassManager &pm,
   pm.addPass(createConvertVectorToLLVMPass());
   pm.addPass(createConvertToLLVMPass());
   pm.addPass(createReconcileUnrealizedCastsPass());
+  pm.addPass(createAllowNegativeStridesPass());
   pm.addPass(createAttachCPUTargetPass({options.cpu}));
 }
 

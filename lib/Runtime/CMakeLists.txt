@@ -1,9 +1,11 @@
 ccv_add_library(CCVRuntime NO_MLIR
   Call.cpp
+  CUDA/Driver.cpp
+  CUDA/Kernel.cpp
   HostLaunch.cpp
   Overlap.cpp
   ThreadPool.cpp
-  LINK CCVContract pthreadpool::pthreadpool Threads::Threads)
+  LINK CCVContract pthreadpool::pthreadpool Threads::Threads ${CMAKE_DL_LIBS})
 
 # What the output of ccv-cpu-pipeline needs when it runs outside the engine.
 add_library(ccv_runtime SHARED ThreadPool.cpp)

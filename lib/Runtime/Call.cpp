@@ -64,18 +64,15 @@ Status ccv::checkCall(const Call &call) {
   for (Operand operand : allOperands)
     if (const std::optional<Buffer> &buffer = call.buffers[operand])
       types[operand] = buffer->type;
-  if (Status status = checkSignature(call.attributes, types); status.failed())
-    return status;
+  CCV_TRY(checkSignature(call.attributes, types));
 
   for (Operand operand : allOperands) {
     const std::optional<Buffer> &buffer = call.buffers[operand];
     if (!buffer)
       continue;
-    Status status = checkMemory(operand, *buffer);
-    if (!status.failed() && isOutput(operand))
-      status = checkOverlap(call, operand, *buffer);
-    if (status.failed())
-      return status;
+    CCV_TRY(checkMemory(operand, *buffer));
+    if (isOutput(operand))
+      CCV_TRY(checkOverlap(call, operand, *buffer));
   }
   return Status::success();
 }

@@ -9,11 +9,9 @@ using namespace ccv;
 
 Status ccv::launchOnHost(HostKernel kernel, const Call &call,
                          ThreadPool &pool) {
-  Status status = checkOffsets(call);
-  if (status.failed())
-    return status;
+  CCV_TRY(checkOffsets(call));
   ThreadPool::Scope scope(pool);
   DefaultFloatMode mode;
   kernel(KernelArguments(call).data());
-  return status;
+  return Status::success();
 }

@@ -252,5 +252,5 @@ func.func @c11_result(%x: tensor<3x2xf32>, %w: tensor<2x1x3xf32>, %o: tensor<3xi
 
 // -----
 
-// expected-error @below {{channel_block: expected a multiple of 8 lanes, found 12}}
+// expected-error @below {{channel_block: expected a multiple of 8, found 12}}
 module attributes {ccv.schedule = #ccv.cpu_schedule<token_tile = 4, channel_block = 12, rows = 1, lanes = 8, unroll_taps = true, window = true, fma = true>} {}

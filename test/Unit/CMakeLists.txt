@@ -2,13 +2,19 @@ find_package(GTest CONFIG REQUIRED)
 
 add_executable(CCVUnitTests
   CPUEngineTest.cpp
+  CUDAEngineTest.cpp
   DialectTest.cpp
   HostArrayTest.cpp
   KernelTest.cpp
   NumericsTest.cpp
   RuntimeTest.cpp
+  SimulatorTest.cpp
+  Support/CPUTarget.cpp
+  Support/CUDATarget.cpp
   Support/Problem.cpp
-  Support/Target.cpp)
+  Support/Target.cpp
+  WorkloadTest.cpp)
+target_include_directories(CCVUnitTests PRIVATE ..)
 target_link_libraries(CCVUnitTests PRIVATE
   CCVEngine CCVFixtures GTest::gmock GTest::gtest_main)
 set_target_properties(CCVUnitTests PROPERTIES

@@ -36,10 +36,13 @@ TEST_P(Kernel, SeveralChannelBlocks) {
 }
 
 TEST_P(Kernel, EveryLengthAroundATile) {
-  Problem problem{ElementType::F32, 4, 1, 2, 19};
+  Problem problem{ElementType::F32, 4, 1, 2, 20};
   problem.lengths.resize(70);
   std::iota(problem.lengths.begin(), problem.lengths.end(), 0);
   problem.lengths.insert(problem.lengths.end(), {127, 128, 129, 1025});
+  check(problem);
+  problem.type = ElementType::BF16;
+  problem.channels = 24;
   check(problem);
 }
 
@@ -55,7 +58,8 @@ TEST_P(Kernel, KernelSizesAndDilations) {
                                 {9, 1},
                                 {15, 2},
                                 {50, 1}})
-    check({floatTypes[taps % 3], taps, dilation, 0, 35});
+    for (int64_t channels : {35, 40})
+      check({floatTypes[taps % 3], taps, dilation, 0, channels});
 }
 
 TEST_P(Kernel, HistoryLongerThanATile) {
@@ -95,6 +99,10 @@ TEST_P(Kernel, RowsCutFromAWiderArray) {
   placement.strides[Operand::Output] = {387, 1};
   check({ElementType::BF16, 4, 1, 2, 384, {1, 6, 2}}, placement);
   check({ElementType::BF16, 4, 1, 2, 383, {1, 6, 2}}, placement);
+  // Every row is aligned, but the last vector is not whole.
+  placement.strides[Operand::Input] =
+      placement.strides[Operand::Output] = {512, 1};
+  check({ElementType::BF16, 4, 1, 0, 383, {9}}, placement);
 }
 
 TEST_P(Kernel, UnitTokenStride) {
@@ -115,7 +123,7 @@ TEST_P(Kernel, AnyStridesOnEveryOperand) {
   placement.strides[Operand::Output] = {40, -1};
   placement.strides[Operand::FinalState] = {3, 24, -1};
   placement.strides[Operand::StateUpdate] = {1, 7, 15};
-  check({ElementType::BF16, 4, 1, 2}, placement);
+  check({ElementType::BF16, 4, 1, 2, 37}, placement);
 }
 
 TEST_P(Kernel, OffsetsPast32Bits) {
@@ -125,7 +133,8 @@ TEST_P(Kernel, OffsetsPast32Bits) {
   placement.strides[Operand::Output] = {far, 1};
   placement.strides[Operand::InitialState] = {far, 3, 1};
   placement.strides[Operand::FinalState] = {far, 3, 1};
-  check({ElementType::BF16, 4, 1, 2, 17, {1, 0, 4}}, placement);
+  for (int64_t channels : {17, 24})
+    check({ElementType::BF16, 4, 1, 2, channels, {1, 0, 4}}, placement);
 }
 
 TEST_P(Kernel, RefusesBadOffsets) {
@@ -140,11 +149,34 @@ TEST_P(Kernel, RefusesBadOffsets) {
     fixture.tensors[Operand::Offsets]->data = getCycle(offsets);
     HostCall call = cantFail(HostCall::create(fixture));
     EXPECT_THAT(toString(target.run(call)), testing::StartsWith(message));
+    if (!target.checksBeforeWriting())
+      continue;
     for (Operand operand :
          {Operand::Output, Operand::FinalState, Operand::StateUpdate})
       for (int64_t index = 0; index < call[operand].getNumElements(); ++index)
         ASSERT_TRUE(call[operand].isPoison(index));
   }
+}
+
+/// A GPU runs such calls, and must stay inside their buffers.
+TEST_P(Kernel, RefusesWildOffsets) {
+  for (int64_t taps : {4, 20})
+    for (uint64_t seed = 0; seed < 5; ++seed) {
+      Problem problem{ElementType::F16, taps, 1, 2, 8};
+      problem.lengths.resize(200, 1);
+      FixtureCase fixture = problem.getFixture();
+      ElementFn valid = fixture.tensors[Operand::Offsets]->data;
+      fixture.tensors[Operand::Offsets]->data = [&](int64_t index) -> double {
+        if (index == 0 || index == 200)
+          return valid(index);
+        // One seed breaks a single offset, far from the first block.
+        if (seed == 0)
+          return index == 199 ? 0 : valid(index);
+        return getNoise(seed, seed % 2 ? 400 : INT32_MAX)(index);
+      };
+      HostCall call = cantFail(HostCall::create(fixture));
+      EXPECT_THAT(toString(target.run(call)), testing::StartsWith("R2: "));
+    }
 }
 
 CCV_RUN_ON_EVERY_TARGET(Kernel);

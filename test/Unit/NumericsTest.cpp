@@ -37,16 +37,16 @@ protected:
 TEST_P(Numerics, SiLUOfEveryNarrowValue) {
   for (ElementType type : {ElementType::F16, ElementType::BF16})
     EXPECT_TRUE(target.check(getOneTap(
-        type, true, 1600, 41,
+        type, true, 1640, 40,
         [=](int64_t index) { return decode(type, index & 0xffff); },
         getCycle({1}))));
 }
 
 TEST_P(Numerics, SiLUOverTheRangeOfF32) {
-  EXPECT_TRUE(target.check(getOneTap(ElementType::F32, true, 2000, 41,
+  EXPECT_TRUE(target.check(getOneTap(ElementType::F32, true, 2000, 40,
                                      getNoise(5, 100), getCycle({1}))));
   EXPECT_TRUE(target.check(
-      getOneTap(ElementType::F32, true, 13, 41,
+      getOneTap(ElementType::F32, true, 13, 40,
                 getCycle({FLT_MAX, -FLT_MAX, INFINITY, NAN, 1e30, -1e30, 87, 89,
                           -87.5, -88.7, -88.8, -104, 0}),
                 getCycle({1}))));
@@ -96,7 +96,7 @@ TEST_P(Numerics, NonFiniteValuesReachOnlyTheirTaps) {
 TEST_P(Numerics, StatesAndCapturesKeepTheBitsOfANaN) {
   for (ElementType type : floatTypes) {
     HostCall call = cantFail(
-        HostCall::create(Problem{type, 4, 1, 1, 37, {1, 2, 9}}.getFixture()));
+        HostCall::create(Problem{type, 4, 1, 1, 40, {1, 2, 9}}.getFixture()));
     uint32_t signalling = encode(type, -INFINITY) | 1;
     for (Operand operand : {Operand::Input, Operand::InitialState})
       for (int64_t index = 0; index < call[operand].getNumElements(); ++index)
@@ -109,8 +109,8 @@ TEST_P(Numerics, StatesAndCapturesKeepTheBitsOfANaN) {
 }
 
 TEST_P(Numerics, BitsDoNotDependOnWhereASequenceIsCut) {
-  for (Problem problem : {Problem{ElementType::F32, 4, 1, 0, 37, {100}},
-                          Problem{ElementType::BF16, 9, 2, 0, 37, {100}}}) {
+  for (Problem problem : {Problem{ElementType::F32, 4, 1, 0, 40, {100}},
+                          Problem{ElementType::BF16, 9, 2, 0, 40, {100}}}) {
     FixtureCase fixture = problem.getFixture();
     HostCall whole = run(fixture);
 
@@ -136,14 +136,16 @@ TEST_P(Numerics, BitsDoNotDependOnWhereASequenceIsCut) {
   }
 }
 
-TEST_P(Numerics, BitsDoNotDependOnStrides) {
+TEST_P(Numerics, BitsDoNotDependOnStridesOrAlignment) {
   FixtureCase fixture = Problem().getFixture();
-  HostCall strided = cantFail(HostCall::create(fixture));
-  Placement placement;
-  placement.strides[Operand::Input] = {1, 85};
-  ASSERT_TRUE(succeeds(target.run(strided, placement)));
-  EXPECT_EQ(getBits(strided[Operand::Output]),
-            getBits(run(fixture)[Operand::Output]));
+  for (ArrayType::Extents strides : {ArrayType::Extents{1, 85}, {41, 1}}) {
+    HostCall strided = cantFail(HostCall::create(fixture));
+    Placement placement;
+    placement.strides[Operand::Input] = strides;
+    ASSERT_TRUE(succeeds(target.run(strided, placement)));
+    EXPECT_EQ(getBits(strided[Operand::Output]),
+              getBits(run(fixture)[Operand::Output]));
+  }
 }
 
 TEST_P(Numerics, BitsDoNotDependOnTheCallersRoundingMode) {

@@ -1,5 +1,6 @@
 # The unit tests use these too. They share no code with the compiler.
 add_library(CCVFixtures STATIC
+  CUDADevice.cpp
   Compare.cpp
   Fixture.cpp
   HostArray.cpp
@@ -18,6 +19,7 @@ add_public_tablegen_target(CCVRunFlagsIncGen)
 add_executable(ccv-run
   Benchmark.cpp
   CPUBackend.cpp
+  CUDABackend.cpp
   Flags.cpp
   Reporter.cpp
   ccv-run.cpp)

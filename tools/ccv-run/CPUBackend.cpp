@@ -13,15 +13,6 @@ using namespace llvm;
 
 static constexpr size_t cacheLineBytes = 64;
 
-static MutableArrayRef<char> getBytes(const Call &call, Operand operand) {
-  const Buffer &buffer = *call.buffers[operand];
-  return {
-      static_cast<char *>(buffer.data),
-      static_cast<size_t>(
-          product_of(ArrayRef(buffer.type.shape).take_front(buffer.type.rank)) *
-          getByteWidth(buffer.type.elementType))};
-}
-
 template <typename Fn>
 static Expected<double> timeRepeats(int64_t repeats, Fn run) {
   auto start = std::chrono::steady_clock::now();
@@ -73,12 +64,12 @@ public:
               pool.getNumThreads()};
     // A state that is updated in place needs somewhere else to be copied to.
     std::optional<HostArray> spare;
-    if (auto &[from, to] = copy.state; from.data() == to.data()) {
+    if (isInPlace(call)) {
       const ArrayType &type = call.buffers[Operand::FinalState]->type;
       if (Error error =
               HostArray::allocate(type.elementType, type.shape).moveInto(spare))
         return error;
-      to = {spare->getData(), spare->getNumBytes()};
+      copy.state.second = {spare->getData(), spare->getNumBytes()};
     }
 
     Expected<double> compileSeconds = engine->prepare(call);

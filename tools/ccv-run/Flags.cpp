@@ -3,6 +3,8 @@
 #include "Flags.h"
 
 #include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Engine/Errors.h"
 #include "ccv/Runtime/ThreadPool.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Option/ArgList.h"
@@ -20,6 +22,7 @@ files, runs it, and compares the outputs with the expected values.)";
 static constexpr const char *epilogue = R"(
 EXAMPLES:
   ccv-run fixtures/conformance.json
+  ccv-run fixtures/conformance.json --target=cuda
   ccv-run fixtures/workloads.json --bench --threads=1
   ccv-run fixtures/workloads.json --filter=decode1-bfloat16 --emit=asm
 
@@ -104,6 +107,38 @@ static Error readThreads(const Arg *flag, unsigned &threads) {
   return Error::success();
 }
 
+/// Reads the target, and refuses flags that belong to the other one.
+static Error readTarget(const InputArgList &list, Flags &flags) {
+  StringRef stage = list.getLastArgValue(OPT_emit);
+  const Arg *forCUDA = stage == "gpu" || stage == "ptx"
+                           ? list.getLastArg(OPT_emit)
+                           : list.getLastArg(OPT_gpu_arch);
+  const Arg *forCPU = list.getLastArg(OPT_cpu);
+  if (stage == "asm")
+    forCPU = list.getLastArg(OPT_emit);
+  if (flags.cpu.pipeline == Pipeline::Portable)
+    forCPU = list.getLastArg(OPT_pipeline);
+
+  flags.onCUDA = forCUDA && flags.emit;
+  if (Error error =
+          readChoice<bool>(list.getLastArg(OPT_target),
+                           {{"cpu", false}, {"cuda", true}}, flags.onCUDA))
+    return error;
+  if (const Arg *misplaced = flags.onCUDA ? forCPU : forCUDA)
+    return createStringError(misplaced->getAsString(list) + " needs --target=" +
+                             (flags.onCUDA ? "cpu" : "cuda"));
+
+  flags.cpu.cpu = list.getLastArgValue(OPT_cpu, "native");
+  flags.cuda.arch =
+      list.getLastArgValue(OPT_gpu_arch, flags.emit ? "sm_90" : "");
+  flags.cpu.schedule = flags.cuda.schedule = list.getLastArgValue(OPT_schedule);
+  if (!flags.onCUDA)
+    return CPUTarget::get(flags.cpu.cpu).takeError();
+  if (int number = 0; list.hasArg(OPT_gpu_arch))
+    return toError(parseCUDAArchitecture(flags.cuda.arch, number));
+  return Error::success();
+}
+
 Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   Expected<InputArgList> list = splitArguments(arguments);
   if (!list)
@@ -116,16 +151,11 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
     return flags;
   flags.paths = list->getAllArgValues(OPT_INPUT);
   flags.filter = list->getLastArgValue(OPT_filter);
-  flags.cpu.cpu = list->getLastArgValue(OPT_cpu, "native");
-  flags.cpu.schedule = list->getLastArgValue(OPT_schedule);
+
   flags.inPlace = list->hasArg(OPT_in_place);
   flags.bench = list->hasArg(OPT_bench);
   flags.json = list->hasArg(OPT_json);
 
-  bool onCPU = true;
-  if (Error error = readChoice<bool>(list->getLastArg(OPT_target),
-                                     {{"cpu", true}}, onCPU))
-    return error;
   if (Error error = readChoice<Pipeline>(
           list->getLastArg(OPT_pipeline),
           {{"tuned", Pipeline::Tuned}, {"portable", Pipeline::Portable}},
@@ -134,13 +164,15 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   if (Error error = readChoice<Stage>(list->getLastArg(OPT_emit),
                                       {{"ccv", Stage::CCV},
                                        {"linalg", Stage::Linalg},
+                                       {"gpu", Stage::GPU},
                                        {"llvm", Stage::LLVM},
-                                       {"asm", Stage::Assembly}},
+                                       {"asm", Stage::Assembly},
+                                       {"ptx", Stage::Assembly}},
                                       flags.emit))
     return error;
   if (Error error = readThreads(list->getLastArg(OPT_threads), flags.threads))
     return error;
-  if (Error error = CPUTarget::get(flags.cpu.cpu).takeError())
+  if (Error error = readTarget(*list, flags))
     return error;
 
   if (flags.emit && (flags.bench || flags.json))

@@ -4,6 +4,7 @@
 #define CCV_TOOLS_CCV_RUN_FLAGS_H
 
 #include "ccv/Engine/CPUCompiler.h"
+#include "ccv/Engine/CUDACompiler.h"
 #include "llvm/ADT/ArrayRef.h"
 
 #include <vector>
@@ -21,7 +22,9 @@ struct Flags {
 
   std::vector<std::string> paths;
   std::string filter;
+  bool onCUDA = false;
   CPUOptions cpu;
+  CUDAOptions cuda;
   unsigned threads = 1;
   std::optional<Stage> emit;
   bool inPlace = false;

@@ -19,7 +19,7 @@ multiclass Valued<string name, string value, string help, list<OptionFlag> flags
         Flags<[HelpHidden]>;
 }
 
-defm target : Valued<"target", "cpu", "Where to run (default: cpu)">;
+defm target : Valued<"target", "cpu|cuda", "Where to run (default: cpu)">;
 defm pipeline : Valued<"pipeline", "tuned|portable",
     "Vectorized and threaded (default), or plain loops">;
 defm threads : Valued<"threads", "N", "Threads to run on (default: one a CPU)">;
@@ -28,7 +28,9 @@ defm filter : Valued<"filter", "REGEX",
 def in_place : Switch<"in-place", "Use one buffer for both states">;
 defm cpu : Valued<"cpu", "NAME",
     "Processor to compile for, such as x86-64-v3 (default: native)">;
-defm emit : Valued<"emit", "ccv|linalg|llvm|asm",
+defm gpu_arch : Valued<"gpu-arch", "sm_80|sm_90|sm_100|sm_120",
+    "GPU to compile for (default: the device's, or sm_90 with --emit)">;
+defm emit : Valued<"emit", "ccv|linalg|gpu|llvm|asm|ptx",
     "Print that stage of each kernel instead of running it">;
 def bench : Switch<"bench", "Time each case that passes, beside a plain copy">;
 def json : Switch<"json", "Print one JSON object for each case">;

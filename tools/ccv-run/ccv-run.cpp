@@ -45,11 +45,14 @@ static Expected<std::vector<SelectedCase>> selectCases(const Flags &flags) {
 
 static Error emitCase(const Flags &flags, const Call &call,
                       Reporter &reporter) {
+  Specialization kernel = Specialization::get(call);
   Expected<std::string> code =
-      compileForCPU(Specialization::get(call), flags.cpu, *flags.emit);
+      flags.onCUDA ? printForCUDA(kernel, flags.cuda, *flags.emit)
+                   : compileForCPU(kernel, flags.cpu, *flags.emit);
   if (!code)
     return code.takeError();
-  reporter.printCode(*code, flags.emit == Stage::Assembly ? "#" : "//");
+  bool isCPUAssembly = flags.emit == Stage::Assembly && !flags.onCUDA;
+  reporter.printCode(*code, isCPUAssembly ? "#" : "//");
   return Error::success();
 }
 
@@ -89,9 +92,14 @@ static Expected<bool> runAll(const Flags &flags) {
   Reporter::Format format = Reporter::Format::Code;
   if (!flags.emit) {
     format = flags.json ? Reporter::Format::JSON : Reporter::Format::Text;
-    if (Error error =
-            createCPUBackend(flags.cpu, flags.threads).moveInto(backend))
-      return error;
+    Expected<std::unique_ptr<Backend>> created =
+        flags.onCUDA ? createCUDABackend(flags.cuda)
+                     : createCPUBackend(flags.cpu, flags.threads);
+    if (!created)
+      return created.takeError();
+    backend = std::move(*created);
+    if (std::string name = backend->getDeviceName(); !name.empty())
+      errs() << "device: " << makePrintable(name) << '\n';
   }
 
   Reporter reporter(format, cases->size());

@@ -24,8 +24,12 @@ struct Sequence {
 /// This is all that a schedule knows about where sequences and states live.
 class KernelOperands {
 public:
+  /// Whether the R rules were checked before the kernel runs. If not, sequences
+  /// are clamped to their buffers.
+  enum class Trust : uint8_t { Checked, Unchecked };
+
   /// Emits the views at the insertion point of `b`.
-  KernelOperands(LocBuilder &b, VarlenCausalConvOp op);
+  KernelOperands(LocBuilder &b, VarlenCausalConvOp op, Trust trust);
 
   Index getNumTokens() const { return numTokens; }
   Index getNumSequences() const { return numSequences; }
@@ -33,7 +37,14 @@ public:
   /// The element type of the tiles of tokens and states.
   mlir::Type getStorageType() const;
 
+  /// Returns an i1: whether the contiguous runs of all tiles start on multiples
+  /// of `bytes`, given that their first channels are multiples of that many.
+  mlir::Value buildIsAligned(int64_t bytes) const;
+  /// Returns operands whose tiles promise as much.
+  KernelOperands assumeAligned(int64_t bytes) const;
+
   Index loadOffset(Index position) const;
+  /// A narrow index gives a narrow start and length.
   Sequence loadSequence(Index index) const;
   /// The number of leading tokens that `sequence` captures.
   Index loadCaptureCount(const Sequence &sequence) const;
@@ -55,8 +66,12 @@ public:
   mlir::Value getBias(Span channels) const;
 
 private:
+  mlir::Value getTile(mlir::Value view, llvm::ArrayRef<Span> spans) const;
+
   LocBuilder &b;
+  Trust trust;
   int64_t capacity;
+  int64_t alignment = 0;
   Index numTokens, numSequences, numChannels;
   mlir::Value offsets, captureCount;
   mlir::Value input, output, weight, bias, oldState, newState, captured;

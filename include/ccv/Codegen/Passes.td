@@ -30,7 +30,8 @@ def LowerTileTransfersPass : KernelPass<"ccv-lower-tile-transfers"> {
   let summary = "Turn a kernel's vector transfers into contiguous accesses";
   let description = [{
     The strides of a tile decide how it moves: a row at a time, a column at a
-    time with a transposition in registers, or an element at a time.
+    time with a transposition in registers, or an element at a time. On a tile
+    that is marked `ccv.alignment`, no access is wider than that alignment.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
@@ -45,6 +46,18 @@ def CheckKernelPass : KernelPass<"ccv-check-kernel"> {
   let description = [{
     Fails on a heap allocation, a call, an op that would become a library call,
     and any op that should have been vectorized or lowered by now.
+  }];
+  let options = [
+    Option<"nativeBF16", "native-bf16", "bool", "false",
+           "Whether the target has an instruction that rounds to bf16">,
+  ];
+}
+
+def AllowNegativeStridesPass : Pass<"ccv-allow-negative-strides"> {
+  let summary = "Drop the `nuw` flags from the LLVM dialect";
+  let description = [{
+    Upstream's memref lowering sets them, and so promises that no address is
+    computed by counting down.
   }];
 }
 

@@ -29,8 +29,8 @@ struct ChannelTile {
 /// which tiles there are, and who runs them in what order.
 class TileEmitter {
 public:
-  /// Scratch is allocated at the start of the block that `b` is in now.
-  TileEmitter(LocBuilder &b, VarlenCausalConvOp op,
+  /// Scratch is allocated at the start of `scratchBlock`.
+  TileEmitter(LocBuilder &b, mlir::Block *scratchBlock, VarlenCausalConvOp op,
               const KernelOperands &operands, const Arithmetic &arithmetic);
 
   /// Returns stack scratch. Where it is only ever indexed by constants, LLVM
@@ -59,7 +59,6 @@ public:
 private:
   void emitOutput(const Sequence &sequence, Span tokens,
                   const ChannelTile &tile, llvm::ArrayRef<TapRun> runs);
-
   LocBuilder &b;
   mlir::Block *scratchBlock;
   const KernelOperands &operands;

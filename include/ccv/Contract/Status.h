@@ -27,6 +27,16 @@ private:
   std::string message;
 };
 
+/// Prints a failure that has no caller to go to, as in a destructor.
+void warnOnFailure(const Status &status);
+
 } // namespace ccv
+
+/// Returns a Status from the enclosing function if it is a failure.
+#define CCV_TRY(expression)                                                    \
+  do {                                                                         \
+    if (::ccv::Status tried = (expression); tried.failed())                    \
+      return tried;                                                            \
+  } while (false)
 
 #endif // CCV_CONTRACT_STATUS_H

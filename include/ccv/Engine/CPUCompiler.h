@@ -4,6 +4,7 @@
 #define CCV_ENGINE_CPUCOMPILER_H
 
 #include "ccv/Engine/Specialization.h"
+#include "ccv/Engine/Stage.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
@@ -24,9 +25,6 @@ struct CPUOptions {
   /// A `#ccv.cpu_schedule` to use instead of choosing one, or empty.
   std::string schedule;
 };
-
-/// Where compilation can stop. All but the last give text.
-enum class Stage : uint8_t { CCV, Linalg, LLVM, Assembly, Object };
 
 /// The HostKernel that an object defines.
 inline constexpr llvm::StringLiteral hostEntryName = "ccv_kernel";

@@ -3,6 +3,7 @@
 #ifndef CCV_ENGINE_KERNELCACHE_H
 #define CCV_ENGINE_KERNELCACHE_H
 
+#include "ccv/Engine/Errors.h"
 #include "ccv/Engine/Specialization.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Error.h"
@@ -29,8 +30,8 @@ public:
   get(const Call &call,
       llvm::function_ref<llvm::Expected<Kernel>(const Specialization &)>
           compile) {
-    if (Status status = checkCall(call); status.failed())
-      return llvm::createStringError(status.getMessage());
+    if (llvm::Error error = toError(checkCall(call)))
+      return error;
     Specialization key = Specialization::get(call);
     if (const Entry *entry = find(key))
       return *entry;
@@ -47,6 +48,14 @@ public:
     std::unique_lock writer(guard);
     return entries.emplace(key, Entry{std::move(*kernel), elapsed.count()})
         .first->second;
+  }
+
+  /// Stops at the first failure.
+  Status forEach(llvm::function_ref<Status(const Kernel &)> visit) const {
+    std::shared_lock reader(guard);
+    for (const auto &[key, entry] : entries)
+      CCV_TRY(visit(entry.kernel));
+    return Status::success();
   }
 
   size_t size() const {

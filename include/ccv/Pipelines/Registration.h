@@ -9,7 +9,8 @@ class DialectRegistry;
 
 namespace ccv {
 
-/// Adds the ccv dialect and its external interfaces.
+/// Adds the ccv dialect, its external interfaces, and the translations that the
+/// CUDA pipeline needs.
 void registerDialects(mlir::DialectRegistry &registry);
 
 /// Makes ccv's passes and pipelines known by their names.

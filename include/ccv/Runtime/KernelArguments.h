@@ -17,7 +17,11 @@ public:
         append(*buffer);
   }
 
-  const int64_t *data() const { return words.data(); }
+  int64_t *data() { return words.data(); }
+  size_t size() const { return count; }
+
+  static constexpr size_t maxWords =
+      allOperands.size() * (3 + (2 * ArrayType::maxRank));
 
 private:
   void append(const Buffer &buffer) {
@@ -30,8 +34,7 @@ private:
       words[count++] = buffer.strides[dim];
   }
 
-  static constexpr size_t maxWordsPerBuffer = 3 + (2 * ArrayType::maxRank);
-  std::array<int64_t, allOperands.size() * maxWordsPerBuffer> words;
+  std::array<int64_t, maxWords> words;
   size_t count = 0;
 };
 

@@ -1,15 +1,12 @@
 //===- ExpandSchedule.cpp - Expand a CPU schedule -------------------------===//
 //
-// A work item is a block of channels over a tile of positions. The positions
-// number the batch in order: one for each sequence, followed by one for each of
-// its tokens. The item that holds a sequence's own position owns its head, its
-// state and its capture. So every sequence has an owner, empty or not, the grid
-// depends on the shapes alone, and a long prompt among short ones still spreads
-// over all threads.
+// A work item is a tile of positions by a block of channels. It runs the head,
+// state and capture of the sequences that it owns, and its part of each body.
 //
 //===----------------------------------------------------------------------===//
 
 #include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/Positions.h"
 #include "ccv/Codegen/TileEmitter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -25,6 +22,10 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
+static Positions getPositions(CPUScheduleAttr schedule) {
+  return {schedule.getTokenTile(), /*perSequence=*/1};
+}
+
 namespace {
 
 class WorkItemEmitter {
@@ -38,7 +39,8 @@ public:
                    schedule.getUnrollTaps(),
                    schedule.getFma(),
                    SiLUForm::Rational},
-        operands(b, op), tiles(b, op, operands, arithmetic) {}
+        operands(b, op, KernelOperands::Trust::Checked),
+        tiles(b, b.getInsertionBlock(), op, operands, arithmetic) {}
 
   void emit(Index item) {
     // Channel blocks vary fastest, so that items in order stream whole rows.
@@ -47,30 +49,18 @@ public:
     selectChannelBlock(item % numBlocks);
     packCoefficients();
 
-    Index begin = item / numBlocks * schedule.getTokenTile();
-    Index end = begin + schedule.getTokenTile();
-    Index first = countSequencesBefore(begin + 1) - 1;
-    buildFor(b, first, countSequencesBefore(end), 1, [&](Index index) {
-      Sequence sequence = operands.loadSequence(index);
-      Index position = sequence.start + index;
-      if (history > 0 || op.capturesTokens())
-        buildIf(b, isAtMost(b, begin, position), [&] { emitOwned(sequence); });
-      Index firstToken = max(begin - position - 1, history);
-      emitBody(sequence, firstToken, min(end - position - 1, sequence.length));
-    });
+    getPositions(schedule).forEachShare(
+        b, operands, item / numBlocks, [&](const SequenceShare &share) {
+          if (history > 0 || op.capturesTokens())
+            buildIf(b, share.isOwner, [&] { emitOwned(share.sequence); });
+          emitBody(share.sequence, max(share.begin, history), share.end);
+        });
   }
 
 private:
   /// Whole registers of channels, or the single channels that are left over.
   /// Masks are no help with those: on AVX2 they scalarize for 16-bit elements.
   enum class Part : uint8_t { Vectors, Tail };
-
-  Index countSequencesBefore(Index position) {
-    return buildPartitionPoint(
-        b, 0, operands.getNumSequences(), [&](Index index) {
-          return isLess(b, operands.loadOffset(index) + index, position);
-        });
-  }
 
   void selectChannelBlock(Index block) {
     firstChannel = block * schedule.getChannelBlock();
@@ -225,9 +215,7 @@ static LogicalResult expand(VarlenCausalConvOp op) {
     return op.emitOpError("must be bufferized first");
 
   LocBuilder b(op.getLoc(), op);
-  Index numTokens = getSize(b, op.getInput(), 0);
-  Index numPositions = numTokens + (getSize(b, op.getOffsets(), 0) - 1);
-  Index numTiles = ceilDiv(numPositions, schedule.getTokenTile());
+  Index numTiles = getPositions(schedule).countTiles(b, op);
   Index numItems = numTiles * ceilDiv(getSize(b, op.getInput(), 1),
                                       schedule.getChannelBlock());
 

@@ -40,7 +40,7 @@ public:
   /// Applies the activation, and rounds to an element stored as `storedType`.
   Value finish(Value sum, Type storedType) {
     if (arithmetic.activation == Activation::SiLU)
-      sum = arithmetic.silu == SiLUForm::Exp ? expSiLU(sum) : rationalSiLU(sum);
+      sum = silu(sum);
     if (!arithmetic.dataType.isF32())
       sum = arith::TruncFOp::create(b, arithmetic.dataType, sum);
     return b.createOrFold<arith::BitcastOp>(storedType, sum);
@@ -64,6 +64,28 @@ private:
     Value limit = constant(bound);
     Value keep = arith::CmpFOp::create(b, keepIf, x, limit);
     return arith::SelectOp::create(b, keep, x, limit);
+  }
+
+  Value silu(Value s) {
+    switch (arithmetic.silu) {
+    case SiLUForm::Exp:
+      return expSiLU(s);
+    case SiLUForm::Rational:
+      return rationalSiLU(s);
+    case SiLUForm::Approximate:
+      return approximateSiLU(s);
+    }
+    llvm_unreachable("unknown form of SiLU");
+  }
+
+  Value approximateSiLU(Value s) {
+    constexpr auto approximate = arith::FastMathFlags::afn;
+    Value one = constant(1);
+    Value exp = math::Exp2Op::create(
+        b, mul(s, constant(-llvm::numbers::log2ef)), approximate);
+    Value sigmoid = arith::DivFOp::create(b, one, add(exp, one), approximate);
+    // The reciprocal of 1 may be an ulp too large, and overflow the product.
+    return mul(s, arith::MinNumFOp::create(b, sigmoid, one));
   }
 
   Value expSiLU(Value s) {

@@ -19,18 +19,50 @@ Index::Index(LocBuilder &builder, OpFoldResult value) {
   }
   this->builder = &builder;
   this->value = cast<Value>(value);
-  if (!this->value.getType().isIndex())
-    this->value = arith::IndexCastOp::create(builder, builder.getIndexType(),
-                                             this->value);
+  this->value = getValue(builder);
+}
+
+Index Index::wrap(LocBuilder &b, Value result) {
+  if (std::optional<int64_t> known = getConstantIntValue(result))
+    return *known;
+  Index index = 0;
+  index.builder = &b;
+  index.value = result;
+  return index;
+}
+
+Index Index::narrow() const {
+  if (!value || isNarrow())
+    return *this;
+  return wrap(*builder, arith::IndexCastOp::create(
+                            *builder, builder->getI32Type(), value));
+}
+
+Index Index::widen() const { return value ? Index(*builder, value) : *this; }
+
+SmallVector<Value> Index::unify(LocBuilder &b, ArrayRef<Index> indices) {
+  bool isNarrow =
+      llvm::any_of(indices, [](Index index) { return index.isNarrow(); }) &&
+      llvm::all_of(indices, [](Index index) {
+        return index.value ? index.isNarrow() : llvm::isInt<32>(index.constant);
+      });
+  return llvm::map_to_vector(indices, [&](Index index) -> Value {
+    if (!isNarrow)
+      return index.getValue(b);
+    return index.value ? index.value
+                       : arith::ConstantIntOp::create(b, index.constant, 32);
+  });
 }
 
 Value Index::getValue(LocBuilder &b) const {
+  if (isNarrow())
+    return arith::IndexCastOp::create(b, b.getIndexType(), value);
   return value ? value : arith::ConstantIndexOp::create(b, constant);
 }
 
 OpFoldResult Index::getFoldResult(LocBuilder &b) const {
   if (value)
-    return value;
+    return getValue(b);
   return b.getIndexAttr(constant);
 }
 
@@ -39,9 +71,8 @@ Index Index::combine(Index lhs, Index rhs, Fold fold) {
   LocBuilder *b = lhs.builder ? lhs.builder : rhs.builder;
   if (!b)
     return fold(lhs.constant, rhs.constant);
-  Value left = lhs.getValue(*b);
-  Value right = rhs.getValue(*b);
-  return Index(*b, b->createOrFold<OpT>(left, right));
+  SmallVector<Value> values = unify(*b, {lhs, rhs});
+  return wrap(*b, b->createOrFold<OpT>(values[0], values[1]));
 }
 
 Index operator+(Index lhs, Index rhs) {
@@ -76,9 +107,8 @@ Index max(Index lhs, Index rhs) {
 
 static Value compare(LocBuilder &b, arith::CmpIPredicate predicate, Index lhs,
                      Index rhs) {
-  Value left = lhs.getValue(b);
-  Value right = rhs.getValue(b);
-  return b.createOrFold<arith::CmpIOp>(predicate, left, right);
+  SmallVector<Value> values = Index::unify(b, {lhs, rhs});
+  return b.createOrFold<arith::CmpIOp>(predicate, values[0], values[1]);
 }
 
 Value isEqual(LocBuilder &b, Index lhs, Index rhs) {
@@ -94,9 +124,9 @@ Value isAtMost(LocBuilder &b, Index lhs, Index rhs) {
 }
 
 Index select(LocBuilder &b, Value condition, Index ifTrue, Index ifFalse) {
-  Value left = ifTrue.getValue(b);
-  Value right = ifFalse.getValue(b);
-  return Index(b, b.createOrFold<arith::SelectOp>(condition, left, right));
+  SmallVector<Value> values = Index::unify(b, {ifTrue, ifFalse});
+  return Index::wrap(
+      b, b.createOrFold<arith::SelectOp>(condition, values[0], values[1]));
 }
 
 void buildFor(LocBuilder &b, Index begin, Index end, Index step,
@@ -118,13 +148,13 @@ void buildFor(LocBuilder &b, Index begin, Index end, Index step,
   }
 
   bool onTensors = !arrays.empty() && isa<TensorType>(arrays[0].getType());
-  std::array bounds = {begin.getValue(b), end.getValue(b), step.getValue(b)};
+  SmallVector<Value> bounds = Index::unify(b, {begin, end, step});
   auto loop = scf::ForOp::create(b, bounds[0], bounds[1], bounds[2],
                                  onTensors ? ValueRange(arrays) : ValueRange());
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   llvm::copy(loop.getRegionIterArgs(), arrays.begin());
-  body(Index(b, loop.getInductionVar()), arrays);
+  body(Index::wrap(b, loop.getInductionVar()), arrays);
   if (onTensors)
     scf::YieldOp::create(b, arrays);
   llvm::copy(loop.getResults(), arrays.begin());

@@ -27,24 +27,53 @@ void CCVDialect::initialize() {
       >();
 }
 
-LogicalResult
-CPUScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                        int64_t tokenTile, int64_t channelBlock, int64_t rows,
-                        int64_t lanes, bool unrollTaps, bool window, bool fma) {
-  auto checkRange = [&](StringRef name, int64_t value,
-                        int64_t limit) -> LogicalResult {
-    if (value >= 1 && value <= limit)
-      return success();
-    return emitError() << name << ": expected 1 to " << limit << ", found "
-                       << value;
-  };
-  if (failed(checkRange("token_tile", tokenTile, 1 << 20)) ||
-      failed(checkRange("channel_block", channelBlock, 1 << 20)) ||
-      failed(checkRange("rows", rows, 16)) ||
-      failed(checkRange("lanes", lanes, 64)))
-    return failure();
-  if (channelBlock % lanes != 0)
-    return emitError() << "channel_block: expected a multiple of " << lanes
-                       << " lanes, found " << channelBlock;
+using EmitErrorFn = function_ref<InFlightDiagnostic()>;
+
+namespace {
+
+/// A schedule's field, which must be a multiple of `step` from that to `limit`.
+struct Field {
+  StringRef name;
+  int64_t value, limit, step = 1;
+};
+
+} // namespace
+
+static LogicalResult verifyFields(EmitErrorFn emitError,
+                                  ArrayRef<Field> fields) {
+  for (auto [name, value, limit, step] : fields) {
+    if (value < step || value > limit)
+      return emitError() << name << ": expected " << step << " to " << limit
+                         << ", found " << value;
+    if (value % step != 0)
+      return emitError() << name << ": expected a multiple of " << step
+                         << ", found " << value;
+  }
   return success();
+}
+
+LogicalResult CPUScheduleAttr::verify(EmitErrorFn emitError, int64_t tokenTile,
+                                      int64_t channelBlock, int64_t rows,
+                                      int64_t lanes, bool unrollTaps,
+                                      bool window, bool fma) {
+  return verifyFields(emitError,
+                      {{"token_tile", tokenTile, 1 << 20},
+                       {"rows", rows, 16},
+                       {"lanes", lanes, 64},
+                       {"channel_block", channelBlock, 1 << 14, lanes}});
+}
+
+LogicalResult CUDAScheduleAttr::verify(EmitErrorFn emitError, int64_t tokenTile,
+                                       int64_t sequenceCost, int64_t threads,
+                                       int64_t rows, int64_t lanes,
+                                       int64_t registers, bool window) {
+  if (!llvm::isPowerOf2_64(lanes))
+    return emitError() << "lanes: expected a power of two, found " << lanes;
+  // The threads of a block check the sequences of its tile, one each.
+  return verifyFields(emitError, {{"threads", threads, 1024, 32},
+                                  {"token_tile", tokenTile, threads},
+                                  {"sequence_cost", sequenceCost, tokenTile},
+                                  {"rows", rows, 16},
+                                  {"lanes", lanes, 8},
+                                  {"registers", registers, 255}});
 }

@@ -17,7 +17,8 @@ struct Problem {
   int64_t taps = 4;
   int64_t dilation = 1;
   int64_t capacity = 0;
-  int64_t channels = 37;
+  /// Whole vectors on a GPU, and on a CPU some left over.
+  int64_t channels = 40;
   std::vector<int64_t> lengths = {5, 0, 1, 2, 70, 3, 4};
   bool bias = true;
   bool silu = true;

@@ -3,47 +3,14 @@
 #include "Target.h"
 
 #include "Compare.h"
-#include "ccv/Engine/CPUEngine.h"
-#include "llvm/Support/MathExtras.h"
-
 #include <cstring>
 #include <map>
-
-#include <sys/mman.h>
-#include <unistd.h>
 
 using namespace ccv;
 using namespace ccv::test;
 using llvm::Error;
 
 namespace {
-
-class CPUTarget : public Target {
-public:
-  CPUTarget(CPUOptions options, unsigned threads)
-      : engine(cantFail(CPUEngine::create(std::move(options)))), pool(threads) {
-  }
-
-  std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
-    size_t page = getpagesize();
-    size_t usable = llvm::alignTo(bytes, page);
-    size_t total = usable + (2 * page);
-    auto *base = static_cast<char *>(
-        mmap(nullptr, total, PROT_NONE,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-    if (base == MAP_FAILED ||
-        mprotect(base + page, usable, PROT_READ | PROT_WRITE) != 0)
-      llvm::reportFatalInternalError("cannot map memory for a test");
-    return {base + page + (guardInFront ? 0 : usable - bytes),
-            [=](char *) { munmap(base, total); }};
-  }
-
-  Error launch(const Call &call) override { return engine->run(call, pool); }
-
-private:
-  std::unique_ptr<CPUEngine> engine;
-  ThreadPool pool;
-};
 
 /// A copy of an array, at given strides in a target's memory.
 class PlacedArray {
@@ -103,11 +70,6 @@ private:
 
 } // namespace
 
-std::unique_ptr<Target> test::createCPUTarget(CPUOptions options,
-                                              unsigned threads) {
-  return std::make_unique<CPUTarget>(std::move(options), threads);
-}
-
 /// Work items so small that modest calls cross many of their edges.
 static CPUOptions getSmallTiles(bool window) {
   return {Pipeline::Tuned, "native",
@@ -125,6 +87,12 @@ static const std::map<std::string, Factory> &getFactories() {
       {"Portable", [] { return createCPUTarget({Pipeline::Portable}, 1); }},
       {"SmallTiles", [] { return createCPUTarget(getSmallTiles(true), 3); }},
       {"NoWindow", [] { return createCPUTarget(getSmallTiles(false), 1); }},
+      {"CUDAForward",
+       [] { return createCUDATarget({"sm_90"}, sim::Order::Forward); }},
+      {"CUDAReverse",
+       [] { return createCUDATarget({"sm_80"}, sim::Order::Reverse); }},
+      {"CUDAShuffled",
+       [] { return createCUDATarget({"sm_120"}, sim::Order::Shuffled); }},
 #ifdef __x86_64__
       // Has neither FMA nor f16 conversions.
       {"SSE2", [] { return createCPUTarget({Pipeline::Tuned, "x86-64"}, 1); }},

@@ -3,8 +3,11 @@
 #ifndef CCV_TEST_UNIT_SUPPORT_TARGET_H
 #define CCV_TEST_UNIT_SUPPORT_TARGET_H
 
+#include "CUDADevice.h"
 #include "Problem.h"
 #include "ccv/Engine/CPUCompiler.h"
+#include "ccv/Engine/CUDACompiler.h"
+#include "cuda-sim/Controls.h"
 
 #include <memory>
 
@@ -40,9 +43,19 @@ public:
   virtual std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) = 0;
   /// Runs a call on such memory, and waits for it.
   virtual llvm::Error launch(const Call &call) = 0;
+  /// Whether a call that breaks an R rule leaves its outputs untouched.
+  virtual bool checksBeforeWriting() const = 0;
 };
 
 std::unique_ptr<Target> createCPUTarget(CPUOptions options, unsigned threads);
+
+/// The architecture and `order` are for the simulator. A GPU has its own.
+std::unique_ptr<Target> createCUDATarget(CUDAOptions options, sim::Order order);
+
+/// The GPU of all tests. Without one, the test program fails.
+CUDADevice &getDevice();
+/// Null on a real driver.
+sim::Controls *getSimulator();
 
 /// The fixture of a test that runs on every target.
 class EveryTarget : public testing::TestWithParam<std::string> {

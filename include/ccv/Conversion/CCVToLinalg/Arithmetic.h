@@ -23,6 +23,9 @@ enum class SiLUForm : uint8_t {
   /// A rational exponential that shares the one division. It needs no library
   /// and vectorizes on any target.
   Rational,
+  /// s / (1 + 2^(-s * log2(e))), with an approximate `math.exp2` and an
+  /// approximate reciprocal, for a target that has instructions for them.
+  Approximate,
 };
 
 /// What is the same for all tiles of a kernel. Tiles that agree on it give the

@@ -19,6 +19,14 @@ public:
   /// `value` is an index, or an integer to sign-extend to one.
   Index(LocBuilder &builder, mlir::OpFoldResult value);
 
+  /// Returns the same number as an i32, which it must fit. Results that depend
+  /// only on such numbers and constants are i32 too, and must also fit. On a
+  /// GPU that halves their registers.
+  Index narrow() const;
+  /// Undoes that, for a result that might not fit.
+  Index widen() const;
+  bool isNarrow() const { return value && !value.getType().isIndex(); }
+
   std::optional<int64_t> getConstant() const {
     return value ? std::nullopt : std::optional(constant);
   }
@@ -33,6 +41,12 @@ public:
   friend Index operator%(Index lhs, Index rhs);
   friend Index min(Index lhs, Index rhs);
   friend Index max(Index lhs, Index rhs);
+
+  /// Returns values of one type: i32 if that loses nothing, and else index.
+  static llvm::SmallVector<mlir::Value> unify(LocBuilder &b,
+                                              llvm::ArrayRef<Index> indices);
+  /// Takes a result that was computed from such values, and keeps its type.
+  static Index wrap(LocBuilder &b, mlir::Value result);
 
 private:
   template <typename OpT, typename Fold>

@@ -28,4 +28,24 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
   let genVerifyDecl = 1;
 }
 
+def CCV_CUDAScheduleAttr : AttrDef<CCV_Dialect, "CUDASchedule"> {
+  let mnemonic = "cuda_schedule";
+  let summary = "How one op is laid out on a GPU";
+  let description = [{
+    The counterpart of `#ccv.cpu_schedule`, from `ccv-cuda-choose-schedule`. No
+    field changes the bits of a result.
+  }];
+
+  let parameters = (ins
+    AttrParameter<"int64_t", "tokens in a block">:$token_tile,
+    AttrParameter<"int64_t", "tokens that a state counts as">:$sequence_cost,
+    AttrParameter<"int64_t", "threads in a block">:$threads,
+    AttrParameter<"int64_t", "tokens that a thread loads at once">:$rows,
+    AttrParameter<"int64_t", "channels in a thread">:$lanes,
+    AttrParameter<"int64_t", "registers that a thread may use">:$registers,
+    AttrParameter<"bool", "whether the samples stay in registers">:$window);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 #endif // CCV_DIALECT_IR_CCVATTRS_TD

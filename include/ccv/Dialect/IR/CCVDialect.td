@@ -26,6 +26,9 @@ def CCV_Dialect : Dialect {
     /// Marks the loop, and later the function, that a schedule expanded to.
     /// The code generation passes leave all other IR alone.
     static constexpr ::llvm::StringLiteral kernelAttrName = "ccv.kernel";
+    /// On the subview of a tile: each contiguous run of its elements starts and
+    /// ends on a multiple of this many bytes.
+    static constexpr ::llvm::StringLiteral alignmentAttrName = "ccv.alignment";
   }];
 }
 

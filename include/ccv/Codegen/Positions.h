@@ -1,0 +1,43 @@
+//===- Positions.h - Share a batch among workers ----------------*- C++ -*-===//
+//
+// Positions number a batch in order: a few for each sequence, followed by one
+// for each of its tokens. A worker takes a tile of them, and owns the sequences
+// whose first position it holds. So every sequence has an owner, empty or not,
+// the number of tiles depends on the shapes alone, and a long prompt among
+// short ones still spreads over all workers.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CODEGEN_POSITIONS_H
+#define CCV_CODEGEN_POSITIONS_H
+
+#include "ccv/Codegen/KernelOperands.h"
+
+namespace ccv {
+
+/// What one tile holds of a sequence.
+struct SequenceShare {
+  Sequence sequence;
+  /// An i1.
+  mlir::Value isOwner;
+  /// Its tokens, if any.
+  Index begin, end;
+};
+
+struct Positions {
+  /// The number of tiles of `op`, emitted at the insertion point.
+  Index countTiles(LocBuilder &b, VarlenCausalConvOp op) const;
+
+  void forEachShare(LocBuilder &b, const KernelOperands &operands, Index tile,
+                    llvm::function_ref<void(const SequenceShare &)> emit) const;
+
+  int64_t perTile;
+  /// What a sequence's state costs, in tokens. At least 1.
+  int64_t perSequence;
+  /// Whether sequences and tokens are counted in i32.
+  bool isNarrow = false;
+};
+
+} // namespace ccv
+
+#endif // CCV_CODEGEN_POSITIONS_H

@@ -1,0 +1,33 @@
+//===- CUDACompiler.h - Compile a kernel for a GPU --------------*- C++ -*-===//
+
+#ifndef CCV_ENGINE_CUDACOMPILER_H
+#define CCV_ENGINE_CUDACOMPILER_H
+
+#include "ccv/Engine/Specialization.h"
+#include "ccv/Engine/Stage.h"
+#include "ccv/Runtime/CUDA/Kernel.h"
+#include "llvm/Support/Error.h"
+
+namespace ccv {
+
+struct CUDAOptions {
+  /// Such as "sm_90". An engine takes an empty one to mean its device's.
+  std::string arch;
+  /// A `#ccv.cuda_schedule` to use instead of choosing one, or empty.
+  std::string schedule;
+};
+
+/// Compiles a kernel to PTX. Needs neither a driver nor the CUDA Toolkit, and
+/// is safe to call from many threads.
+llvm::Expected<cuda::KernelImage>
+compileForCUDA(const Specialization &specialization,
+               const CUDAOptions &options);
+
+/// The same as far as `stage`, as text.
+llvm::Expected<std::string> printForCUDA(const Specialization &specialization,
+                                         const CUDAOptions &options,
+                                         Stage stage);
+
+} // namespace ccv
+
+#endif // CCV_ENGINE_CUDACOMPILER_H

@@ -1,0 +1,51 @@
+//===- CUDAEngine.h - Compile and run on a GPU ------------------*- C++ -*-===//
+
+#ifndef CCV_ENGINE_CUDAENGINE_H
+#define CCV_ENGINE_CUDAENGINE_H
+
+#include "ccv/Engine/CUDACompiler.h"
+#include "ccv/Engine/KernelCache.h"
+
+#include <memory>
+
+namespace ccv {
+
+/// Launches calls in a context that the caller owns, on the caller's device
+/// pointers and streams. Safe to use from many threads.
+class CUDAEngine {
+public:
+  /// `context` must outlive the engine. It need not be current, now or later.
+  static llvm::Expected<std::unique_ptr<CUDAEngine>>
+  create(cuda::Context context, CUDAOptions options);
+  ~CUDAEngine();
+
+  /// Checks `call` as far as the host can, and enqueues it. Once the call has
+  /// its kernel, a graph can capture this and replay it on other offsets.
+  llvm::Error launch(const Call &call, cuda::Stream stream);
+
+  /// Makes sure that `call` has a kernel, and returns the seconds that it took
+  /// to compile and load, now or earlier.
+  llvm::Expected<double> prepare(const Call &call);
+
+  /// Waits for the context, and then reports and clears any R rule that a
+  /// launch has broken since the last time. Not while another thread launches.
+  llvm::Error checkStatus();
+
+  const std::string &getArchitecture() const { return options.arch; }
+  size_t getNumKernels() const { return kernels.size(); }
+
+private:
+  CUDAEngine(cuda::Context context, CUDAOptions options)
+      : context(context), options(std::move(options)) {}
+
+  llvm::Expected<const KernelCache<cuda::Kernel>::Entry &>
+  getKernel(const Call &call);
+
+  cuda::Context context;
+  CUDAOptions options;
+  KernelCache<cuda::Kernel> kernels;
+};
+
+} // namespace ccv
+
+#endif // CCV_ENGINE_CUDAENGINE_H

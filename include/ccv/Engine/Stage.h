@@ -1,0 +1,27 @@
+//===- Stage.h - Where compilation can stop ---------------------*- C++ -*-===//
+
+#ifndef CCV_ENGINE_STAGE_H
+#define CCV_ENGINE_STAGE_H
+
+#include <cstdint>
+
+namespace ccv {
+
+/// In order. All but the last give text.
+enum class Stage : uint8_t {
+  CCV,
+  /// Just before vectorization.
+  Linalg,
+  /// Vector code in a `gpu.module`. For CUDA only.
+  GPU,
+  /// The LLVM dialect, with NVVM for CUDA.
+  LLVM,
+  /// PTX for CUDA.
+  Assembly,
+  /// For CPUs only.
+  Object,
+};
+
+} // namespace ccv
+
+#endif // CCV_ENGINE_STAGE_H

@@ -1,0 +1,89 @@
+//===- Driver.h - The CUDA driver, loaded at run time -----------*- C++ -*-===//
+//
+// Declares the little of the driver API that ccv uses, so that ccv builds with
+// no CUDA Toolkit and starts with no driver. The handles are those of cuda.h.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_RUNTIME_CUDA_DRIVER_H
+#define CCV_RUNTIME_CUDA_DRIVER_H
+
+#include "ccv/Contract/Status.h"
+
+#include <cstddef>
+#include <cstdint>
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUctx_st;
+struct CUevent_st;
+struct CUfunc_st;
+struct CUgraphExec_st;
+struct CUgraph_st;
+struct CUmod_st;
+struct CUstream_st;
+// NOLINTEND(readability-identifier-naming)
+
+namespace ccv::cuda {
+
+using Context = CUctx_st *;
+using Event = CUevent_st *;
+using Function = CUfunc_st *;
+using Graph = CUgraph_st *;
+using GraphExec = CUgraphExec_st *;
+using Module = CUmod_st *;
+using Stream = CUstream_st *;
+using Pointer = unsigned long long;
+
+// NOLINTBEGIN(performance-enum-size): the driver's ABI has these as 32 bits.
+enum class Result : unsigned { Success = 0, NotSupported = 801 };
+enum class Attribute : unsigned {
+  L2CacheSize = 38,
+  ComputeCapabilityMajor = 75,
+  ComputeCapabilityMinor = 76,
+};
+enum class JITOption : unsigned { ErrorLog = 5, ErrorLogSize = 6 };
+enum class CaptureMode : unsigned { Global = 0 };
+// NOLINTEND(performance-enum-size)
+
+/// Words a result other than success as "cuInit: CUDA_ERROR_NO_DEVICE (100)".
+Status check(const char *function, Result result);
+
+/// A driver function. Calling it gives a Status, which cannot be ignored.
+template <typename Signature>
+struct Checked;
+
+template <typename... Parameters>
+struct Checked<Result(Parameters...)> {
+  Status operator()(Parameters... arguments) const {
+    return check(name, unchecked(arguments...));
+  }
+
+  const char *name;
+  Result (*unchecked)(Parameters...) = nullptr;
+};
+
+struct Driver {
+#define CCV_CUDA_FUNCTION(name, suffix, parameters)                            \
+  Checked<Result parameters> name{#name}; // NOLINT(bugprone-macro-parentheses)
+#include "ccv/Runtime/CUDA/DriverAPI.def"
+};
+
+/// Loads and initializes libcuda.so.1, once, or says why it cannot.
+Status loadDriver();
+
+/// loadDriver must have succeeded.
+const Driver &getDriver();
+
+/// Runs `action`, which returns a Status, with `context` current, and then
+/// restores the context that was.
+template <typename Action>
+Status inContext(Context context, Action action) {
+  CCV_TRY(getDriver().cuCtxPushCurrent(context));
+  Status status = action();
+  Status popped = getDriver().cuCtxPopCurrent(&context);
+  return status.failed() ? status : popped;
+}
+
+} // namespace ccv::cuda
+
+#endif // CCV_RUNTIME_CUDA_DRIVER_H

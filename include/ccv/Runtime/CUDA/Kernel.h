@@ -1,0 +1,46 @@
+//===- Kernel.h - Load and launch a GPU kernel ------------------*- C++ -*-===//
+
+#ifndef CCV_RUNTIME_CUDA_KERNEL_H
+#define CCV_RUNTIME_CUDA_KERNEL_H
+
+#include "ccv/Runtime/CUDA/Driver.h"
+#include "ccv/Runtime/Call.h"
+
+namespace ccv::cuda {
+
+/// A compiled kernel, and the part of its schedule that decides the grid.
+struct KernelImage {
+  std::string ptx;
+  int64_t positionsPerTile = 1;
+  int64_t positionsPerSequence = 1;
+  int64_t threadsPerBlock = 1;
+  int64_t channelsPerThread = 1;
+};
+
+/// A kernel in one context, which must be current for every method.
+class Kernel {
+public:
+  /// If this fails, there is nothing to unload.
+  Status load(const KernelImage &image);
+  Status unload() const;
+
+  /// Enqueues the call, which must have passed checkCall and be one that the
+  /// kernel was compiled for. Does not allocate, wait or read device memory, so
+  /// a graph can capture it.
+  Status launch(const Call &call, Stream stream) const;
+
+  /// Adds the kernel's status word to `word`, and clears it. No launch may be
+  /// in flight.
+  Status takeStatusWord(uint32_t &word) const;
+
+private:
+  /// Without its PTX.
+  KernelImage geometry;
+  Module module = nullptr;
+  Function function = nullptr;
+  Pointer statusWord = 0;
+};
+
+} // namespace ccv::cuda
+
+#endif // CCV_RUNTIME_CUDA_KERNEL_H

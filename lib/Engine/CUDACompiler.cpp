@@ -1,0 +1,72 @@
+//===- CUDACompiler.cpp - Compile a kernel for a GPU ----------------------===//
+
+#include "ccv/Engine/CUDACompiler.h"
+
+#include "KernelModule.h"
+#include "ccv/Codegen/CUDA/Passes.h"
+#include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Pipelines/CUDAPipelines.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace ccv;
+using namespace mlir;
+using llvm::Error;
+using llvm::Expected;
+
+static Error lower(KernelModule &kernel, const CUDAOptions &options,
+                   Stage stage) {
+  CUDAPipelineOptions pipeline;
+  pipeline.arch = options.arch;
+  pipeline.format = stage == Stage::LLVM ? CUDAFormat::NVVM : CUDAFormat::PTX;
+  return kernel.run([&](OpPassManager &pm) {
+    if (stage >= Stage::Linalg)
+      buildCUDATilingStage(pm, pipeline);
+    if (stage >= Stage::GPU)
+      buildCUDAVectorStage(pm);
+    if (stage >= Stage::LLVM)
+      buildCUDATargetStage(pm, pipeline);
+  });
+}
+
+Expected<cuda::KernelImage>
+ccv::compileForCUDA(const Specialization &specialization,
+                    const CUDAOptions &options) {
+  KernelModule kernel(specialization);
+  if (Error error = kernel.setSchedule(options.schedule))
+    return error;
+  // The launcher needs the schedule too, and lowering consumes it.
+  if (Error error = kernel.run([&](OpPassManager &pm) {
+        pm.addPass(createChooseCUDASchedulePass({options.arch}));
+      }))
+    return error;
+  Attribute chosen = kernel.getSchedule();
+  if (Error error = lower(kernel, options, Stage::Assembly))
+    return error;
+
+  auto schedule = cast<CUDAScheduleAttr>(chosen);
+  gpu::BinaryOp binary = *kernel.get().getOps<gpu::BinaryOp>().begin();
+  StringRef ptx = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
+  if (size_t external = ptx.find(".extern"); external != StringRef::npos)
+    return llvm::createStringError("a tuned kernel would need " +
+                                   ptx.substr(external).split('\n').first);
+  return cuda::KernelImage{ptx.rtrim('\0').str(), schedule.getTokenTile(),
+                           schedule.getSequenceCost(), schedule.getThreads(),
+                           schedule.getLanes()};
+}
+
+Expected<std::string> ccv::printForCUDA(const Specialization &specialization,
+                                        const CUDAOptions &options,
+                                        Stage stage) {
+  if (stage >= Stage::Assembly) {
+    Expected<cuda::KernelImage> image = compileForCUDA(specialization, options);
+    if (!image)
+      return image.takeError();
+    return std::move(image->ptx);
+  }
+  KernelModule kernel(specialization);
+  if (Error error = kernel.setSchedule(options.schedule))
+    return error;
+  if (Error error = lower(kernel, options, stage))
+    return error;
+  return kernel.print();
+}

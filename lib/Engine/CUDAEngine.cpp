@@ -1,0 +1,96 @@
+//===- CUDAEngine.cpp - Compile and run on a GPU --------------------------===//
+
+#include "ccv/Engine/CUDAEngine.h"
+
+#include "ccv/Contract/DeviceKernel.h"
+
+using namespace ccv;
+using namespace ccv::cuda;
+using llvm::Error;
+using llvm::Expected;
+
+/// Checks `arch` against the current device, or picks the newest that it runs.
+static Status resolveArchitecture(std::string &arch) {
+  const Driver &driver = getDriver();
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  CCV_TRY(driver.cuCtxGetDevice(&device));
+  CCV_TRY(driver.cuDeviceGetAttribute(&major, Attribute::ComputeCapabilityMajor,
+                                      device));
+  CCV_TRY(driver.cuDeviceGetAttribute(&minor, Attribute::ComputeCapabilityMinor,
+                                      device));
+  int offered = (10 * major) + minor;
+
+  int wanted = cudaArchitectures.front();
+  for (int candidate : cudaArchitectures)
+    if (candidate <= offered)
+      wanted = candidate;
+  if (!arch.empty())
+    CCV_TRY(parseCUDAArchitecture(arch, wanted));
+  arch = "sm_" + std::to_string(wanted);
+  if (wanted > offered)
+    return Status::failure("code for " + arch + " does not run on this GPU, " +
+                           "which is sm_" + std::to_string(offered));
+  return Status::success();
+}
+
+Expected<std::unique_ptr<CUDAEngine>> CUDAEngine::create(Context context,
+                                                         CUDAOptions options) {
+  if (Error error = toError(loadDriver()))
+    return error;
+  if (Error error = toError(inContext(
+          context, [&] { return resolveArchitecture(options.arch); })))
+    return error;
+  return std::unique_ptr<CUDAEngine>(
+      new CUDAEngine(context, std::move(options)));
+}
+
+CUDAEngine::~CUDAEngine() {
+  warnOnFailure(inContext(context, [&] {
+    // A kernel may still be running.
+    warnOnFailure(getDriver().cuCtxSynchronize());
+    return kernels.forEach(
+        [](const Kernel &kernel) { return kernel.unload(); });
+  }));
+}
+
+Expected<const KernelCache<Kernel>::Entry &>
+CUDAEngine::getKernel(const Call &call) {
+  return kernels.get(
+      call, [&](const Specialization &specialization) -> Expected<Kernel> {
+        Expected<KernelImage> image = compileForCUDA(specialization, options);
+        if (!image)
+          return image.takeError();
+        Kernel kernel;
+        if (Error error = toError(
+                inContext(context, [&] { return kernel.load(*image); })))
+          return error;
+        return kernel;
+      });
+}
+
+Expected<double> CUDAEngine::prepare(const Call &call) {
+  auto entry = getKernel(call);
+  if (!entry)
+    return entry.takeError();
+  return entry->compileSeconds;
+}
+
+Error CUDAEngine::launch(const Call &call, Stream stream) {
+  auto entry = getKernel(call);
+  if (!entry)
+    return entry.takeError();
+  return toError(
+      inContext(context, [&] { return entry->kernel.launch(call, stream); }));
+}
+
+Error CUDAEngine::checkStatus() {
+  return toError(inContext(context, [&] {
+    CCV_TRY(getDriver().cuCtxSynchronize());
+    uint32_t word = 0;
+    CCV_TRY(kernels.forEach(
+        [&](const Kernel &kernel) { return kernel.takeStatusWord(word); }));
+    return describeStatusWord(word);
+  }));
+}

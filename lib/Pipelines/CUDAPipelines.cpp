@@ -1,0 +1,72 @@
+//===- CUDAPipelines.cpp - From ccv to PTX --------------------------------===//
+
+#include "ccv/Pipelines/CUDAPipelines.h"
+
+#include "ccv/Codegen/CUDA/Passes.h"
+#include "ccv/Codegen/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVMPass.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/GPU/Transforms/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace ccv;
+using namespace mlir;
+
+void ccv::buildCUDATilingStage(OpPassManager &pm,
+                               const CUDAPipelineOptions &options) {
+  pm.addPass(createBufferizePass());
+  pm.addPass(createChooseCUDASchedulePass({options.arch}));
+  pm.addPass(createExpandCUDASchedulePass());
+  pm.addPass(createCSEPass());
+}
+
+void ccv::buildCUDAVectorStage(OpPassManager &pm) {
+  OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>().nest<gpu::GPUFuncOp>();
+  kernels.addPass(createVectorizeTilesPass());
+  kernels.addPass(createLowerTileTransfersPass());
+  kernels.addPass(createLowerApproximateMathPass());
+  kernels.addPass(createCanonicalizerPass());
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createCheckKernelPass({/*nativeBF16=*/true}));
+}
+
+void ccv::buildCUDATargetStage(OpPassManager &pm,
+                               const CUDAPipelineOptions &options) {
+  GpuNVVMAttachTargetOptions target;
+  target.chip = options.arch;
+  // Left to itself, LLVM picks the oldest PTX version that has the chip.
+  target.features = "";
+  pm.addPass(createGpuNVVMAttachTarget(target));
+
+  OpPassManager &modules = pm.nest<gpu::GPUModuleOp>();
+  modules.addPass(memref::createExpandStridedMetadataPass());
+  modules.addPass(createLowerAffinePass());
+  modules.addPass(createSCFToControlFlowPass());
+  modules.addPass(createConvertVectorToLLVMPass());
+  // The next conversion would call libdevice even for fma and min.
+  modules.addPass(createConvertMathToLLVMPass());
+  modules.addPass(createArithToLLVMConversionPass());
+  modules.addPass(createConvertGpuOpsToNVVMOps());
+  modules.addPass(createReconcileUnrealizedCastsPass());
+  modules.addPass(createAllowNegativeStridesPass());
+  if (options.format == CUDAFormat::NVVM)
+    return;
+
+  GpuModuleToBinaryPassOptions binary;
+  binary.compilationTarget = options.format == CUDAFormat::PTX ? "isa" : "bin";
+  pm.addPass(createGpuModuleToBinaryPass(binary));
+}
+
+void ccv::buildCUDAPipeline(OpPassManager &pm,
+                            const CUDAPipelineOptions &options) {
+  buildCUDATilingStage(pm, options);
+  buildCUDAVectorStage(pm);
+  buildCUDATargetStage(pm, options);
+}

@@ -1,0 +1,51 @@
+//===- CPUTarget.cpp - Tests on this CPU ----------------------------------===//
+
+#include "Target.h"
+#include "ccv/Engine/CPUEngine.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+using namespace ccv;
+using namespace ccv::test;
+
+namespace {
+
+class CPUTarget : public Target {
+public:
+  CPUTarget(CPUOptions options, unsigned threads)
+      : engine(cantFail(CPUEngine::create(std::move(options)))), pool(threads) {
+  }
+
+  std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
+    size_t page = getpagesize();
+    size_t usable = llvm::alignTo(bytes, page);
+    size_t total = usable + (2 * page);
+    auto *base = static_cast<char *>(
+        mmap(nullptr, total, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+    if (base == MAP_FAILED ||
+        mprotect(base + page, usable, PROT_READ | PROT_WRITE) != 0)
+      llvm::reportFatalUsageError("cannot map memory for a test");
+    return {base + page + (guardInFront ? 0 : usable - bytes),
+            [=](char *) { munmap(base, total); }};
+  }
+
+  llvm::Error launch(const Call &call) override {
+    return engine->run(call, pool);
+  }
+
+  bool checksBeforeWriting() const override { return true; }
+
+private:
+  std::unique_ptr<CPUEngine> engine;
+  ThreadPool pool;
+};
+
+} // namespace
+
+std::unique_ptr<Target> test::createCPUTarget(CPUOptions options,
+                                              unsigned threads) {
+  return std::make_unique<CPUTarget>(std::move(options), threads);
+}

@@ -1,0 +1,73 @@
+//===- CUDATarget.cpp - Tests on a GPU or the simulator -------------------===//
+
+#include "Target.h"
+#include "ccv/Engine/CUDAEngine.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <dlfcn.h>
+
+using namespace ccv;
+using namespace ccv::test;
+
+static const llvm::ExitOnError orExit("the CUDA tests cannot run: ");
+
+CUDADevice &test::getDevice() {
+  // It is never closed, since the targets that use it live until exit.
+  static CUDADevice *device = orExit(CUDADevice::open()).release();
+  return *device;
+}
+
+sim::Controls *test::getSimulator() {
+  getDevice();
+  static auto getControls = reinterpret_cast<sim::GetControlsFn>(dlsym(
+      dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), sim::getControlsName));
+  return getControls ? getControls() : nullptr;
+}
+
+namespace {
+
+class CUDATarget : public Target {
+public:
+  CUDATarget(CUDAOptions options, sim::Order order)
+      : engine(orExit(
+            CUDAEngine::create(getDevice().getContext(), std::move(options)))),
+        order(order) {}
+
+  /// The simulator and compute-sanitizer know an allocation's exact bounds.
+  std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
+    constexpr unsigned attachGlobal = 1;
+    size_t total = std::max<size_t>(bytes, 1);
+    if (!guardInFront)
+      total = llvm::alignTo(total, 256);
+    auto memory = std::make_shared<DeviceMemory>();
+    orExit(toError(cuda::getDriver().cuMemAllocManaged(&memory->handle, total,
+                                                       attachGlobal)));
+    return {memory, reinterpret_cast<char *>(memory->handle) +
+                        (guardInFront ? 0 : total - bytes)};
+  }
+
+  llvm::Error launch(const Call &call) override {
+    if (sim::Controls *simulator = getSimulator()) {
+      simulator->order = order;
+      simulator->seed = llvm::to_underlying(order);
+    }
+    if (llvm::Error error = engine->launch(call, getDevice().getStream()))
+      return error;
+    return engine->checkStatus();
+  }
+
+  bool checksBeforeWriting() const override { return false; }
+
+private:
+  std::unique_ptr<CUDAEngine> engine;
+  sim::Order order;
+};
+
+} // namespace
+
+std::unique_ptr<Target> test::createCUDATarget(CUDAOptions options,
+                                               sim::Order order) {
+  if (!getSimulator())
+    options.arch.clear();
+  return std::make_unique<CUDATarget>(std::move(options), order);
+}

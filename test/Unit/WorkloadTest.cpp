@@ -1,0 +1,122 @@
+//===- WorkloadTest.cpp - The benchmark's shapes on CUDA ------------------===//
+
+#include "Support/Target.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <cmath>
+#include <cstdlib>
+
+using namespace ccv;
+using namespace ccv::test;
+
+static FixtureCase readWorkload(const std::string &name) {
+  const char *folder = std::getenv("CCV_FIXTURES");
+  static const FixtureFile file = llvm::ExitOnError(
+      "set CCV_FIXTURES to the fixtures' folder: ")(FixtureFile::open(
+      std::string(folder ? folder : "fixtures") + "/workloads.json"));
+  for (size_t index = 0; index < file.getNumCases(); ++index)
+    if (file.getCaseName(index) == name)
+      return cantFail(file.readCase(index));
+  llvm::reportFatalUsageError("there is no workload " + llvm::Twine(name));
+}
+
+/// Gives a workload `channels` channels, and about 256 tokens if it has more.
+static FixtureCase scale(FixtureCase workload, int64_t channels) {
+  PerOperand<FixtureTensor> &tensors = workload.tensors;
+  int64_t divisor = llvm::divideCeil(tensors[Operand::Input]->shape[0], 256);
+  for (Operand operand : {Operand::Input, Operand::Output})
+    tensors[operand]->shape = {tensors[operand]->shape[0] / divisor, channels};
+  tensors[Operand::Weight]->shape[0] = channels;
+  for (Operand operand : {Operand::InitialState, Operand::FinalState})
+    tensors[operand]->shape[1] = channels;
+  ElementFn &offsets = tensors[Operand::Offsets]->data;
+  offsets = [divisor, whole = offsets](int64_t index) {
+    return std::floor(whole(index) / static_cast<double>(divisor));
+  };
+  return workload;
+}
+
+namespace {
+
+/// The parameter is a workload and a type.
+class CUDAWorkload
+    : public testing::TestWithParam<std::tuple<std::string, std::string>> {
+protected:
+  FixtureCase workload =
+      readWorkload(std::get<0>(GetParam()) + "-" + std::get<1>(GetParam()));
+};
+
+TEST_P(CUDAWorkload, PassesAcrossBlocksAndTiles) {
+  for (int64_t channels : {2056, 2051})
+    for (const char *order : {"CUDAForward", "CUDAReverse", "CUDAShuffled"})
+      for (bool inPlace : {false, true})
+        EXPECT_TRUE(Target::get(order).check(scale(workload, channels),
+                                             {inPlace, /*guardInFront=*/true}))
+            << channels << " " << order << (inPlace ? " in place" : "");
+}
+
+class SimulatedTraffic : public CUDAWorkload {
+protected:
+  const sim::Statistics &run(const FixtureCase &fixture) {
+    EXPECT_TRUE(
+        Target::get("CUDAForward")
+            .check(fixture, {/*inPlace=*/false, /*guardInFront=*/true}));
+    return getSimulator()->statistics;
+  }
+
+  void SetUp() override { ASSERT_TRUE(getSimulator()); }
+};
+
+TEST_P(SimulatedTraffic, WarpsTouchLittleMoreThanTheOperands) {
+  for (int64_t channels : {2056, 2051}) {
+    FixtureCase fixture = scale(workload, channels);
+    int64_t bytes = 0;
+    for (Operand operand : allOperands)
+      if (const std::optional<FixtureTensor> &tensor = fixture.tensors[operand])
+        bytes +=
+            llvm::product_of(tensor->shape) * getByteWidth(tensor->elementType);
+
+    int64_t launches = getSimulator()->numLaunches;
+    double ratio = 32.0 * run(fixture).sectors / bytes;
+    std::printf("C = %d: sectors / operands = %.2f\n",
+                static_cast<int>(channels), ratio);
+    EXPECT_GE(ratio, 1);
+    EXPECT_LE(ratio, 1.5);
+    EXPECT_EQ(getSimulator()->numLaunches, launches + 1);
+  }
+}
+
+TEST_P(SimulatedTraffic, AlignedOperandsMoveInWholeVectors) {
+  std::vector<int> widths;
+  for (auto [address, bytes] : run(scale(workload, 2056)).narrowestAccess)
+    widths.push_back(bytes);
+  llvm::sort(widths);
+  // The narrow one is the offsets.
+  EXPECT_EQ(widths, (std::vector{4, 16, 16, 16, 16, 16}));
+}
+
+TEST_P(SimulatedTraffic, FullSizeFillsTheCard) {
+  int64_t blocks = run(workload).workingBlocks;
+  std::printf("working blocks = %d\n", static_cast<int>(blocks));
+  EXPECT_GE(blocks, 256);
+}
+
+auto inEveryType(const std::vector<std::string> &workloads) {
+  return testing::Combine(testing::ValuesIn(workloads),
+                          testing::Values("float32", "float16", "bfloat16"));
+}
+
+const auto getTestName = [](const auto &info) {
+  return std::get<0>(info.param) + "_" + std::get<1>(info.param);
+};
+
+INSTANTIATE_TEST_SUITE_P(, CUDAWorkload,
+                         inEveryType({"prefill", "cached", "ragged", "decode1",
+                                      "decode64", "speculative", "lfm2",
+                                      "dilated"}),
+                         getTestName);
+INSTANTIATE_TEST_SUITE_P(, SimulatedTraffic,
+                         inEveryType({"prefill", "ragged", "decode64"}),
+                         getTestName);
+
+} // namespace

@@ -1,0 +1,43 @@
+//===- Memory.h - Device memory, with exact bounds --------------*- C++ -*-===//
+
+#ifndef CCV_TEST_CUDA_SIM_MEMORY_H
+#define CCV_TEST_CUDA_SIM_MEMORY_H
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+namespace ccv::sim {
+
+struct Allocation {
+  uint64_t address = 0;
+  size_t size = 0;
+  char *host = nullptr;
+
+  bool contains(uint64_t first, size_t bytes) const {
+    return first >= address && bytes <= size && first - address <= size - bytes;
+  }
+};
+
+class Memory {
+public:
+  /// Returns 0 if there is no room. Unless the memory is managed, its address
+  /// is one that the host faults on.
+  uint64_t allocate(size_t bytes, bool isManaged);
+  /// Returns false if `address` is not the start of an allocation.
+  bool free(uint64_t address);
+
+  /// Returns the allocation that holds all of these bytes, or null.
+  const Allocation *find(uint64_t address, size_t bytes) const;
+  /// Returns where the host can reach them, or null.
+  char *translate(uint64_t address, size_t bytes) const;
+
+  bool empty() const { return allocations.empty(); }
+
+private:
+  std::map<uint64_t, Allocation> allocations;
+};
+
+} // namespace ccv::sim
+
+#endif // CCV_TEST_CUDA_SIM_MEMORY_H

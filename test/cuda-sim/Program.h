@@ -1,0 +1,123 @@
+//===- Program.h - Decoded PTX ----------------------------------*- C++ -*-===//
+
+#ifndef CCV_TEST_CUDA_SIM_PROGRAM_H
+#define CCV_TEST_CUDA_SIM_PROGRAM_H
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ccv::sim {
+
+enum class Opcode : uint8_t {
+  // On integers and predicates.
+  Add,
+  Sub,
+  MulLo,
+  MulHi,
+  MulWide,
+  MadLo,
+  MadWide,
+  Div,
+  Rem,
+  Min,
+  Max,
+  Neg,
+  And,
+  Or,
+  Xor,
+  Not,
+  Shl,
+  Shr,
+  Select,
+  Move,
+  Convert,
+  Pack,
+  Unpack,
+  Permute,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Greater,
+  GreaterEqual,
+  // On floats.
+  AddF,
+  MulF,
+  Fma,
+  FmaF16,
+  FmaBF16,
+  MinF,
+  Exp2,
+  Reciprocal,
+  FromF16,
+  FromBF16,
+  ToF16,
+  ToBF16,
+  ToF16Pair,
+  ToBF16Pair,
+  // On memory, and control.
+  Load,
+  Store,
+  AtomicOr,
+  Branch,
+  Return,
+};
+
+struct Type {
+  uint8_t bits = 64;
+  bool isSigned = false;
+};
+
+/// An index into a thread's values. Registers, constants, parameters and the
+/// addresses of globals all have one.
+using Slot = uint32_t;
+
+/// The slots that every program starts with.
+enum FixedSlot : uint8_t {
+  True,
+  ThreadX,
+  BlockX,
+  BlockY,
+  BlockZ,
+  NumFixedSlots
+};
+
+struct Instruction {
+  Opcode opcode = Opcode::Return;
+  Type type, sourceType;
+  bool isGuardNegated = false;
+  /// The number of values that a load, store, pack or unpack moves, or of
+  /// floats in each operand.
+  uint8_t count = 1;
+  Slot guard = True;
+  /// In the order of the text, with vectors flattened and without the address.
+  std::array<Slot, 5> operands = {};
+  Slot address = 0;
+  /// From the address, or the instruction that a branch goes to.
+  int64_t offset = 0;
+  int line = 0;
+};
+
+/// A module with one kernel.
+struct Program {
+  /// Throws std::runtime_error on anything that the interpreter does not know.
+  static Program parse(std::string_view ptx);
+
+  std::string kernelName;
+  int architecture = 0;
+  unsigned maxThreads = 1024;
+  std::vector<Slot> parameters;
+  /// Each is a zeroed 32-bit word. The loader puts its address in the slot.
+  std::map<std::string, Slot> globals;
+  /// What each slot starts with.
+  std::vector<uint64_t> values;
+  std::vector<Instruction> instructions;
+};
+
+} // namespace ccv::sim
+
+#endif // CCV_TEST_CUDA_SIM_PROGRAM_H

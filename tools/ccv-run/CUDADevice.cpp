@@ -1,0 +1,53 @@
+//===- CUDADevice.cpp - A GPU, and things on it ---------------------------===//
+
+#include "CUDADevice.h"
+
+#include "ccv/Engine/Errors.h"
+
+#include <array>
+
+using namespace ccv;
+using namespace ccv::cuda;
+
+llvm::Expected<std::unique_ptr<CUDADevice>> CUDADevice::open() {
+  std::unique_ptr<CUDADevice> device(new CUDADevice());
+  if (llvm::Error error = toError(device->initialize()))
+    return error;
+  return device;
+}
+
+Status CUDADevice::initialize() {
+  CCV_TRY(loadDriver());
+  const Driver &driver = getDriver();
+  std::array<char, 256> text = {};
+  CCV_TRY(driver.cuDeviceGet(&device, 0));
+  CCV_TRY(driver.cuDeviceGetName(text.data(), text.size() - 1, device));
+  name = text.data();
+  CCV_TRY(
+      driver.cuDeviceGetAttribute(&cacheBytes, Attribute::L2CacheSize, device));
+  CCV_TRY(driver.cuDevicePrimaryCtxRetain(&context, device));
+  CCV_TRY(driver.cuCtxPushCurrent(context));
+  isCurrent = true;
+  return driver.cuStreamCreate(&stream, /*flags=*/0);
+}
+
+CUDADevice::~CUDADevice() {
+  if (stream)
+    warnOnFailure(getDriver().cuStreamDestroy(stream));
+  if (Context popped = nullptr; isCurrent)
+    warnOnFailure(getDriver().cuCtxPopCurrent(&popped));
+  if (context)
+    warnOnFailure(getDriver().cuDevicePrimaryCtxRelease(device));
+}
+
+Status CUDADevice::capture(llvm::function_ref<Status()> enqueue,
+                           DeviceGraph &graph) const {
+  const Driver &driver = getDriver();
+  CCV_TRY(driver.cuStreamBeginCapture(stream, CaptureMode::Global));
+  Status enqueued = enqueue();
+  Owned<Graph, &Driver::cuGraphDestroy> recorded;
+  Status ended = driver.cuStreamEndCapture(stream, &recorded.handle);
+  CCV_TRY(enqueued);
+  CCV_TRY(ended);
+  return driver.cuGraphInstantiateWithFlags(&graph.handle, recorded.handle, 0);
+}
