@@ -3,6 +3,9 @@ ccv_tablegen(Dialect/IR/CCVOps.td
   CCVDialect.cpp.inc -gen-dialect-defs
   CCVOps.h.inc -gen-op-decls
   CCVOps.cpp.inc -gen-op-defs)
+ccv_tablegen(Dialect/IR/CCVInterfaces.td
+  CCVInterfaces.h.inc -gen-op-interface-decls
+  CCVInterfaces.cpp.inc -gen-op-interface-defs)
 ccv_tablegen(Dialect/IR/CCVAttrs.td
   CCVAttrs.h.inc -gen-attrdef-decls
   CCVAttrs.cpp.inc -gen-attrdef-defs)

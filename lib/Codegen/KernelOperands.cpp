@@ -2,6 +2,7 @@
 
 #include "ccv/Codegen/KernelOperands.h"
 
+#include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -49,24 +50,25 @@ static int64_t getRunRank(Value view) {
   return isPacked ? 2 : 0;
 }
 
-KernelOperands::KernelOperands(LocBuilder &b, VarlenCausalConvOp op,
-                               Trust trust)
-    : b(b), trust(trust), capacity(op.getStateUpdateCapacity()),
-      numTokens(getSize(b, op.getInput(), 0)),
-      numSequences(getSize(b, op.getOffsets(), 0) - 1),
-      numChannels(getSize(b, op.getInput(), 1)), offsets(op.getOffsets()),
-      captureCount(op.getCaptureCount()),
-      input(viewAsStorage(b, op.getInput())),
-      output(viewAsStorage(b, op.getOutput())),
-      weight(viewPermuted(b, op.getWeight(), {1, op.getNumTaps()}, {1, 2, 0})),
-      bias(viewAsStorage(b, op.getBias())) {
-  if (op.getHistorySize() > 0) {
-    std::array inner = {ShapedType::kDynamic, op.getHistorySize()};
-    oldState = viewPermuted(b, op.getInitialState(), inner, {0, 2, 1});
-    newState = viewPermuted(b, op.getFinalState(), inner, {0, 2, 1});
+KernelOperands::KernelOperands(LocBuilder &b, StatefulOp op, Trust trust)
+    : Batch(b, op, trust), b(b),
+      input(viewAsStorage(b, op.getArray(getTokens(op.getForm())))),
+      output(viewAsStorage(b, op.getArray(Operand::Output))),
+      bias(viewAsStorage(b, op.getArray(Operand::Bias))) {
+  if (op.hasOutput())
+    weight = viewPermuted(b, op.getArray(Operand::Weight), {1, op.getNumTaps()},
+                          {1, 2, 0});
+  if (hasState()) {
+    auto viewState = [&](Operand operand) {
+      std::array inner = {ShapedType::kDynamic,
+                          op.getStateWidth().value_or(ShapedType::kDynamic)};
+      return viewPermuted(b, op.getArray(operand), inner, {0, 2, 1});
+    };
+    oldState = viewState(ccv::getOldState(op.getForm()));
+    newState = viewState(ccv::getNewState(op.getForm()));
   }
   if (op.capturesTokens())
-    captured = viewAsStorage(b, op.getStateUpdate());
+    captured = viewAsStorage(b, op.getArray(Operand::StateUpdate));
 }
 
 Type KernelOperands::getStorageType() const {
@@ -114,30 +116,10 @@ Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
   return tile;
 }
 
-Index KernelOperands::loadOffset(Index position) const {
-  return loadIndex(b, offsets, position);
-}
-
-Sequence KernelOperands::loadSequence(Index index) const {
-  auto narrow = [&](Index count) {
-    return index.isNarrow() ? count.narrow() : count;
-  };
-  Index start = narrow(loadOffset(index));
-  Index end = narrow(loadOffset(index + 1));
-  if (trust == Trust::Unchecked) {
-    start = min(max(start, 0), narrow(numTokens));
-    end = min(max(end, start), narrow(numTokens));
-  }
-  return {index, start, end - start};
-}
-
-Index KernelOperands::loadCaptureCount(const Sequence &sequence) const {
-  Index count = max(loadIndex(b, captureCount, sequence.index), 0);
-  return min(count, min(sequence.length, capacity));
-}
-
 Value KernelOperands::getInput(const Sequence &sequence, Span tokens,
                                Span channels) const {
+  if (!output)
+    return getTile(input, {sequence.index, tokens, channels});
   tokens.begin = sequence.start + tokens.begin;
   return getTile(input, {tokens, channels});
 }
@@ -155,12 +137,12 @@ Value KernelOperands::getCaptured(const Sequence &sequence, Span tokens,
 
 Value KernelOperands::getOldState(const Sequence &sequence, Span samples,
                                   Span channels) const {
-  return getTile(oldState, {sequence.index, samples, channels});
+  return getTile(oldState, {sequence.readSlot, samples, channels});
 }
 
 Value KernelOperands::getNewState(const Sequence &sequence, Span samples,
                                   Span channels) const {
-  return getTile(newState, {sequence.index, samples, channels});
+  return getTile(newState, {sequence.writeSlot, samples, channels});
 }
 
 Value KernelOperands::getWeights(Span taps, Span channels) const {

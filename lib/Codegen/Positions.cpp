@@ -5,37 +5,66 @@
 using namespace ccv;
 using namespace mlir;
 
-Index Positions::countTiles(LocBuilder &b, VarlenCausalConvOp op) const {
-  Index numTokens = getSize(b, op.getInput(), 0);
-  Index numSequences = getSize(b, op.getOffsets(), 0) - 1;
-  return ceilDiv(numTokens + numSequences * perSequence, perTile);
+Index Positions::countTiles(const Batch &batch) const {
+  return ceilDiv(batch.getNumTokens() + batch.getNumSequences() * perSequence,
+                 perTile);
 }
 
-void Positions::forEachShare(
-    LocBuilder &b, const KernelOperands &operands, Index tile,
-    function_ref<void(const SequenceShare &)> emit) const {
+void Positions::forEachShare(LocBuilder &b, const Batch &batch, Index tile,
+                             ShareFn emit, ShareFn emitPadding) const {
+  Form form = batch.getOp().getForm();
+  Index begin = tile * perTile;
+  Index end = begin + perTile;
+  auto narrow = [&](Index count) { return isNarrow ? count.narrow() : count; };
+  auto getShare = [&](const Sequence &sequence, Value isOwner,
+                      Index firstToken) {
+    auto toToken = [&](Index position) {
+      return narrow(min(max(position - firstToken, 0), sequence.length));
+    };
+    return SequenceShare{sequence, isOwner, toToken(begin), toToken(end)};
+  };
+  auto forEachSequence =
+      [&](Index first, Index last,
+          function_ref<SequenceShare(const Sequence &)> toShare) {
+        buildFor(b, narrow(first), narrow(last), 1, [&](Index index) {
+          SequenceShare share = toShare(batch.loadSequence(index));
+          buildIf(
+              b, share.sequence.isPadding, [&] { emitPadding(share); },
+              [&] { emit(share); });
+        });
+      };
+
+  // A commit has no tokens to share out.
+  if (form == Form::Commit) {
+    Index last = min(ceilDiv(end, perSequence), batch.getNumSequences());
+    forEachSequence(
+        ceilDiv(begin, perSequence), last, [&](const Sequence &sequence) {
+          return SequenceShare{sequence, getBool(b, true), 0, sequence.length};
+        });
+    return;
+  }
+
   auto findFirstFrom = [&](Index lowest, Index position) {
     return buildPartitionPoint(
-        b, lowest, operands.getNumSequences(), [&](Index index) {
-          Index offset = operands.loadOffset(index);
+        b, lowest, batch.getNumSequences(), [&](Index index) {
+          Index offset = batch.load(Operand::Offsets, index);
           return isLess(b, offset + index * perSequence, position);
         });
   };
-  Index begin = tile * perTile;
-  Index end = begin + perTile;
-  // Sequence 0 is at position 0, so the searches need not look at it.
+  // Sequence 0, if there is one, is at position 0, so no search looks at it.
   Index second = findFirstFrom(1, begin + 1);
   Index last = findFirstFrom(second, end);
-
-  auto narrow = [&](Index count) { return isNarrow ? count.narrow() : count; };
-  buildFor(b, narrow(second) - 1, narrow(last), 1, [&](Index index) {
-    Sequence sequence = operands.loadSequence(index);
-    Index position = sequence.start + index.widen() * perSequence;
-    auto toToken = [&](Index bound) {
-      return narrow(
-          min(max(bound - position - perSequence, 0), sequence.length));
-    };
-    emit(
-        {sequence, isAtMost(b, begin, position), toToken(begin), toToken(end)});
+  if (form == Form::Pooled)
+    last = min(last, batch.getNumSequences());
+  forEachSequence(second - 1, last, [&](const Sequence &sequence) {
+    Index position = sequence.start + sequence.index.widen() * perSequence;
+    return getShare(sequence, isAtMost(b, begin, position),
+                    position + perSequence);
   });
+
+  if (form == Form::Pooled) {
+    Sequence tail = batch.loadTail();
+    emitPadding(getShare(tail, getBool(b, false),
+                         tail.start + tail.index * perSequence));
+  }
 }

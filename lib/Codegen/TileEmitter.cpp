@@ -18,12 +18,20 @@ static Span shift(Span span, Index distance) {
   return span;
 }
 
+LogicalResult ccv::checkExpandable(StatefulOp op, bool window) {
+  if (op.isOnTensors())
+    return op.emitOpError("must be bufferized first");
+  if (window && !op.getStateWidth())
+    return op.emitOpError("needs a state of static width for a window");
+  return success();
+}
+
 TileEmitter::TileEmitter(LocBuilder &b, Block *scratchBlock,
-                         VarlenCausalConvOp op, const KernelOperands &operands,
+                         const KernelOperands &operands,
                          const Arithmetic &arithmetic)
     : b(b), scratchBlock(scratchBlock), operands(operands),
-      arithmetic(arithmetic), dilation(op.getDilation()),
-      history(op.getHistorySize()) {}
+      arithmetic(arithmetic), dilation(operands.getOp().getDilation()),
+      history(operands.getOp().getHistorySize()) {}
 
 Value TileEmitter::allocate(ArrayRef<int64_t> shape, Type elementType) {
   constexpr int64_t cacheLineBytes = 64;
@@ -63,80 +71,101 @@ void TileEmitter::emitBody(const Sequence &sequence, Span tokens,
   emitOutput(sequence, tokens, tile, TapRun{arithmetic.taps, samples});
 }
 
+void TileEmitter::loadOldState(const Sequence &sequence, Span samples,
+                               Span channels, Value to) {
+  buildIf(
+      b, sequence.readsState,
+      [&] {
+        buildCopy(b, operands.getOldState(sequence, samples, channels), to);
+      },
+      [&] { buildZeroFill(b, to); });
+}
+
 void TileEmitter::emitHeadInWindow(const Sequence &sequence,
                                    const ChannelTile &tile) {
   Span channels = tile.channels;
   int64_t lanes = getConstantSize(channels);
-  Value window = allocate({2 * history, lanes}, operands.getStorageType());
+  int64_t width = *operands.getStateWidth().getConstant();
+  Value window = allocate({2 * width, lanes}, operands.getStorageType());
   auto getWindow = [&](Span rows) {
     return getSlice(b, window, {rows, {0, lanes}});
   };
-  auto stageToken = [&](Index token, Index row) {
-    Value from = operands.getInput(sequence, {token, 1}, channels);
-    buildCopy(b, from, getWindow({row, 1}));
+  auto stageTokens = [&](Index first, Index count) {
+    buildFor(b, 0, count, 1, [&](Index row) {
+      Value from = operands.getInput(sequence, {first + row, 1}, channels);
+      buildCopy(b, from, getWindow({row + width, 1}));
+    });
   };
 
-  forEachRowChunk(history, [&](Span rows) {
-    Value from = operands.getOldState(sequence, rows, channels);
-    buildCopy(b, from, getWindow(rows));
+  forEachRowChunk(width, [&](Span rows) {
+    loadOldState(sequence, rows, channels, getWindow(rows));
   });
-
-  Index headLength = min(sequence.length, history);
-  buildFor(b, 0, headLength, 1, [&](Index token) {
-    stageToken(token, token + history);
-    auto samples = [&](Index tap) {
-      return getWindow({token + tap * dilation, 1});
-    };
-    emitOutput(sequence, {token, 1}, tile, TapRun{arithmetic.taps, samples});
-  });
-
-  // The new state is the P rows from `headLength` on. A longer sequence ends on
-  // other tokens than its head does.
-  buildIf(b, isLess(b, history, sequence.length), [&] {
-    buildFor(b, 0, history, 1, [&](Index row) {
-      stageToken(sequence.length - history + row, row + history);
+  Index numStaged = min(sequence.length, width);
+  stageTokens(0, numStaged);
+  if (history > 0)
+    buildFor(b, 0, min(sequence.length, history), 1, [&](Index token) {
+      auto samples = [&](Index tap) {
+        return getWindow({token + (tap * dilation + (width - history)), 1});
+      };
+      emitOutput(sequence, {token, 1}, tile, TapRun{arithmetic.taps, samples});
     });
-  });
-  forEachRowChunk(history, [&](Span rows) {
-    Value from = getWindow(shift(rows, headLength));
-    buildCopy(b, from, operands.getNewState(sequence, rows, channels));
+
+  // The new state is the W rows from `numStaged` on. A longer sequence ends on
+  // other tokens than those.
+  buildIf(b, sequence.writesState, [&] {
+    buildIf(b, isLess(b, width, sequence.length),
+            [&] { stageTokens(sequence.length - width, width); });
+    forEachRowChunk(width, [&](Span rows) {
+      Value from = getWindow(shift(rows, numStaged));
+      buildCopy(b, from, operands.getNewState(sequence, rows, channels));
+    });
   });
 }
 
-void TileEmitter::emitHeadInMemory(const Sequence &sequence,
-                                   const ChannelTile &tile) {
-  // Both take an index into the history followed by the tokens.
-  auto getOldSample = [&](Index position) {
-    return operands.getOldState(sequence, {position, 1}, tile.channels);
-  };
-  auto getNewSample = [&](Index position) {
-    return operands.getInput(sequence, {position - history, 1}, tile.channels);
-  };
-
-  Index headLength = min(sequence.length, history);
-  buildFor(b, 0, headLength, 1, [&](Index token) {
+void TileEmitter::emitHeadFromMemory(const Sequence &sequence,
+                                     const ChannelTile &tile) {
+  Span channels = tile.channels;
+  Value old =
+      allocate({1, getConstantSize(channels)}, operands.getStorageType());
+  Index skipped = operands.getStateWidth() - history;
+  buildFor(b, 0, min(sequence.length, history), 1, [&](Index token) {
     auto oldSamples = [&](Index tap) {
-      return getOldSample(token + tap * dilation);
+      loadOldState(sequence, {skipped + (token + tap * dilation), 1}, channels,
+                   old);
+      return old;
     };
     auto newSamples = [&](Index tap) {
-      return getNewSample(token + tap * dilation);
+      return operands.getInput(sequence, {token + tap * dilation - history, 1},
+                               channels);
     };
     emitOutput(sequence, {token, 1}, tile,
                {TapRun{ceilDiv(history - token, dilation), oldSamples},
                 TapRun{arithmetic.taps, newSamples}});
   });
+}
+
+void TileEmitter::emitHeadInMemory(const Sequence &sequence,
+                                   const ChannelTile &tile) {
+  if (history > 0)
+    emitHeadFromMemory(sequence, tile);
 
   // In ascending order, a sample is read before its place is written.
-  auto writeState = [&](Index begin, Index end, auto getSample) {
-    buildFor(b, begin, end, 1, [&](Index row) {
-      Value from = getSample(sequence.length + row);
-      buildCopy(b, from,
-                operands.getNewState(sequence, {row, 1}, tile.channels));
+  buildIf(b, sequence.writesState, [&] {
+    auto getRow = [&](Index row) {
+      return operands.getNewState(sequence, {row, 1}, tile.channels);
+    };
+    Index width = operands.getStateWidth();
+    Index numKept = max(width - sequence.length, 0);
+    buildFor(b, 0, numKept, 1, [&](Index row) {
+      loadOldState(sequence, {sequence.length + row, 1}, tile.channels,
+                   getRow(row));
     });
-  };
-  Index numKept = history - headLength;
-  writeState(0, numKept, getOldSample);
-  writeState(numKept, history, getNewSample);
+    buildFor(b, numKept, width, 1, [&](Index row) {
+      Value from = operands.getInput(
+          sequence, {sequence.length - width + row, 1}, tile.channels);
+      buildCopy(b, from, getRow(row));
+    });
+  });
 }
 
 void TileEmitter::emitCapture(const Sequence &sequence, Index token,

@@ -38,18 +38,55 @@ class SignatureChecker {
 public:
   SignatureChecker(const Attributes &attributes,
                    const PerOperand<ArrayType> &types)
-      : attributes(attributes), types(types),
+      : attributes(attributes), types(types), form(types.getForm()),
         capacity(attributes.captureCapacity) {}
 
   Status check() {
-    if (checkAttributes() && checkInput() && checkWeight() && checkOffsets() &&
-        checkBias() && checkInitialState() && checkCaptureCount() &&
-        checkElementTypes() && checkOutputs())
-      return Status::success();
-    return status;
+    bool isValid = checkAttributes() && checkForm() &&
+                   (form == Form::Commit ? checkCommit() : checkConvolution());
+    return isValid ? Status::success() : status;
   }
 
 private:
+  bool checkConvolution() {
+    return checkInput() && checkWeight() && checkOffsets() && checkBias() &&
+           (form == Form::Varlen ? matchState("C5", Operand::InitialState)
+                                 : checkPool()) &&
+           checkCaptureCount() && checkTokenType() && checkWeightTypes() &&
+           checkDataTypes() && checkOutputs();
+  }
+
+  bool checkCommit() {
+    history = 0;
+    capacity = ArrayType::dynamic;
+    return checkPool() && checkChannels("C5", "state_pool") &&
+           checkLimit("slots", "sequences", sequences, maxCount) &&
+           matchShape("C6", Operand::Captured, "[B, U, C]",
+                      {&sequences, &capacity, &channels}) &&
+           (capacity <= maxCaptureCapacity ||
+            fail("C10", "state_update",
+                 "U of at most " + to_string(maxCaptureCapacity),
+                 to_string(capacity))) &&
+           matchPerSequence("C6", Operand::Accepted, ElementType::I32) &&
+           checkTokenType() && checkDataTypes();
+  }
+
+  bool checkForm() {
+    constexpr std::array names = {"a call without slots", "a call with a pool",
+                                  "a commit"};
+    for (Operand operand : allOperands)
+      if (types[operand] && !takes(form, operand))
+        return fail("C5", getName(operand),
+                    std::string("no operand in ") +
+                        names[static_cast<size_t>(form)],
+                    describeShape(*types[operand]));
+    return true;
+  }
+
+  bool checkChannels(const char *constraint, const char *subject) {
+    return !isStatic(channels) || channels >= 1 ||
+           fail(constraint, subject, "at least 1 channel", to_string(channels));
+  }
   bool checkAttributes() {
     if (!parseActivation(attributes.activation))
       return fail("C8", "activation", R"("none", "silu" or "swish")",
@@ -64,21 +101,18 @@ private:
   }
 
   bool checkInput() {
-    if (!matchShape("C1", Operand::Input, "[N, C]", {&tokens, &channels}))
-      return false;
-    if (isStatic(channels) && channels < 1)
-      return fail("C1", "input", "at least 1 channel", to_string(channels));
-    return checkLimit("input", "tokens", tokens, maxCount);
+    return matchShape("C1", Operand::Input, "[N, C]", {&tokens, &channels}) &&
+           checkChannels("C1", "input") &&
+           checkLimit("input", "tokens", tokens, maxCount);
   }
 
   bool checkWeight() {
     int64_t one = 1;
     int64_t taps = ArrayType::dynamic;
     if (!matchShape("C2", Operand::Weight, "[C, 1, K]",
-                    {&channels, &one, &taps}))
+                    {&channels, &one, &taps}) ||
+        !checkChannels("C2", "weight"))
       return false;
-    if (isStatic(channels) && channels < 1)
-      return fail("C2", "weight", "at least 1 channel", to_string(channels));
     if (!isStatic(taps))
       return fail("C2", "weight", "a static number of taps", "?");
     if (taps < 1)
@@ -100,8 +134,11 @@ private:
       return false;
     if (!isStatic(count))
       return true;
-    if (count < 2)
+    // A pooled batch may be empty.
+    if (form == Form::Varlen && count < 2)
       return fail("C3", "offsets", "at least 2 elements", to_string(count));
+    if (count < 1)
+      return fail("C3", "offsets", "at least 1 element", to_string(count));
     sequences = count - 1;
     return checkLimit("offsets", "sequences", sequences, maxCount);
   }
@@ -111,12 +148,27 @@ private:
            matchShape("C4", Operand::Bias, "[C]", {&channels});
   }
 
-  bool checkInitialState() { return matchState("C5", Operand::InitialState); }
+  bool checkPool() {
+    int64_t slots = ArrayType::dynamic;
+    int64_t width = ArrayType::dynamic;
+    if (!matchShape("C5", Operand::StatePool, "[S, C, W]",
+                    {&slots, &channels, &width}))
+      return false;
+    if (isStatic(width) && width < history)
+      return fail("C5", "state_pool", "W of at least P = " + to_string(history),
+                  to_string(width));
+    auto matchOptional = [&](Operand operand, ElementType type) {
+      return !types[operand] || matchPerSequence("C5", operand, type);
+    };
+    return checkLimit("state_pool", "samples", width, maxHistory) &&
+           matchPerSequence("C5", Operand::Slots, ElementType::I32) &&
+           matchOptional(Operand::HasInitialState, ElementType::Bool) &&
+           matchOptional(Operand::WriteSlots, ElementType::I32);
+  }
 
   bool checkCaptureCount() {
     if (capacity > 0)
-      return matchShape("C6", Operand::CaptureCount, "[B]", {&sequences}) &&
-             matchType("C6", Operand::CaptureCount, ElementType::I32);
+      return matchPerSequence("C6", Operand::CaptureCount, ElementType::I32);
     if (const auto &type = types[Operand::CaptureCount])
       return fail("C6", "capture_count",
                   "no operand, since state_update_capacity is 0",
@@ -124,28 +176,45 @@ private:
     return true;
   }
 
-  bool checkElementTypes() {
+  bool checkTokenType() {
+    ElementType data = types[getTokens(form)]->elementType;
+    return data == ElementType::F32 || data == ElementType::F16 ||
+           data == ElementType::BF16 ||
+           failType("C7", getTokens(form), "f32, f16 or bf16");
+  }
+
+  bool checkDataTypes() {
+    ElementType data = types[getTokens(form)]->elementType;
+    for (Operand operand : allOperands)
+      if ((operand == Operand::InitialState || isOutput(operand)) &&
+          !matchType("C7", operand, data))
+        return false;
+    return true;
+  }
+
+  bool checkWeightTypes() {
+
     ElementType data = types[Operand::Input]->elementType;
-    if (data == ElementType::I32 || data == ElementType::Unsupported)
-      return failType("C7", Operand::Input, "f32, f16 or bf16");
     ElementType weight = types[Operand::Weight]->elementType;
     if (weight != data && weight != ElementType::F32)
       return failType("C7", Operand::Weight,
                       std::string(getName(data)) +
                           (data == ElementType::F32 ? "" : " or f32"));
-    return matchType("C7", Operand::Bias, weight) &&
-           matchType("C7", Operand::InitialState, data) &&
-           matchType("C7", Operand::Output, data) &&
-           matchType("C7", Operand::FinalState, data) &&
-           matchType("C7", Operand::StateUpdate, data);
+    return matchType("C7", Operand::Bias, weight);
   }
 
   bool checkOutputs() {
     return matchShape("C11", Operand::Output, "[N, C]", {&tokens, &channels}) &&
-           matchState("C11", Operand::FinalState) &&
+           (form != Form::Varlen || matchState("C11", Operand::FinalState)) &&
            (!types[Operand::StateUpdate] ||
             matchShape("C11", Operand::StateUpdate, "[B, U, C]",
                        {&sequences, &capacity, &channels}));
+  }
+
+  bool matchPerSequence(const char *constraint, Operand operand,
+                        ElementType type) {
+    return matchShape(constraint, operand, "[B]", {&sequences}) &&
+           matchType(constraint, operand, type);
   }
 
   bool matchState(const char *constraint, Operand operand) {
@@ -214,6 +283,7 @@ private:
 
   const Attributes &attributes;
   const PerOperand<ArrayType> &types;
+  Form form;
   int64_t capacity;
   int64_t tokens = ArrayType::dynamic;
   int64_t sequences = ArrayType::dynamic;

@@ -26,10 +26,12 @@ Status ccv::describeStatusWord(uint32_t word) {
     Rule rule;
     const char *name, *subject, *expected;
   };
-  constexpr std::array<Report, 3> reports = {{
+  constexpr std::array<Report, 5> reports = {{
       {Rule::R1, "R1", "offsets", "a first offset of 0"},
       {Rule::R2, "R2", "offsets", "none below the one before it"},
-      {Rule::R3, "R3", "offsets", "an end at N"},
+      {Rule::R3, "R3", "offsets", "an end at N, or with a pool before it"},
+      {Rule::R4, "R4", "slots and write_slots", "every slot below S"},
+      {Rule::R6, "R6", "accepted", "counts from 0 to U"},
   }};
   for (const Report &report : reports)
     if (word & getStatusBit(report.rule))

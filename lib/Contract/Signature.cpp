@@ -5,16 +5,38 @@
 using namespace ccv;
 
 std::string_view ccv::getName(ElementType type) {
-  constexpr std::array names = {"f32", "f16", "bf16", "i32", "unsupported"};
+  constexpr std::array names = {"f32", "f16", "bf16",
+                                "i32", "i1",  "unsupported"};
   return names[static_cast<size_t>(type)];
 }
 
 std::string_view ccv::getName(Operand operand) {
-  constexpr std::array names = {"input",  "weight",        "offsets",
-                                "bias",   "initial_state", "capture_count",
-                                "output", "final_state",   "state_update"};
+  constexpr std::array names = {
+      "input",         "weight",       "offsets",           "bias",
+      "initial_state", "slots",        "has_initial_state", "write_slots",
+      "capture_count", "state_update", "accepted",          "output",
+      "final_state",   "state_pool",   "state_update"};
   static_assert(names.size() == allOperands.size());
   return names[static_cast<size_t>(operand)];
+}
+
+bool ccv::takes(Form form, Operand operand) {
+  switch (operand) {
+  case Operand::InitialState:
+  case Operand::FinalState:
+    return form == Form::Varlen;
+  case Operand::WriteSlots:
+    return form == Form::Pooled;
+  case Operand::Captured:
+  case Operand::Accepted:
+    return form == Form::Commit;
+  case Operand::Slots:
+  case Operand::HasInitialState:
+  case Operand::StatePool:
+    return form != Form::Varlen;
+  default:
+    return form != Form::Commit;
+  }
 }
 
 std::optional<Activation> ccv::parseActivation(std::string_view name) {

@@ -1,5 +1,6 @@
 ccv_add_library(CCVToLinalg
   CCVToLinalg/Arithmetic.cpp
+  CCVToLinalg/Batch.cpp
   CCVToLinalg/CCVToLinalg.cpp
   CCVToLinalg/Index.cpp
   CCVToLinalg/Tiles.cpp

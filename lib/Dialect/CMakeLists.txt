@@ -1,5 +1,6 @@
 ccv_add_library(CCVDialect
   IR/CCVDialect.cpp
+  IR/CCVInterfaces.cpp
   IR/CCVOps.cpp
   LINK CCVContract)
 

@@ -42,6 +42,8 @@ static Type convertType(Builder &b, ElementType type) {
     return b.getBF16Type();
   case ElementType::I32:
     return b.getI32Type();
+  case ElementType::Bool:
+    return b.getI1Type();
   case ElementType::Unsupported:
     break;
   }
@@ -52,9 +54,8 @@ static MemRefType getMemRefType(Builder &b,
                                 const Specialization &specialization,
                                 Operand operand) {
   ArrayType type = specialization.getType(operand);
-  ArrayType::Extents strides = specialization.getPackedStrides(operand);
-  if (specialization.layouts[operand] == Layout::Strided)
-    strides.fill(ShapedType::kDynamic);
+  ArrayType::Extents strides =
+      specialization.getStrides(operand, *specialization.layouts[operand]);
   return MemRefType::get(
       ArrayRef(type.shape).take_front(type.rank),
       convertType(b, type.elementType),
@@ -76,22 +77,17 @@ KernelModule::KernelModule(const Specialization &specialization)
   auto function =
       func::FuncOp::create(b, functionName, b.getFunctionType({}, {}));
   Block *body = function.addEntryBlock();
-  auto addArgument = [&](Operand operand) -> Value {
-    if (!specialization.layouts[operand])
-      return nullptr;
-    return body->addArgument(getMemRefType(b, specialization, operand),
-                             b.getLoc());
-  };
-  SmallVector<Value> arrays = llvm::map_to_vector(allOperands, addArgument);
+  PerOperand<Value> arrays;
+  for (Operand operand : allOperands)
+    if (specialization.layouts[operand])
+      arrays[operand] = body->addArgument(
+          getMemRefType(b, specialization, operand), b.getLoc());
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
 
   b.setInsertionPointToStart(body);
-  StringRef activation =
-      specialization.activation == Activation::SiLU ? "silu" : "none";
-  VarlenCausalConvOp::create(b, arrays[0], arrays[1], arrays[2], arrays[3],
-                             arrays[4], arrays[5], arrays[6], arrays[7],
-                             arrays[8], activation, specialization.dilation,
-                             specialization.captureCapacity);
+  createOp(b, arrays,
+           {specialization.activation == Activation::SiLU ? "silu" : "none",
+            specialization.dilation, specialization.captureCapacity});
   func::ReturnOp::create(b);
 }
 
@@ -101,7 +97,7 @@ llvm::Error KernelModule::setSchedule(StringRef schedule) {
   Attribute parsed = parseAttribute(schedule, &context);
   if (!parsed)
     return takeDiagnostics();
-  module->walk([&](VarlenCausalConvOp op) {
+  module->walk([&](StatefulOp op) {
     op->setAttr(CCVDialect::scheduleAttrName, parsed);
   });
   return llvm::Error::success();
@@ -109,7 +105,7 @@ llvm::Error KernelModule::setSchedule(StringRef schedule) {
 
 Attribute KernelModule::getSchedule() const {
   Attribute schedule;
-  get().walk([&](VarlenCausalConvOp op) {
+  get().walk([&](StatefulOp op) {
     schedule = op->getAttr(CCVDialect::scheduleAttrName);
   });
   return schedule;

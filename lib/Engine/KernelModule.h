@@ -16,7 +16,7 @@ namespace ccv {
 class KernelModule {
 public:
   /// The function takes a memref for each operand that is present, in order.
-  static constexpr llvm::StringLiteral functionName = "varlen_causal_conv";
+  static constexpr llvm::StringLiteral functionName = "kernel";
 
   explicit KernelModule(const Specialization &specialization);
 

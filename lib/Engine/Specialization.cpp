@@ -8,31 +8,37 @@ using namespace ccv;
 
 static constexpr int64_t dynamic = ArrayType::dynamic;
 
-static Layout classify(const Buffer &buffer, const ArrayType::Extents &packed) {
-  if (buffer.isEmpty())
-    return Layout::Packed;
+static bool hasStrides(const Buffer &buffer, const ArrayType::Extents &fixed) {
   // The stride of a dimension of size 1 is never used, and callers differ on
   // it.
   for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
-    if (buffer.type.shape[dim] > 1 && packed[dim] != dynamic &&
-        packed[dim] != buffer.strides[dim])
-      return Layout::Strided;
-  return Layout::Packed;
+    if (buffer.type.shape[dim] > 1 && fixed[dim] != dynamic &&
+        fixed[dim] != buffer.strides[dim])
+      return buffer.isEmpty();
+  return true;
 }
 
 Specialization Specialization::get(const Call &call) {
-  const ArrayType &weight = call.buffers[Operand::Weight]->type;
   Specialization result;
-  result.taps = weight.shape[2];
-  result.dilation = call.attributes.dilation;
-  result.captureCapacity = call.attributes.captureCapacity;
-  result.activation = *parseActivation(call.attributes.activation);
-  result.dataType = call.buffers[Operand::Input]->type.elementType;
-  result.weightType = weight.elementType;
+  result.stateWidth = call.getStateWidth();
+  result.dataType = call.buffers[getTokens(call.getForm())]->type.elementType;
+  if (call.getForm() == Form::Commit) {
+    result.captureCapacity = call.getSize(Operand::Captured, 1);
+  } else {
+    result.taps = call.getSize(Operand::Weight, 2);
+    result.dilation = call.attributes.dilation;
+    result.captureCapacity = call.attributes.captureCapacity;
+    result.activation = *parseActivation(call.attributes.activation);
+    result.weightType = call.buffers[Operand::Weight]->type.elementType;
+  }
+
   for (Operand operand : allOperands)
-    if (const std::optional<Buffer> &buffer = call.buffers[operand])
-      result.layouts[operand] =
-          classify(*buffer, result.getPackedStrides(operand));
+    for (Layout layout :
+         {Layout::Packed, Layout::ChannelsInnermost, Layout::Strided})
+      if (call.buffers[operand] && !result.layouts[operand] &&
+          hasStrides(*call.buffers[operand],
+                     result.getStrides(operand, layout)))
+        result.layouts[operand] = layout;
   return result;
 }
 
@@ -46,18 +52,33 @@ ArrayType Specialization::getType(Operand operand) const {
   case Operand::Bias:
     return {weightType, 1, {dynamic}};
   case Operand::Offsets:
+  case Operand::Slots:
+  case Operand::WriteSlots:
   case Operand::CaptureCount:
+  case Operand::Accepted:
     return {ElementType::I32, 1, {dynamic}};
+  case Operand::HasInitialState:
+    return {ElementType::Bool, 1, {dynamic}};
   case Operand::InitialState:
   case Operand::FinalState:
-    return {dataType, 3, {dynamic, dynamic, (taps - 1) * dilation}};
+  case Operand::StatePool:
+    return {dataType, 3, {dynamic, dynamic, stateWidth}};
+  case Operand::Captured:
   case Operand::StateUpdate:
     return {dataType, 3, {dynamic, captureCapacity, dynamic}};
   }
   llvm_unreachable("unknown operand");
 }
 
-ArrayType::Extents Specialization::getPackedStrides(Operand operand) const {
+ArrayType::Extents Specialization::getStrides(Operand operand,
+                                              Layout layout) const {
+  if (layout == Layout::Strided)
+    return {dynamic, dynamic, dynamic};
+
+  if (layout == Layout::ChannelsInnermost &&
+      (operand == Operand::InitialState || operand == Operand::FinalState ||
+       operand == Operand::StatePool))
+    return {dynamic, 1, dynamic};
   ArrayType type = getType(operand);
   ArrayType::Extents strides = {};
   int64_t stride = 1;

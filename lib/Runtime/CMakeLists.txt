@@ -4,6 +4,7 @@ ccv_add_library(CCVRuntime NO_MLIR
   CUDA/Kernel.cpp
   HostLaunch.cpp
   Overlap.cpp
+  Rules.cpp
   ThreadPool.cpp
   LINK CCVContract pthreadpool::pthreadpool Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -76,27 +76,3 @@ Status ccv::checkCall(const Call &call) {
   }
   return Status::success();
 }
-
-Status ccv::checkOffsets(const Call &call) {
-  const Buffer &offsets = *call.buffers[Operand::Offsets];
-  auto at = [&](int64_t index) {
-    return static_cast<const int32_t *>(
-        offsets.data)[index * offsets.strides[0]];
-  };
-  auto name = [](int64_t index) { return "offsets[" + to_string(index) + "]"; };
-
-  int64_t sequences = offsets.type.shape[0] - 1;
-  int64_t tokens = call.buffers[Operand::Input]->type.shape[0];
-  if (at(0) != 0)
-    return violation("R1", name(0), "0", to_string(at(0)));
-  for (int64_t index = 1; index <= sequences; ++index)
-    if (at(index) < at(index - 1))
-      return violation("R2", name(index),
-                       "at least " + name(index - 1) + " = " +
-                           to_string(at(index - 1)),
-                       to_string(at(index)));
-  if (at(sequences) != tokens)
-    return violation("R3", name(sequences), "N = " + to_string(tokens),
-                     to_string(at(sequences)));
-  return Status::success();
-}

@@ -9,7 +9,7 @@ using namespace ccv;
 
 Status ccv::launchOnHost(HostKernel kernel, const Call &call,
                          ThreadPool &pool) {
-  CCV_TRY(checkOffsets(call));
+  CCV_TRY(checkRules(call));
   ThreadPool::Scope scope(pool);
   DefaultFloatMode mode;
   kernel(KernelArguments(call).data());

@@ -254,3 +254,39 @@ func.func @c11_result(%x: tensor<3x2xf32>, %w: tensor<2x1x3xf32>, %o: tensor<3xi
 
 // expected-error @below {{channel_block: expected a multiple of 8, found 12}}
 module attributes {ccv.schedule = #ccv.cpu_schedule<token_tile = 4, channel_block = 12, rows = 1, lanes = 8, unroll_taps = true, window = true, fma = true>} {}
+
+// -----
+
+func.func @c5_pool_too_narrow(%x: memref<3x2xf32>, %w: memref<2x1x3xf32>, %o: memref<3xi32>, %p: memref<9x2x1xf32>, %s: memref<2xi32>) {
+  // expected-error @below {{C5: state_pool: expected W of at least P = 2, found 1}}
+  ccv.pooled_causal_conv input(%x : memref<3x2xf32>) weight(%w : memref<2x1x3xf32>) offsets(%o : memref<3xi32>)
+      state_pool(%p : memref<9x2x1xf32>) slots(%s : memref<2xi32>) output(%x : memref<3x2xf32>)
+  return
+}
+
+// -----
+
+func.func @c5_write_slots(%x: memref<3x2xf32>, %w: memref<2x1x3xf32>, %o: memref<3xi32>, %p: memref<9x2x2xf32>, %s: memref<2xi32>) {
+  // expected-error @below {{C5: write_slots: expected shape [B] = [2], found [3]}}
+  ccv.pooled_causal_conv input(%x : memref<3x2xf32>) weight(%w : memref<2x1x3xf32>) offsets(%o : memref<3xi32>)
+      state_pool(%p : memref<9x2x2xf32>) slots(%s : memref<2xi32>) write_slots(%o : memref<3xi32>) output(%x : memref<3x2xf32>)
+  return
+}
+
+// -----
+
+func.func @c6_commit_channels(%p: memref<9x2x2xf32>, %s: memref<2xi32>, %u: memref<2x4x3xf32>) {
+  // expected-error @below {{C6: state_update: expected shape [B, U, C] = [2, ?, 2], found [2, 4, 3]}}
+  ccv.commit_state state_pool(%p : memref<9x2x2xf32>) slots(%s : memref<2xi32>)
+      state_update(%u : memref<2x4x3xf32>) accepted(%s : memref<2xi32>)
+  return
+}
+
+// -----
+
+func.func @c10_commit(%p: memref<9x2x2xf32>, %s: memref<2xi32>, %u: memref<2x9x2xf32>) {
+  // expected-error @below {{C10: state_update: expected U of at most 8, found 9}}
+  ccv.commit_state state_pool(%p : memref<9x2x2xf32>) slots(%s : memref<2xi32>)
+      state_update(%u : memref<2x9x2xf32>) accepted(%s : memref<2xi32>)
+  return
+}

@@ -7,7 +7,9 @@ add_executable(CCVUnitTests
   HostArrayTest.cpp
   KernelTest.cpp
   NumericsTest.cpp
+  PoolTest.cpp
   RuntimeTest.cpp
+  ServingTest.cpp
   SimulatorTest.cpp
   Support/CPUTarget.cpp
   Support/CUDATarget.cpp

@@ -33,7 +33,7 @@ TEST(Builder, InfersTheShapesOfTheResults) {
       argument(floats({5, 8, 6})), argument(integers), {"swish", 2, 3});
 
   EXPECT_TRUE(succeeded(op.verifyInvariants()));
-  EXPECT_EQ(op.getActivationKind(), Activation::SiLU);
+  EXPECT_EQ(StatefulOp(op).getActivationKind(), Activation::SiLU);
   EXPECT_EQ(llvm::to_vector(op.getResultTypes()),
             (SmallVector{floats({dynamic, 8}), floats({5, 8, 6}),
                          floats({5, 3, 8})}));

@@ -104,7 +104,7 @@ static FormTable buildForms() {
   };
 
   std::map<std::string, Type> types;
-  for (uint8_t bits : {16, 32, 64})
+  for (uint8_t bits : {8, 16, 32, 64})
     for (const char *kind : {".b", ".u", ".s"})
       types[kind + std::to_string(bits)] = {bits, kind[1] == 's'};
   for (const auto &[suffix, type] : types) {

@@ -12,7 +12,7 @@
 
 namespace ccv {
 
-/// Takes calls whose buffers are contiguous and in host memory.
+/// Takes calls whose buffers are HostArrays.
 class Backend {
 public:
   virtual ~Backend() = default;
@@ -31,21 +31,19 @@ createCPUBackend(const CPUOptions &options, unsigned numThreads);
 llvm::Expected<std::unique_ptr<Backend>>
 createCUDABackend(const CUDAOptions &options);
 
-/// The memory of a contiguous operand, which is empty if it is absent.
-inline llvm::MutableArrayRef<char> getBytes(const Call &call, Operand operand) {
-  const std::optional<Buffer> &buffer = call.buffers[operand];
-  if (!buffer)
-    return {};
-  size_t bytes = getByteWidth(buffer->type.elementType);
-  for (int64_t dim = 0; dim < buffer->type.rank; ++dim)
-    bytes *= buffer->type.shape[dim];
-  return {static_cast<char *>(buffer->data), bytes};
-}
+/// An operand's memory, from its first element to its last, or none.
+llvm::MutableArrayRef<char> getBytes(const Call &call, Operand operand);
 
-inline bool isInPlace(const Call &call) {
-  return call.buffers[Operand::InitialState]->data ==
-         call.buffers[Operand::FinalState]->data;
-}
+/// Whether the call writes its states over the old ones.
+bool isInPlace(const Call &call);
+
+/// What the copy that a call is timed against moves, in bytes: as much as the
+/// tokens and the batch's states take.
+struct CopySizes {
+  explicit CopySizes(const Call &call);
+
+  size_t tokens, states;
+};
 
 } // namespace ccv
 

@@ -17,6 +17,7 @@ tablegen(LLVM Flags.inc -gen-opt-parser-defs)
 add_public_tablegen_target(CCVRunFlagsIncGen)
 
 add_executable(ccv-run
+  Backend.cpp
   Benchmark.cpp
   CPUBackend.cpp
   CUDABackend.cpp

@@ -6,7 +6,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <chrono>
-#include <cstring>
+#include <vector>
 
 using namespace ccv;
 using namespace llvm;
@@ -26,25 +26,59 @@ static Expected<double> timeRepeats(int64_t repeats, Fn run) {
 
 namespace {
 
-/// The memory traffic of a call without its arithmetic, in equal parts.
+/// The memory traffic of a call without its arithmetic, in equal parts. It uses
+/// the call's own memory, so that neither pushes the other out of the cache.
 struct Copy {
+  /// A state that is updated in place is copied to `spare`.
+  Copy(const Call &call, MutableArrayRef<char> spare, unsigned numParts)
+      : weights(getBytes(call, Operand::Weight)), numParts(numParts) {
+    CopySizes sizes(call);
+    moves.emplace_back(getBytes(call, Operand::Input).take_front(sizes.tokens),
+                       getBytes(call, Operand::Output).data());
+    ArrayRef<char> states = getBytes(call, getOldState(call.getForm()));
+    if (call.getForm() == Form::Varlen) {
+      moves.emplace_back(states.take_front(sizes.states),
+                         isInPlace(call)
+                             ? spare.data()
+                             : getBytes(call, Operand::FinalState).data());
+      return;
+    }
+
+    const Buffer &pool = *call.buffers[Operand::StatePool];
+    const Buffer &slots = *call.buffers[Operand::Slots];
+    int64_t width = getByteWidth(pool.type.elementType);
+    for (int64_t index = 0; index < call.getNumSequences() && !states.empty();
+         ++index) {
+      int32_t slot =
+          static_cast<const int32_t *>(slots.data)[index * slots.strides[0]];
+      if (slot < 0)
+        continue;
+      size_t size = std::min<size_t>(
+          call.getNumChannels() * call.getStateWidth() * width, spare.size());
+      moves.emplace_back(
+          states.drop_front(slot * pool.strides[0] * width).take_front(size),
+          spare.data());
+      spare = spare.drop_front(size);
+    }
+  }
   static void runPart(void *closure, int64_t part) {
     const Copy &copy = *static_cast<const Copy *>(closure);
-    auto getPart = [&](auto bytes) {
+    auto getPart = [&](ArrayRef<char> bytes) {
       size_t share =
           alignTo(divideCeil(bytes.size(), copy.numParts), cacheLineBytes);
       return bytes.drop_front(std::min(bytes.size(), share * part))
           .take_front(share);
     };
-    for (auto [from, to] : {copy.tokens, copy.state})
-      std::memcpy(getPart(to).data(), getPart(from).data(),
-                  getPart(from).size());
+    for (auto [from, to] : copy.moves) {
+      ArrayRef<char> own = getPart(from);
+      llvm::copy(own, to + (own.data() - from.data()));
+    }
     ArrayRef<char> weights = getPart(copy.weights);
     for (size_t line = 0; line < weights.size(); line += cacheLineBytes)
       std::ignore = +static_cast<const volatile char &>(weights[line]);
   }
 
-  std::pair<ArrayRef<char>, MutableArrayRef<char>> tokens, state;
+  std::vector<std::pair<ArrayRef<char>, char *>> moves;
   ArrayRef<char> weights;
   unsigned numParts;
 };
@@ -57,20 +91,12 @@ public:
   Error run(const Call &call) override { return engine->run(call, pool); }
 
   Expected<Timing> benchmark(const Call &call) override {
-    Copy copy{{getBytes(call, Operand::Input), getBytes(call, Operand::Output)},
-              {getBytes(call, Operand::InitialState),
-               getBytes(call, Operand::FinalState)},
-              getBytes(call, Operand::Weight),
-              pool.getNumThreads()};
-    // A state that is updated in place needs somewhere else to be copied to.
-    std::optional<HostArray> spare;
-    if (isInPlace(call)) {
-      const ArrayType &type = call.buffers[Operand::FinalState]->type;
-      if (Error error =
-              HostArray::allocate(type.elementType, type.shape).moveInto(spare))
-        return error;
-      copy.state.second = {spare->getData(), spare->getNumBytes()};
-    }
+    Expected<HostArray> spare = HostArray::allocate(
+        ElementType::Bool, isInPlace(call) ? CopySizes(call).states : 0);
+    if (!spare)
+      return spare.takeError();
+    Copy copy(call, {spare->getData(), spare->getNumBytes()},
+              pool.getNumThreads());
 
     Expected<double> compileSeconds = engine->prepare(call);
     if (!compileSeconds)

@@ -2,6 +2,7 @@
 
 #include "Backend.h"
 #include "CUDADevice.h"
+#include "HostArray.h"
 #include "ccv/Engine/CUDAEngine.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
@@ -35,8 +36,11 @@ public:
         data = call.buffers[Operand::InitialState]->data;
         continue;
       }
-      Pointer &pointer = memory[operand].emplace().handle;
-      CCV_TRY(getDriver().cuMemAlloc(&pointer, bytes.size()));
+      // The copy is as misaligned as the original.
+      size_t skew = reinterpret_cast<uintptr_t>(data) % HostArray::alignment;
+      Pointer &base = memory[operand].emplace().handle;
+      CCV_TRY(getDriver().cuMemAlloc(&base, skew + bytes.size()));
+      Pointer pointer = base + skew;
       CCV_TRY(getDriver().cuMemcpyHtoD(pointer, bytes.data(), bytes.size()));
       data = reinterpret_cast<void *>(pointer);
     }
@@ -115,7 +119,7 @@ private:
     size_t bytes = 0;
     for (Operand operand : allOperands)
       bytes += getBytes(host, operand).size();
-    size_t needed = llvm::divideCeil(4 * device->getCacheBytes(), bytes);
+    size_t needed = llvm::divideCeil(4 * device->getCacheBytes(), bytes + 1);
     return std::clamp<size_t>(needed, 2, 1024);
   }
 
@@ -132,9 +136,12 @@ private:
       for (size_t i : llvm::seq(calls.size())) {
         const Call &call = calls[i].get();
         const Call &next = calls[(i + 1) % calls.size()].get();
-        CCV_TRY(copy(call, Operand::Input, call, Operand::Output));
-        CCV_TRY(copy(call, Operand::InitialState, isInPlace(call) ? next : call,
-                     Operand::FinalState));
+        CopySizes sizes(call);
+        CCV_TRY(
+            copy(call, Operand::Input, call, Operand::Output, sizes.tokens));
+        CCV_TRY(copy(call, getOldState(call.getForm()),
+                     isInPlace(call) ? next : call, getNewState(call.getForm()),
+                     sizes.states));
       }
       return Status::success();
     };
@@ -142,9 +149,8 @@ private:
     return device->capture(enqueueCopies, copies);
   }
 
-  Status copy(const Call &source, Operand from, const Call &target,
-              Operand to) const {
-    size_t bytes = getBytes(source, from).size();
+  Status copy(const Call &source, Operand from, const Call &target, Operand to,
+              size_t bytes) const {
     if (bytes == 0)
       return Status::success();
     return getDriver().cuMemcpyDtoDAsync(getPointer(target, to),

@@ -65,9 +65,9 @@ Error ccv::compareOutputs(const FixtureCase &fixture, const HostCall &call) {
           mismatches++ == 0)
         first = describeMismatch(array, index, expected);
     };
-    if (tensor->data)
+    if (tensor->expected)
       for (int64_t index : seq(array.getNumElements()))
-        check(index, tensor->data(index));
+        check(index, tensor->expected(index));
     else
       computeReference(call, operand, check);
 
@@ -75,6 +75,10 @@ Error ccv::compareOutputs(const FixtureCase &fixture, const HostCall &call) {
       failures.push_back(formatv("{0}{1} ({2} of {3} elements differ)",
                                  getFixtureKey(operand), first, mismatches,
                                  array.getNumElements()));
+    if (int64_t gaps = array.countWrittenGaps())
+      failures.push_back(
+          formatv("{0}: {1} places between its elements were written",
+                  getFixtureKey(operand), gaps));
   }
   if (failures.empty())
     return Error::success();

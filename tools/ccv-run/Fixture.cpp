@@ -17,10 +17,21 @@ using nlohmann::json;
 static constexpr uint64_t maxCaseBytes = uint64_t{4} << 30;
 
 StringRef ccv::getFixtureKey(Operand operand) {
-  constexpr std::array keys = {
-      "inputT",  "weightT",       "cumulativeSequenceLengthT",
-      "biasT",   "initialStateT", "captureCountT",
-      "outputT", "finalStateT",   "stateUpdateT"};
+  constexpr std::array keys = {"inputT",
+                               "weightT",
+                               "cumulativeSequenceLengthT",
+                               "biasT",
+                               "initialStateT",
+                               "slotsT",
+                               "hasInitialStateT",
+                               "writeSlotsT",
+                               "captureCountT",
+                               "stateUpdateT",
+                               "acceptedT",
+                               "outputT",
+                               "finalStateT",
+                               "statePoolT",
+                               "stateUpdateT"};
   static_assert(keys.size() == allOperands.size());
   return keys[to_underlying(operand)];
 }
@@ -87,6 +98,8 @@ public:
   bool getBool() const {
     if (value && value->is_boolean())
       return value->get<bool>();
+    if (value && (*value == 0 || *value == 1))
+      return *value == 1;
     expected("true or false");
     return false;
   }
@@ -160,10 +173,14 @@ public:
       Node tensors = node[outputs ? "outputs" : "inputs"];
       SmallVector<StringRef> keys;
       for (Operand operand : allOperands) {
-        if (isOutput(operand) != outputs)
+        bool isPool = operand == Operand::StatePool;
+        if (isOutput(operand) != outputs && !isPool)
           continue;
         keys.push_back(getFixtureKey(operand));
-        if (Node tensor = tensors[keys.back()])
+        Node tensor = tensors[keys.back()];
+        if (isPool && outputs)
+          readFinalPool(tensor, result.tensors[operand]);
+        else if (tensor)
           result.tensors[operand] = readTensor(tensor, outputs);
       }
       tensors.allowOnly(keys);
@@ -204,16 +221,51 @@ private:
     for (auto [name, type] : {std::pair{"float32", ElementType::F32},
                               {"float16", ElementType::F16},
                               {"bfloat16", ElementType::BF16},
-                              {"int32", ElementType::I32}})
+                              {"int32", ElementType::I32},
+                              {"bool", ElementType::Bool}})
       if (node.getString() == name)
         return type;
-    node.expected("float32, float16, bfloat16 or int32");
+    node.expected("float32, float16, bfloat16, int32 or bool");
     return ElementType::F32;
   }
 
+  /// The pool is both an input and an output. It is checked even if the outputs
+  /// leave it out.
+  void readFinalPool(const Node &node, std::optional<FixtureTensor> &pool) {
+    if (pool)
+      pool->tolerance = caseTolerance;
+    if (!node)
+      return;
+    FixtureTensor after = readTensor(node, /*isOutput=*/true);
+    if (!pool || pool->elementType != after.elementType ||
+        pool->shape != after.shape) {
+      node.fail("expected an input of the same key, dtype and shape");
+      return;
+    }
+    pool->expected = after.expected;
+    pool->tolerance = after.tolerance;
+  }
+
+  static Placing readPlacing(const Node &node, size_t rank) {
+    Placing placing;
+    if (Node strides = node["strides"]) {
+      append_range(placing.strides, strides.mapElements([](const Node &stride) {
+        return stride.getInteger(0);
+      }));
+      if (placing.strides.size() != rank) {
+        strides.fail(formatv("expected {0} strides for the shape, found {1}",
+                             rank, placing.strides.size()));
+        return {};
+      }
+    }
+    if (Node offset = node["offset"])
+      placing.offset = offset.getInteger(0);
+    return placing;
+  }
+
   FixtureTensor readTensor(const Node &node, bool isOutput) {
-    node.refuseMisspellings(
-        {"dtype", "shape", "data", "tolerance", "relTolerance", "allowNaN"});
+    node.refuseMisspellings({"dtype", "shape", "strides", "offset", "data",
+                             "tolerance", "relTolerance", "allowNaN"});
     FixtureTensor tensor;
     tensor.elementType = readElementType(node["dtype"]);
     append_range(tensor.shape, node["shape"].mapElements([](const Node &size) {
@@ -221,10 +273,13 @@ private:
     }));
 
     // An empty dimension does not excuse the others: strides multiply them.
-    uint64_t room = getByteWidth(tensor.elementType);
+    uint64_t room = 1;
     for (int64_t size : tensor.shape)
       room = SaturatingMultiply<uint64_t>(room, std::max<int64_t>(size, 1));
-    totalBytes = SaturatingAdd(totalBytes, room);
+    tensor.placing = readPlacing(node, tensor.shape.size());
+    room = std::max(room, tensor.placing.countElements(tensor.shape));
+    totalBytes = SaturatingMultiplyAdd<uint64_t>(
+        room, getByteWidth(tensor.elementType), totalBytes);
     if (totalBytes > maxCaseBytes) {
       node["shape"].fail(
           formatv("the case's tensors exceed the limit of {0} GiB",
@@ -235,16 +290,18 @@ private:
     if (isOutput)
       tensor.tolerance = readTolerance(node, caseTolerance);
     if (Node data = node["data"]; data || !isOutput)
-      tensor.data = readData(data, product_of(tensor.shape),
-                             tensor.elementType == ElementType::I32);
+      (isOutput ? tensor.expected : tensor.data) =
+          readData(data, product_of(tensor.shape), tensor.elementType);
     return tensor;
   }
 
-  ElementFn readData(const Node &node, int64_t count, bool isInteger) {
-    auto readElement = [&](const Node &element) {
-      return isInteger
-                 ? static_cast<double>(element.getInteger(INT32_MIN, INT32_MAX))
-                 : element.getNumber();
+  ElementFn readData(const Node &node, int64_t count, ElementType type) {
+    bool isInteger = type == ElementType::I32 || type == ElementType::Bool;
+    auto readElement = [&](const Node &element) -> double {
+      if (type == ElementType::Bool)
+        return element.getBool();
+      return isInteger ? element.getInteger(INT32_MIN, INT32_MAX)
+                       : element.getNumber();
     };
     StringRef kind = node["kind"].getString();
 

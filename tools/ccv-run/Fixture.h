@@ -3,7 +3,7 @@
 #ifndef CCV_TOOLS_CCV_RUN_FIXTURE_H
 #define CCV_TOOLS_CCV_RUN_FIXTURE_H
 
-#include "ccv/Contract/Signature.h"
+#include "HostArray.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
@@ -26,9 +26,12 @@ struct Tolerance {
 struct FixtureTensor {
   ElementType elementType = ElementType::F32;
   llvm::SmallVector<int64_t, 3> shape;
-  /// Empty for an output that is compared with the reference.
+  /// What an input holds, or the pool before the call.
   ElementFn data;
   Tolerance tolerance;
+  /// What an output should hold. If this is empty, the reference tells.
+  ElementFn expected;
+  Placing placing;
 };
 
 /// A well-formed case. It may still break the operator's constraints.

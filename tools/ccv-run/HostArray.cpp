@@ -57,7 +57,7 @@ struct NarrowFormat {
 } // namespace
 
 uint32_t ccv::encode(ElementType type, double value) {
-  if (type == ElementType::I32)
+  if (type == ElementType::I32 || type == ElementType::Bool)
     return static_cast<int32_t>(std::rint(value));
   if (type == ElementType::F32)
     return bit_cast<uint32_t>(static_cast<float>(value));
@@ -65,54 +65,111 @@ uint32_t ccv::encode(ElementType type, double value) {
 }
 
 double ccv::decode(ElementType type, uint32_t bits) {
-  if (type == ElementType::I32)
+  if (type == ElementType::I32 || type == ElementType::Bool)
     return static_cast<int32_t>(bits);
   if (type == ElementType::F32)
     return bit_cast<float>(bits);
   return NarrowFormat(type).decode(bits);
 }
 
-Expected<HostArray> HostArray::allocate(ElementType type,
-                                        ArrayRef<int64_t> shape) {
-  constexpr size_t alignment = 64;
-  HostArray array;
-  array.type = type;
-  array.shape.assign(shape);
-  array.numElements = product_of(shape);
-  size_t bytes = alignTo(std::max<size_t>(array.getNumBytes(), 1), alignment);
-  array.data.reset(static_cast<char *>(std::aligned_alloc(alignment, bytes)));
-  if (!array.data)
-    return createStringError("out of memory for a tensor of %zu bytes", bytes);
-  array.poison();
-  return array;
-}
-
-Buffer HostArray::getBuffer() const {
-  return Buffer::getContiguous(ArrayType::get(type, shape), data.get());
-}
-
-uint32_t HostArray::getBits(int64_t index) const {
-  if (getByteWidth(type) == 2)
-    return reinterpret_cast<const uint16_t *>(data.get())[index];
-  return reinterpret_cast<const uint32_t *>(data.get())[index];
-}
-
-void HostArray::setBits(int64_t index, uint32_t bits) {
-  if (getByteWidth(type) == 2)
-    reinterpret_cast<uint16_t *>(data.get())[index] = bits;
-  else
-    reinterpret_cast<uint32_t *>(data.get())[index] = bits;
+uint64_t Placing::countElements(ArrayRef<int64_t> shape) const {
+  uint64_t count = 1;
+  for (auto [dim, size] : enumerate(shape)) {
+    if (size == 0)
+      return offset;
+    count =
+        strides.empty()
+            ? SaturatingMultiply<uint64_t>(count, size)
+            : SaturatingMultiplyAdd<uint64_t>(size - 1, strides[dim], count);
+  }
+  return SaturatingAdd<uint64_t>(count, offset);
 }
 
 static uint32_t getPoison(ElementType type) {
+  if (type == ElementType::Bool)
+    return 1;
   return encode(type == ElementType::I32 ? ElementType::F32 : type, INFINITY) |
          0x2d;
 }
 
-void HostArray::poison() {
-  uint32_t bits = getPoison(type);
+Expected<HostArray> HostArray::allocate(ElementType type,
+                                        ArrayRef<int64_t> shape,
+                                        const Placing &placing) {
+  HostArray array;
+  array.type = type;
+  array.placing = placing;
+  array.shape.assign(shape);
+  array.numElements = product_of(shape);
+  int64_t count = placing.countElements(shape);
+  size_t bytes =
+      alignTo(std::max<size_t>(count * getByteWidth(type), 1), alignment);
+  array.data.reset(static_cast<char *>(std::aligned_alloc(alignment, bytes)));
+  if (!array.data)
+    return createStringError("out of memory for a tensor of %zu bytes", bytes);
+  uint32_t poison = getPoison(type);
+  for (int64_t position = 0; position < count; ++position)
+    array.store(position, poison);
+  return array;
+}
+
+Buffer HostArray::getBuffer() const {
+  Buffer buffer =
+      Buffer::getContiguous(ArrayType::get(type, shape),
+                            data.get() + (placing.offset * getByteWidth(type)));
+  copy(placing.strides, buffer.strides.begin());
+  return buffer;
+}
+
+int64_t HostArray::locate(int64_t index) const {
+  if (placing.strides.empty())
+    return placing.offset + index;
+  int64_t position = placing.offset;
+  for (size_t dim = shape.size() - 1; dim > 0; --dim) {
+    position += index % shape[dim] * placing.strides[dim];
+    index /= shape[dim];
+  }
+  return position + (index * placing.strides[0]);
+}
+
+uint32_t HostArray::load(int64_t position) const {
+  if (getByteWidth(type) == 4)
+    return reinterpret_cast<const uint32_t *>(data.get())[position];
+  if (getByteWidth(type) == 2)
+    return reinterpret_cast<const uint16_t *>(data.get())[position];
+  return reinterpret_cast<const uint8_t *>(data.get())[position];
+}
+
+void HostArray::store(int64_t position, uint32_t bits) {
+  if (getByteWidth(type) == 4)
+    reinterpret_cast<uint32_t *>(data.get())[position] = bits;
+  else if (getByteWidth(type) == 2)
+    reinterpret_cast<uint16_t *>(data.get())[position] = bits;
+  else
+    reinterpret_cast<uint8_t *>(data.get())[position] = bits;
+}
+
+uint32_t HostArray::getBits(int64_t index) const { return load(locate(index)); }
+
+void HostArray::setBits(int64_t index, uint32_t bits) {
+  store(locate(index), bits);
+}
+
+void HostArray::assign(const HostArray &other) {
   for (int64_t index = 0; index < numElements; ++index)
-    setBits(index, bits);
+    setBits(index, other.getBits(index));
+}
+
+int64_t HostArray::countWrittenGaps() const {
+  int64_t count = placing.countElements(shape);
+  if (count == numElements)
+    return 0;
+  uint32_t poison = getPoison(type);
+  int64_t written = 0;
+  for (int64_t position = 0; position < count; ++position)
+    written += load(position) != poison;
+  for (int64_t index = 0; index < numElements; ++index)
+    written -= getBits(index) != poison;
+  return written;
 }
 
 bool HostArray::isPoison(int64_t index) const {

@@ -5,10 +5,17 @@
 #include "ccv/Contract/Constraints.h"
 #include "llvm/ADT/Sequence.h"
 
-#include <cstring>
-
 using namespace ccv;
 using namespace llvm;
+
+static Expected<HostArray> materialize(const FixtureTensor &tensor) {
+  Expected<HostArray> array =
+      HostArray::allocate(tensor.elementType, tensor.shape, tensor.placing);
+  if (array && tensor.data)
+    for (int64_t index : seq(array->getNumElements()))
+      array->set(index, tensor.data(index));
+  return array;
+}
 
 Expected<HostCall> HostCall::create(const FixtureCase &fixture) {
   PerOperand<ArrayType> types;
@@ -20,19 +27,13 @@ Expected<HostCall> HostCall::create(const FixtureCase &fixture) {
     return createStringError(status.getMessage());
 
   HostCall call{fixture.attributes};
-  for (Operand operand : allOperands) {
-    const std::optional<FixtureTensor> &tensor = fixture.tensors[operand];
-    if (!tensor)
-      continue;
-    Expected<HostArray> array =
-        HostArray::allocate(tensor->elementType, tensor->shape);
-    if (!array)
-      return array.takeError();
-    if (!isOutput(operand))
-      for (int64_t index : seq(array->getNumElements()))
-        array->set(index, tensor->data(index));
-    call.arrays[operand] = std::move(*array);
-  }
+  for (Operand operand : allOperands)
+    if (const std::optional<FixtureTensor> &tensor = fixture.tensors[operand])
+      if (Error error = materialize(*tensor).moveInto(call.arrays[operand]))
+        return error;
+  if (const auto &pool = fixture.tensors[Operand::StatePool])
+    if (Error error = materialize(*pool).moveInto(call.oldPool))
+      return error;
   return call;
 }
 
@@ -41,10 +42,8 @@ Call HostCall::getCall(bool inPlace) {
   for (Operand operand : allOperands)
     if (const std::optional<HostArray> &array = arrays[operand])
       call.buffers[operand] = array->getBuffer();
-  if (inPlace) {
-    const HostArray &initial = (*this)[Operand::InitialState];
-    std::memcpy((*this)[Operand::FinalState].getData(), initial.getData(),
-                initial.getNumBytes());
+  if (inPlace && !oldPool) {
+    arrays[Operand::FinalState]->assign(getOldStates());
     call.buffers[Operand::InitialState] = call.buffers[Operand::FinalState];
   }
   return call;

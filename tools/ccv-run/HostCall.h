@@ -15,7 +15,8 @@ struct HostCall {
   static llvm::Expected<HostCall> create(const FixtureCase &fixture);
 
   /// Views the arrays. In place, `final_state` is given a copy of the initial
-  /// state and serves as both, which keeps the original for the reference.
+  /// state and serves as both, which keeps the original for the reference. A
+  /// pool is always in place.
   Call getCall(bool inPlace);
 
   /// The operand must be present.
@@ -23,8 +24,14 @@ struct HostCall {
     return *arrays[operand];
   }
 
+  /// The states as they were before the call.
+  const HostArray &getOldStates() const {
+    return oldPool ? *oldPool : (*this)[Operand::InitialState];
+  }
+
   Attributes attributes;
   PerOperand<HostArray> arrays;
+  std::optional<HostArray> oldPool;
 };
 
 } // namespace ccv

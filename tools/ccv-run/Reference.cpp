@@ -5,82 +5,120 @@
 #include "llvm/ADT/Sequence.h"
 
 #include <cmath>
+#include <map>
 
 using namespace ccv;
 using llvm::seq;
 
+/// Returns an element of an integer operand, or `absent` without one.
+static int64_t getInteger(const HostCall &call, Operand operand, int64_t index,
+                          int64_t absent = 0) {
+  return call.arrays[operand] ? static_cast<int64_t>(call[operand].get(index))
+                              : absent;
+}
+
 namespace {
 
-/// One sequence of a call.
-class ReferenceSequence {
-public:
+/// One sequence of a call. Without a pool, its slot is its index.
+struct ReferenceSequence {
   ReferenceSequence(const HostCall &call, int64_t index)
-      : call(call), input(call[Operand::Input]), weight(call[Operand::Weight]),
-        state(call[Operand::InitialState]), index(index),
-        start(getInteger(Operand::Offsets, index)),
-        length(getInteger(Operand::Offsets, index + 1) - start),
-        channels(input.getShape()[1]), taps(weight.getShape()[2]),
-        history(state.getShape()[2]) {}
-
-  void computeOutput(ElementSink sink) const {
-    const std::optional<HostArray> &bias = call.arrays[Operand::Bias];
-    bool hasSiLU = call.attributes.activation != "none";
-    for (int64_t t : seq(length))
-      for (int64_t c : seq(channels)) {
-        double sum = bias ? bias->get(c) : 0;
-        for (int64_t k : seq(taps))
-          sum += weight.get((c * taps) + k) *
-                 v(c, t + (k * call.attributes.dilation));
-        sink(((start + t) * channels) + c,
-             hasSiLU ? sum / (1 + std::exp(-sum)) : sum);
-      }
-  }
-
-  void computeFinalState(ElementSink sink) const {
-    for (int64_t c : seq(channels))
-      for (int64_t j : seq(history))
-        sink((((index * channels) + c) * history) + j, v(c, length + j));
-  }
-
-  void computeStateUpdate(ElementSink sink) const {
-    int64_t capacity = call.attributes.captureCapacity;
-    for (int64_t t : seq(capacity)) {
-      bool isCaptured =
-          t < length && t < getInteger(Operand::CaptureCount, index);
-      for (int64_t c : seq(channels))
-        sink((((index * capacity) + t) * channels) + c,
-             isCaptured ? v(c, history + t) : 0);
+      : states(call.getOldStates()),
+        tokens(call[getTokens(call.arrays.getForm())]),
+        channels(states.getShape()[1]), width(states.getShape()[2]),
+        slot(getInteger(call, Operand::Slots, index, index)),
+        writeSlot(
+            slot < 0 ? -1 : getInteger(call, Operand::WriteSlots, index, slot)),
+        hasState(getInteger(call, Operand::HasInitialState, index, 1)) {
+    if (call.arrays[Operand::Accepted]) {
+      start = index * tokens.getShape()[1];
+      length = getInteger(call, Operand::Accepted, index);
+    } else {
+      start = getInteger(call, Operand::Offsets, index);
+      length = getInteger(call, Operand::Offsets, index + 1) - start;
     }
   }
 
-private:
-  /// The history of channel `c`, followed by its samples.
+  /// The W old samples of channel `c`, followed by its tokens.
   double v(int64_t c, int64_t i) const {
-    if (i < history)
-      return state.get((((index * channels) + c) * history) + i);
-    return input.get(((start + i - history) * channels) + c);
+    if (i >= width)
+      return tokens.get(((start + i - width) * channels) + c);
+    return hasState ? states.get((((slot * channels) + c) * width) + i) : 0;
   }
 
-  int64_t getInteger(Operand operand, int64_t position) const {
-    return static_cast<int64_t>(call[operand].get(position));
-  }
-
-  const HostCall &call;
-  const HostArray &input, &weight, &state;
-  int64_t index, start, length, channels, taps, history;
+  const HostArray &states, &tokens;
+  int64_t channels, width, slot, writeSlot;
+  bool hasState;
+  int64_t start = 0, length = 0;
 };
 
 } // namespace
 
+using Sequences = std::vector<ReferenceSequence>;
+
+static void computeOutput(const HostCall &call, const Sequences &sequences,
+                          ElementSink sink) {
+  const HostArray &weight = call[Operand::Weight];
+  const std::optional<HostArray> &bias = call.arrays[Operand::Bias];
+  int64_t taps = weight.getShape()[2];
+  int64_t dilation = call.attributes.dilation;
+  bool hasSiLU = call.attributes.activation != "none";
+  auto convolve = [&](const ReferenceSequence &sequence, int64_t t, int64_t c) {
+    int64_t first = sequence.width - ((taps - 1) * dilation) + t;
+    double sum = bias ? bias->get(c) : 0;
+    for (int64_t k : seq(taps))
+      sum += weight.get((c * taps) + k) * sequence.v(c, first + (k * dilation));
+    return hasSiLU ? sum / (1 + std::exp(-sum)) : sum;
+  };
+
+  int64_t next = 0;
+  for (const ReferenceSequence &sequence : sequences)
+    for (int64_t t : seq(sequence.length))
+      for (int64_t c : seq(sequence.channels))
+        sink(next++, sequence.slot < 0 ? 0 : convolve(sequence, t, c));
+  while (next < call[Operand::Output].getNumElements())
+    sink(next++, 0);
+}
+
+static void computeStates(const HostArray &old, const Sequences &sequences,
+                          ElementSink sink) {
+  std::map<int64_t, const ReferenceSequence *> writers;
+  for (const ReferenceSequence &sequence : sequences)
+    writers[sequence.writeSlot] = &sequence;
+
+  int64_t next = 0;
+  for (int64_t slot : seq(old.getShape()[0])) {
+    const ReferenceSequence *writer = writers[slot];
+    for (int64_t c : seq(old.getShape()[1]))
+      for (int64_t j : seq(old.getShape()[2])) {
+        sink(next, writer ? writer->v(c, writer->length + j) : old.get(next));
+        ++next;
+      }
+  }
+}
+
+static void computeStateUpdate(const HostCall &call, const Sequences &sequences,
+                               ElementSink sink) {
+  int64_t next = 0;
+  for (auto [index, sequence] : llvm::enumerate(sequences))
+    for (int64_t t : seq(call.attributes.captureCapacity)) {
+      bool isCaptured = sequence.slot >= 0 && t < sequence.length &&
+                        t < getInteger(call, Operand::CaptureCount, index);
+      for (int64_t c : seq(sequence.channels))
+        sink(next++, isCaptured ? sequence.v(c, sequence.width + t) : 0);
+    }
+}
+
 void ccv::computeReference(const HostCall &call, Operand output,
                            ElementSink sink) {
-  for (int64_t index : seq(call[Operand::Offsets].getNumElements() - 1)) {
-    ReferenceSequence sequence(call, index);
-    if (output == Operand::Output)
-      sequence.computeOutput(sink);
-    else if (output == Operand::FinalState)
-      sequence.computeFinalState(sink);
-    else
-      sequence.computeStateUpdate(sink);
-  }
+  Sequences sequences;
+  Operand perSequence = call.oldPool ? Operand::Slots : Operand::InitialState;
+  for (int64_t index : seq(call[perSequence].getShape()[0]))
+    sequences.emplace_back(call, index);
+
+  if (output == Operand::Output)
+    computeOutput(call, sequences, sink);
+  else if (output == Operand::StateUpdate)
+    computeStateUpdate(call, sequences, sink);
+  else
+    computeStates(call.getOldStates(), sequences, sink);
 }

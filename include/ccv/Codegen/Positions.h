@@ -11,7 +11,7 @@
 #ifndef CCV_CODEGEN_POSITIONS_H
 #define CCV_CODEGEN_POSITIONS_H
 
-#include "ccv/Codegen/KernelOperands.h"
+#include "ccv/Conversion/CCVToLinalg/Batch.h"
 
 namespace ccv {
 
@@ -24,12 +24,15 @@ struct SequenceShare {
   Index begin, end;
 };
 
-struct Positions {
-  /// The number of tiles of `op`, emitted at the insertion point.
-  Index countTiles(LocBuilder &b, VarlenCausalConvOp op) const;
+using ShareFn = llvm::function_ref<void(const SequenceShare &)>;
 
-  void forEachShare(LocBuilder &b, const KernelOperands &operands, Index tile,
-                    llvm::function_ref<void(const SequenceShare &)> emit) const;
+struct Positions {
+  Index countTiles(const Batch &batch) const;
+
+  /// `emitPadding` gets the sequences that are padding, and the rows past the
+  /// last sequence, which have no owner.
+  void forEachShare(LocBuilder &b, const Batch &batch, Index tile, ShareFn emit,
+                    ShareFn emitPadding) const;
 
   int64_t perTile;
   /// What a sequence's state costs, in tokens. At least 1.

@@ -15,6 +15,9 @@
 
 namespace ccv {
 
+/// Emits an error unless a schedule, with or without a window, can expand `op`.
+llvm::LogicalResult checkExpandable(StatefulOp op, bool window);
+
 /// A register's worth of channels, and where their coefficients are.
 struct ChannelTile {
   /// Of constant size.
@@ -30,7 +33,7 @@ struct ChannelTile {
 class TileEmitter {
 public:
   /// Scratch is allocated at the start of `scratchBlock`.
-  TileEmitter(LocBuilder &b, mlir::Block *scratchBlock, VarlenCausalConvOp op,
+  TileEmitter(LocBuilder &b, mlir::Block *scratchBlock,
               const KernelOperands &operands, const Arithmetic &arithmetic);
 
   /// Returns stack scratch. Where it is only ever indexed by constants, LLVM
@@ -40,12 +43,16 @@ public:
   /// Emits the outputs of `tokens`, a constant number of them in the body.
   void emitBody(const Sequence &sequence, Span tokens, const ChannelTile &tile);
 
-  /// Emits the head and the new state, with the samples staged in 2P rows of
+  /// Emits the head and the new state, with the samples staged in 2W rows of
   /// scratch, so that each state is transposed just once.
   void emitHeadInWindow(const Sequence &sequence, const ChannelTile &tile);
 
-  /// Emits the head and the new state with no scratch that grows with P.
+  /// Emits the head and the new state with no scratch that grows with W.
   void emitHeadInMemory(const Sequence &sequence, const ChannelTile &tile);
+
+  /// Emits `to = ` some rows of the old state, or zeros if there is none.
+  void loadOldState(const Sequence &sequence, Span samples, Span channels,
+                    mlir::Value to);
 
   /// Emits one row of `state_update`: the token if it is among the first
   /// `count`, and else zeros.
@@ -57,6 +64,7 @@ public:
   void forEachRowChunk(int64_t rows, llvm::function_ref<void(Span)> emit);
 
 private:
+  void emitHeadFromMemory(const Sequence &sequence, const ChannelTile &tile);
   void emitOutput(const Sequence &sequence, Span tokens,
                   const ChannelTile &tile, llvm::ArrayRef<TapRun> runs);
   LocBuilder &b;

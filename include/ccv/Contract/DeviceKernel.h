@@ -26,9 +26,10 @@ inline constexpr const char *deviceStatusName = "ccv_status";
 /// may be only so many of those, and the rest continue along z.
 inline constexpr int64_t maxGridY = 65535;
 
-/// The host may not read a call's offsets, so the kernel checks them. For a
-/// broken rule it sets a bit of the 32-bit status word, and never clears one.
-enum class Rule : uint8_t { R1, R2, R3 };
+/// The host may not read a call's offsets, slots and counts, so the kernel
+/// checks them, but for R5. For a broken rule it sets a bit of the 32-bit
+/// status word, and never clears one.
+enum class Rule : uint8_t { R1, R2, R3, R4, R5, R6 };
 
 constexpr uint32_t getStatusBit(Rule rule) {
   return 1U << static_cast<unsigned>(rule);

@@ -3,7 +3,7 @@
 // The operator's vocabulary, free of MLIR so that the verifier and the runtime
 // can share it. N is the number of tokens, B of sequences, C of channels and K
 // of taps; d is the dilation, P = (K - 1) * d the samples of history and U the
-// capture capacity.
+// capture capacity. A pool has S slots of W samples.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,11 +20,13 @@
 
 namespace ccv {
 
-enum class ElementType : uint8_t { F32, F16, BF16, I32, Unsupported };
+enum class ElementType : uint8_t { F32, F16, BF16, I32, Bool, Unsupported };
 
 std::string_view getName(ElementType type);
 
 constexpr int64_t getByteWidth(ElementType type) {
+  if (type == ElementType::Bool)
+    return 1;
   return type == ElementType::F16 || type == ElementType::BF16 ? 2 : 4;
 }
 
@@ -40,23 +42,53 @@ struct Attributes {
   int64_t captureCapacity = 0;
 };
 
-/// The inputs and then the outputs, in ONNX Runtime's order.
+/// The operands of all forms: the inputs, and then the outputs. Each op has its
+/// own in this order.
 enum class Operand : uint8_t {
   Input,
   Weight,
   Offsets,
   Bias,
   InitialState,
+  Slots,
+  HasInitialState,
+  WriteSlots,
   CaptureCount,
+  /// A commit's input: the StateUpdate of an earlier call.
+  Captured,
+  Accepted,
   Output,
   FinalState,
+  /// Is also read.
+  StatePool,
   StateUpdate,
 };
 
-inline constexpr std::array allOperands = {
-    Operand::Input,  Operand::Weight,       Operand::Offsets,
-    Operand::Bias,   Operand::InitialState, Operand::CaptureCount,
-    Operand::Output, Operand::FinalState,   Operand::StateUpdate};
+inline constexpr auto allOperands = [] {
+  std::array<Operand, static_cast<size_t>(Operand::StateUpdate) + 1> all = {};
+  for (size_t i = 0; i < all.size(); ++i)
+    all[i] = static_cast<Operand>(i);
+  return all;
+}();
+
+/// One for each op.
+enum class Form : uint8_t { Varlen, Pooled, Commit };
+
+/// Whether `form` has `operand`, if only as an option.
+bool takes(Form form, Operand operand);
+
+/// The operand that `form` reads its states from, and the one it writes.
+constexpr Operand getOldState(Form form) {
+  return form == Form::Varlen ? Operand::InitialState : Operand::StatePool;
+}
+constexpr Operand getNewState(Form form) {
+  return form == Form::Varlen ? Operand::FinalState : Operand::StatePool;
+}
+
+/// The [..., C] operand that holds the tokens.
+constexpr Operand getTokens(Form form) {
+  return form == Form::Commit ? Operand::Captured : Operand::Input;
+}
 
 constexpr bool isOutput(Operand operand) { return operand >= Operand::Output; }
 
@@ -72,6 +104,15 @@ public:
   }
   const std::optional<T> &operator[](Operand operand) const {
     return elements[static_cast<size_t>(operand)];
+  }
+
+  /// The form that the operands which are present belong to.
+  Form getForm() const {
+    const PerOperand &has = *this;
+    if (has[Operand::Captured] || has[Operand::Accepted])
+      return Form::Commit;
+    return has[Operand::StatePool] || has[Operand::Slots] ? Form::Pooled
+                                                          : Form::Varlen;
   }
 
   bool operator<(const PerOperand &other) const {

@@ -10,24 +10,24 @@
 namespace ccv {
 
 enum class Layout : uint8_t {
-  /// Has the strides of Specialization::getPackedStrides.
+  /// Row-major, but for any stride between tokens, sequences or slots.
   Packed,
+  /// A state whose channels have unit stride, instead of its samples.
+  ChannelsInnermost,
   /// Has any strides.
   Strided,
 };
 
-/// All that generated code depends on. N, B, C, addresses and alignment are not
-/// part of it, so a change in those never compiles anything.
+/// All that generated code depends on. N, B, C, S, addresses and alignment are
+/// not part of it, so a change in those never compiles anything.
 struct Specialization {
   /// The call must have passed checkCall.
   static Specialization get(const Call &call);
 
   ArrayType getType(Operand operand) const;
 
-  /// The strides that a packed operand has in row-major order and that do not
-  /// depend on C. The others are dynamic, and so are those between tokens and
-  /// between sequences, which may always be padded.
-  ArrayType::Extents getPackedStrides(Operand operand) const;
+  /// The strides that `layout` fixes. The others are dynamic.
+  ArrayType::Extents getStrides(Operand operand, Layout layout) const;
 
   bool operator<(const Specialization &other) const {
     return tie() < other.tie();
@@ -36,6 +36,7 @@ struct Specialization {
   int64_t taps = 1;
   int64_t dilation = 1;
   int64_t captureCapacity = 0;
+  int64_t stateWidth = 0;
   Activation activation = Activation::None;
   ElementType dataType = ElementType::F32;
   ElementType weightType = ElementType::F32;
@@ -43,11 +44,12 @@ struct Specialization {
   PerOperand<Layout> layouts;
 
 private:
-  using Fields = std::tuple<int64_t, int64_t, int64_t, Activation, ElementType,
-                            ElementType, const PerOperand<Layout> &>;
+  using Fields =
+      std::tuple<int64_t, int64_t, int64_t, int64_t, Activation, ElementType,
+                 ElementType, const PerOperand<Layout> &>;
   Fields tie() const {
-    return {taps,     dilation,   captureCapacity, activation,
-            dataType, weightType, layouts};
+    return {taps,       dilation, captureCapacity, stateWidth,
+            activation, dataType, weightType,      layouts};
   }
 };
 

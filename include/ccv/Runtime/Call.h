@@ -11,15 +11,31 @@ namespace ccv {
 struct Call {
   Attributes attributes;
   PerOperand<Buffer> buffers;
+
+  // These hold for a call that has passed checkCall.
+  Form getForm() const { return buffers.getForm(); }
+  /// N, which is 0 for a commit.
+  int64_t getNumTokens() const {
+    return buffers[Operand::Input] ? getSize(Operand::Input, 0) : 0;
+  }
+  int64_t getNumSequences() const {
+    return getSize(
+        buffers[Operand::Slots] ? Operand::Slots : Operand::InitialState, 0);
+  }
+  int64_t getNumChannels() const { return getSize(getOldState(getForm()), 1); }
+  /// W, which is P without a pool.
+  int64_t getStateWidth() const { return getSize(getOldState(getForm()), 2); }
+  int64_t getSize(Operand operand, int64_t dim) const {
+    return buffers[operand]->type.shape[dim];
+  }
 };
 
 /// Checks all that can be checked without reading a buffer: C1 to C11, the
 /// limits, and that no output overlaps an operand.
 Status checkCall(const Call &call);
 
-/// Checks R1 to R3. The call must have passed checkCall, with its offsets in
-/// host memory.
-Status checkOffsets(const Call &call);
+/// Checks R1 to R6. The call must have passed checkCall, and be in host memory.
+Status checkRules(const Call &call);
 
 } // namespace ccv
 

@@ -11,7 +11,7 @@ namespace ccv {
 /// The entry point of a compiled CPU kernel. It takes KernelArguments.
 using HostKernel = void (*)(const int64_t *arguments);
 
-/// Checks the offsets and then runs `kernel` on the threads of `pool`. The call
+/// Checks the R rules and then runs `kernel` on the threads of `pool`. The call
 /// must have passed checkCall, and be one that `kernel` was compiled for.
 Status launchOnHost(HostKernel kernel, const Call &call, ThreadPool &pool);
 

@@ -8,6 +8,7 @@
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/Positions.h"
 #include "ccv/Codegen/TileEmitter.h"
+#include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -30,31 +31,25 @@ namespace {
 
 class WorkItemEmitter {
 public:
-  WorkItemEmitter(LocBuilder &b, VarlenCausalConvOp op,
-                  CPUScheduleAttr schedule)
+  WorkItemEmitter(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule)
       : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
-        arithmetic{op.getNumTaps(),
-                   op.getActivationKind(),
-                   op.getInput().getType().getElementType(),
-                   schedule.getUnrollTaps(),
-                   schedule.getFma(),
-                   SiLUForm::Rational},
-        operands(b, op, KernelOperands::Trust::Checked),
-        tiles(b, b.getInsertionBlock(), op, operands, arithmetic) {}
+        arithmetic(op, schedule.getUnrollTaps(), schedule.getFma(),
+                   SiLUForm::Rational),
+        hasBias(op.getArray(Operand::Bias)),
+        operands(b, op, Batch::Trust::Checked),
+        tiles(b, b.getInsertionBlock(), operands, arithmetic) {}
 
   void emit(Index item) {
     // Channel blocks vary fastest, so that items in order stream whole rows.
     Index numBlocks =
         ceilDiv(operands.getNumChannels(), schedule.getChannelBlock());
     selectChannelBlock(item % numBlocks);
-    packCoefficients();
-
+    if (op.hasOutput())
+      packCoefficients();
     getPositions(schedule).forEachShare(
-        b, operands, item / numBlocks, [&](const SequenceShare &share) {
-          if (history > 0 || op.capturesTokens())
-            buildIf(b, share.isOwner, [&] { emitOwned(share.sequence); });
-          emitBody(share.sequence, max(share.begin, history), share.end);
-        });
+        b, operands, item / numBlocks,
+        [&](const SequenceShare &share) { emitShare(share); },
+        [&](const SequenceShare &share) { emitPadding(share); });
   }
 
 private:
@@ -86,7 +81,7 @@ private:
         return getSlice(b, packed, {row, inBlock});
       };
       ChannelTile tile{channels, getRow};
-      if (op.getBias())
+      if (hasBias)
         tile.bias = getRow(arithmetic.taps);
       if (deferredSums)
         tile.deferredSums = getSlice(b, deferredSums, {{0, 1}, inBlock});
@@ -99,7 +94,7 @@ private:
     // Without padding, the rows would compete for the same cache sets.
     constexpr int64_t padding = 16;
     int64_t block = schedule.getChannelBlock();
-    packed = tiles.allocate({arithmetic.taps + (op.getBias() ? 1 : 0),
+    packed = tiles.allocate({arithmetic.taps + (hasBias ? 1 : 0),
                              block > padding ? block + padding : block},
                             b.getF32Type());
     auto pack = [&](Value from, Span rows, Span inBlock) {
@@ -115,11 +110,35 @@ private:
       });
   }
 
-  void emitOwned(const Sequence &sequence) {
-    if (history > 0)
-      emitHead(sequence);
+  void emitShare(const SequenceShare &share) {
+    const Sequence &sequence = share.sequence;
+    if (operands.hasState() || op.capturesTokens())
+      buildIf(b, share.isOwner, [&] {
+        if (operands.hasState())
+          emitHead(sequence);
+        if (op.capturesTokens())
+          emitCapture(sequence, operands.loadCaptureCount(sequence));
+      });
+    if (op.hasOutput())
+      emitBody(sequence, max(share.begin, history), share.end);
+  }
+
+  void emitPadding(const SequenceShare &share) {
     if (op.capturesTokens())
-      emitCapture(sequence);
+      buildIf(b, share.isOwner, [&] { emitCapture(share.sequence, 0); });
+    if (op.hasOutput())
+      forEachRow(share.begin, share.end, [&](Index token, Span channels) {
+        buildZeroFill(b,
+                      operands.getOutput(share.sequence, {token, 1}, channels));
+      });
+  }
+
+  void forEachRow(Index begin, Index end,
+                  function_ref<void(Index, Span)> emit) {
+    buildFor(b, begin, end, 1, [&](Index row) {
+      for (Part part : {Part::Vectors, Part::Tail})
+        forEachSpan(part, [&](Span, Span channels) { emit(row, channels); });
+    });
   }
 
   void emitHead(const Sequence &sequence) {
@@ -131,21 +150,29 @@ private:
     };
     if (schedule.getWindow())
       buildIf(
-          b, isEqual(b, sequence.length, 1), [&] { emitDecode(sequence); },
+          b, isDecode(sequence), [&] { emitDecode(sequence); },
           [&] { forEachTile(Part::Vectors, emitInWindow); });
     else
       forEachTile(Part::Vectors, emitInMemory);
     forEachTile(Part::Tail, emitInMemory);
   }
 
+  Value isDecode(const Sequence &sequence) {
+    Value result = isEqual(b, sequence.length, 1);
+    for (Value condition : {sequence.readsState, sequence.writesState})
+      result = b.createOrFold<arith::AndIOp>(result, condition);
+    return result;
+  }
+
   /// Decode is the head for a constant length, which leaves no loop over tokens
   /// and puts a short window in registers.
   void emitDecode(Sequence sequence) {
     sequence.length = 1;
+    sequence.readsState = sequence.writesState = getBool(b, true);
     // With one row, shuffles, taps and SiLU make a longer chain than the core
     // can look past. As two loops, each overlaps its iterations.
     Value sums;
-    if (arithmetic.activation == Activation::SiLU)
+    if (arithmetic.activation == Activation::SiLU && history > 0)
       sums = tiles.allocate({1, schedule.getChannelBlock()}, b.getF32Type());
     forEachTile(
         Part::Vectors,
@@ -162,13 +189,9 @@ private:
     });
   }
 
-  void emitCapture(const Sequence &sequence) {
-    Index count = operands.loadCaptureCount(sequence);
-    buildFor(b, 0, op.getStateUpdateCapacity(), 1, [&](Index token) {
-      for (Part part : {Part::Vectors, Part::Tail})
-        forEachSpan(part, [&](Span, Span channels) {
-          tiles.emitCapture(sequence, token, count, channels);
-        });
+  void emitCapture(const Sequence &sequence, Index count) {
+    forEachRow(0, operands.getCapacity(), [&](Index token, Span channels) {
+      tiles.emitCapture(sequence, token, count, channels);
     });
   }
 
@@ -192,10 +215,11 @@ private:
   }
 
   LocBuilder &b;
-  VarlenCausalConvOp op;
+  StatefulOp op;
   CPUScheduleAttr schedule;
   int64_t history;
   Arithmetic arithmetic;
+  bool hasBias;
   KernelOperands operands;
   TileEmitter tiles;
 
@@ -206,18 +230,19 @@ private:
 
 } // namespace
 
-static LogicalResult expand(VarlenCausalConvOp op) {
+static LogicalResult expand(StatefulOp op) {
   auto schedule =
       op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
   if (!schedule)
     return op.emitOpError("has no CPU schedule");
-  if (!op.hasPureBufferSemantics())
-    return op.emitOpError("must be bufferized first");
+  if (failed(checkExpandable(op, schedule.getWindow())))
+    return failure();
 
   LocBuilder b(op.getLoc(), op);
-  Index numTiles = getPositions(schedule).countTiles(b, op);
-  Index numItems = numTiles * ceilDiv(getSize(b, op.getInput(), 1),
-                                      schedule.getChannelBlock());
+  Batch batch(b, op, Batch::Trust::Checked);
+  Index numTiles = getPositions(schedule).countTiles(batch);
+  Index numItems =
+      numTiles * ceilDiv(batch.getNumChannels(), schedule.getChannelBlock());
 
   auto loop = scf::ForallOp::create(
       b, ArrayRef<OpFoldResult>(numItems.getFoldResult(b)), ValueRange(),
@@ -234,7 +259,7 @@ namespace {
 struct ExpandCPUSchedulePass
     : ccv::impl::ExpandCPUSchedulePassBase<ExpandCPUSchedulePass> {
   void runOnOperation() override {
-    getOperation()->walk([&](VarlenCausalConvOp op) {
+    getOperation()->walk([&](StatefulOp op) {
       if (failed(expand(op)))
         signalPassFailure();
     });

@@ -33,10 +33,10 @@ static Index getId(LocBuilder &b, gpu::Dimension dimension) {
 }
 
 /// Emits the body of the kernel, for an `op` on the kernel's arguments.
-static void buildKernelBody(LocBuilder &b, VarlenCausalConvOp op,
+static void buildKernelBody(LocBuilder &b, StatefulOp op,
                             CUDAScheduleAttr schedule) {
   Block *entry = b.getInsertionBlock();
-  KernelOperands operands(b, op, KernelOperands::Trust::Unchecked);
+  KernelOperands operands(b, op, Batch::Trust::Unchecked);
   Index thread = getId<gpu::ThreadIdOp>(b, gpu::Dimension::x);
   Index tile = getId<gpu::BlockIdOp>(b, gpu::Dimension::x);
   Index block = getId<gpu::BlockIdOp>(b, gpu::Dimension::y);
@@ -81,8 +81,8 @@ static void buildKernelBody(LocBuilder &b, VarlenCausalConvOp op,
           emitVector, emitSingleChannels);
 }
 
-static gpu::GPUFuncOp createKernel(VarlenCausalConvOp op,
-                                   CUDAScheduleAttr schedule, ModuleOp parent) {
+static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule,
+                                   ModuleOp parent) {
   LocBuilder b(op.getLoc(), op.getContext());
   auto module = gpu::GPUModuleOp::create(b, "ccv_module");
   SymbolTable(parent).insert(module, parent.begin());
@@ -101,7 +101,7 @@ static gpu::GPUFuncOp createKernel(VarlenCausalConvOp op,
       ArrayRef<int32_t>{static_cast<int32_t>(schedule.getThreads()), 1, 1});
 
   b.setInsertionPointToStart(&kernel.front());
-  auto inner = cast<VarlenCausalConvOp>(b.clone(*op));
+  auto inner = cast<StatefulOp>(b.clone(*op));
   inner->setOperands(kernel.getArguments());
   buildKernelBody(b, inner, schedule);
   inner.erase();
@@ -109,13 +109,13 @@ static gpu::GPUFuncOp createKernel(VarlenCausalConvOp op,
   return kernel;
 }
 
-static LogicalResult expand(VarlenCausalConvOp op) {
+static LogicalResult expand(StatefulOp op) {
   auto schedule =
       op->getAttrOfType<CUDAScheduleAttr>(CCVDialect::scheduleAttrName);
   if (!schedule)
     return op.emitOpError("has no CUDA schedule");
-  if (!op.hasPureBufferSemantics())
-    return op.emitOpError("must be bufferized first");
+  if (failed(checkExpandable(op, schedule.getWindow())))
+    return failure();
   if (op->getParentOfType<gpu::GPUModuleOp>() ||
       op->getParentOfType<gpu::LaunchOp>())
     return op.emitOpError("must be in host code");
@@ -123,8 +123,10 @@ static LogicalResult expand(VarlenCausalConvOp op) {
       createKernel(op, schedule, op->getParentOfType<ModuleOp>());
 
   LocBuilder b(op.getLoc(), op);
-  Index numTiles = getPositions(schedule).countTiles(b, op);
-  Index numBlocks = ceilDiv(getSize(b, op.getInput(), 1),
+  Batch batch(b, op, Batch::Trust::Unchecked);
+  // A grid cannot be empty, and an empty batch has its offsets checked too.
+  Index numTiles = max(getPositions(schedule).countTiles(batch), 1);
+  Index numBlocks = ceilDiv(batch.getNumChannels(),
                             schedule.getThreads() * schedule.getLanes());
   gpu::KernelDim3 grid{numTiles.getValue(b),
                        min(numBlocks, maxGridY).getValue(b),
@@ -143,9 +145,9 @@ namespace {
 struct ExpandCUDASchedulePass
     : ccv::impl::ExpandCUDASchedulePassBase<ExpandCUDASchedulePass> {
   void runOnOperation() override {
-    SmallVector<VarlenCausalConvOp> ops;
-    getOperation().walk([&](VarlenCausalConvOp op) { ops.push_back(op); });
-    for (VarlenCausalConvOp op : ops)
+    SmallVector<StatefulOp> ops;
+    getOperation().walk([&](StatefulOp op) { ops.push_back(op); });
+    for (StatefulOp op : ops)
       if (failed(expand(op)))
         signalPassFailure();
   }

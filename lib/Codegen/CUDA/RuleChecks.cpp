@@ -23,28 +23,39 @@ void ccv::buildStatusWord(LocBuilder &b) {
       /*constant=*/false, /*alignment=*/nullptr);
 }
 
-void ccv::buildRuleChecks(LocBuilder &b, const KernelOperands &operands,
-                          Index index) {
-  Index broken = 0;
+void ccv::buildRuleChecks(LocBuilder &b, const Batch &batch, Index index) {
   auto require = [&](Rule rule, Value holds) {
-    broken = broken + select(b, holds, 0, getStatusBit(rule));
-  };
-
-  Index numSequences = operands.getNumSequences();
-  buildIf(b, isLess(b, index, numSequences), [&] {
-    require(Rule::R1, isEqual(b, operands.loadOffset(0), 0));
-    Index start = operands.loadOffset(index);
-    require(Rule::R2, isAtMost(b, start, operands.loadOffset(index + 1)));
-    require(Rule::R3, isEqual(b, operands.loadOffset(numSequences),
-                              operands.getNumTokens()));
-
-    buildIf(b, isLess(b, 0, broken), [&] {
-      Value bits =
-          arith::IndexCastOp::create(b, b.getI32Type(), broken.getValue(b));
+    buildIf(b, negate(b, holds), [&] {
+      Value bit = arith::ConstantIntOp::create(b, getStatusBit(rule), 32);
       Value word =
           memref::GetGlobalOp::create(b, getStatusType(b), deviceStatusName);
-      memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::ori, bits, word,
+      memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::ori, bit, word,
                                   ValueRange());
     });
+  };
+  auto getOffset = [&](Index at) { return batch.load(Operand::Offsets, at); };
+  StatefulOp op = batch.getOp();
+
+  if (op.hasOutput())
+    buildIf(b, isEqual(b, index, 0), [&] {
+      require(Rule::R1, isEqual(b, getOffset(0), 0));
+      Index end = getOffset(batch.getNumSequences());
+      auto *endsWell = op.getForm() == Form::Pooled ? isAtMost : isEqual;
+      require(Rule::R3, endsWell(b, end, batch.getNumTokens()));
+    });
+
+  buildIf(b, isLess(b, index, batch.getNumSequences()), [&] {
+    Index start = getOffset(index);
+    require(Rule::R2, isAtMost(b, start, getOffset(index + 1)));
+    for (Operand slots : {Operand::Slots, Operand::WriteSlots})
+      if (op.getArray(slots)) {
+        Index slot = batch.load(slots, index);
+        require(Rule::R4, isLess(b, slot, batch.getNumSlots()));
+      }
+    if (!op.hasOutput()) {
+      Index count = batch.load(Operand::Accepted, index);
+      require(Rule::R6, isAtMost(b, 0, count));
+      require(Rule::R6, isAtMost(b, count, batch.getCapacity()));
+    }
   });
 }

@@ -3,16 +3,16 @@
 #ifndef CCV_LIB_CODEGEN_CUDA_RULECHECKS_H
 #define CCV_LIB_CODEGEN_CUDA_RULECHECKS_H
 
-#include "ccv/Codegen/KernelOperands.h"
+#include "ccv/Conversion/CCVToLinalg/Batch.h"
 
 namespace ccv {
 
 /// Defines the status word at the insertion point, in a `gpu.module`.
 void buildStatusWord(LocBuilder &b);
 
-/// Emits the checks that concern the sequence at `index`, if there is one.
-void buildRuleChecks(LocBuilder &b, const KernelOperands &operands,
-                     Index index);
+/// Emits the checks of the sequence at `index`, if there is one. Index 0 also
+/// checks the ends of the offsets.
+void buildRuleChecks(LocBuilder &b, const Batch &batch, Index index);
 
 } // namespace ccv
 

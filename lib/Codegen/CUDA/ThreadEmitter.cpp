@@ -7,55 +7,54 @@
 using namespace ccv;
 using namespace mlir;
 
-ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry, VarlenCausalConvOp op,
+ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry, StatefulOp op,
                              CUDAScheduleAttr schedule,
                              const KernelOperands &operands, Span channels)
     : b(b), op(op), schedule(schedule), operands(operands), channels(channels),
       lanes(*channels.size.getConstant()), history(op.getHistorySize()),
-      arithmetic{op.getNumTaps(),
-                 op.getActivationKind(),
-                 op.getInput().getType().getElementType(),
-                 /*unrollTaps=*/schedule.getWindow(),
-                 /*fma=*/true,
-                 SiLUForm::Approximate},
-      tiles(b, entry, op, operands, arithmetic) {}
+      arithmetic(op, /*unrollTaps=*/schedule.getWindow(), /*fma=*/true,
+                 SiLUForm::Approximate),
+      tiles(b, entry, operands, arithmetic) {
+  if (!schedule.getWindow())
+    return;
+  // Every index into the window is a constant, so all of it is registers.
+  width = *op.getStateWidth();
+  window = tiles.allocate({width + schedule.getRows(), lanes},
+                          operands.getStorageType());
+}
 
 void ThreadEmitter::emit(Index tile) {
-  if (schedule.getWindow())
-    emitInWindow(tile);
-  else
-    emitInMemory(tile);
-}
-
-/// Every index into the scratch is a constant, so all of it is registers.
-void ThreadEmitter::emitInWindow(Index tile) {
-  window = tiles.allocate({history + schedule.getRows(), lanes},
-                          operands.getStorageType());
   getPositions(schedule).forEachShare(
-      b, operands, tile, [&](const SequenceShare &share) { emitShare(share); });
+      b, operands, tile,
+      [&](const SequenceShare &share) {
+        window ? emitInWindow(share) : emitInMemory(share);
+      },
+      [&](const SequenceShare &share) { emitPadding(share); });
 }
 
-void ThreadEmitter::emitShare(const SequenceShare &share) {
+void ThreadEmitter::emitInWindow(const SequenceShare &share) {
   const Sequence &sequence = share.sequence;
   int64_t rows = schedule.getRows();
   // The owner takes the head, even past its tile. A whole pass costs it little
   // more, and keeps a short sequence in one piece.
-  int64_t head = std::max(history, rows);
+  int64_t head = std::max(width, rows);
   Index begin = select(b, share.isOwner, 0, max(share.begin, head));
   Index end = select(b, share.isOwner,
                      max(share.end, min(sequence.length, head)), share.end);
-  auto getState = [&] { return getWindow({0, history}); };
+  Span state(0, width);
 
-  Value hasWork = arith::OrIOp::create(b, share.isOwner, isLess(b, begin, end));
+  Value hasWork =
+      b.createOrFold<arith::OrIOp>(share.isOwner, isLess(b, begin, end));
   buildIf(b, hasWork, [&] {
-    if (history > 0)
+    if (width > 0)
       buildIf(
           b, share.isOwner,
           [&] {
-            Value from = operands.getOldState(sequence, {0, history}, channels);
-            buildCopy(b, from, getState());
+            tiles.loadOldState(sequence, state, channels, getWindow(state));
           },
-          [&] { loadTokens(sequence, begin - history, history, 0); });
+          [&] {
+            loadTokens(sequence, begin - history, history, width - history);
+          });
 
     Index split = begin + roundDown(end - begin, rows);
     buildFor(b, begin, split, rows,
@@ -65,14 +64,14 @@ void ThreadEmitter::emitShare(const SequenceShare &share) {
                [&](Index token) { emitPass(sequence, token, 1); });
 
     buildIf(b, share.isOwner, [&] {
-      if (history > 0) {
-        buildIf(b, isLess(b, end, sequence.length), [&] {
-          loadTokens(sequence, sequence.length - history, history, 0);
+      if (width > 0)
+        buildIf(b, sequence.writesState, [&] {
+          buildIf(b, isLess(b, end, sequence.length), [&] {
+            loadTokens(sequence, sequence.length - width, width, 0);
+          });
+          Value from = getWindow(state);
+          buildCopy(b, from, operands.getNewState(sequence, state, channels));
         });
-        Value from = getState();
-        buildCopy(b, from,
-                  operands.getNewState(sequence, {0, history}, channels));
-      }
       emitCapture(sequence);
     });
   });
@@ -81,23 +80,36 @@ void ThreadEmitter::emitShare(const SequenceShare &share) {
 /// Issues all the loads first, so that they are in flight together.
 void ThreadEmitter::emitPass(const Sequence &sequence, Index first,
                              int64_t count) {
-  loadTokens(sequence, first, count, history);
+  loadTokens(sequence, first, count, width);
+  if (op.hasOutput())
+    emitOutputs(sequence, first, count);
+  for (int64_t row : llvm::seq(width)) {
+    Value from = getWindow({row + count, 1});
+    buildCopy(b, from, getWindow({row, 1}));
+  }
+}
+
+void ThreadEmitter::emitOutputs(const Sequence &sequence, Index first,
+                                int64_t count) {
   // The coefficients come from the cache on each pass. Outside the loop, LLVM
   // would widen them all to f32, and they would take twice the registers.
   Value weights = stage(operands.getWeights({0, arithmetic.taps}, channels));
-  Value bias = op.getBias() ? stage(operands.getBias(channels)) : Value();
+  Value bias =
+      op.getArray(Operand::Bias) ? stage(operands.getBias(channels)) : Value();
   Value results = tiles.allocate({count, lanes}, operands.getStorageType());
 
   // One register's channels at a time, so that few values are ever widened.
-  int64_t width = std::min<int64_t>(
+  int64_t perWord = std::min<int64_t>(
       lanes, 32 / operands.getStorageType().getIntOrFloatBitWidth());
-  for (int64_t lane = 0; lane < lanes; lane += width) {
-    Span word(lane, width);
+  for (int64_t lane = 0; lane < lanes; lane += perWord) {
+    Span word(lane, perWord);
     auto getWeights = [&](Index tap) {
       return getSlice(b, weights, {tap, word});
     };
     auto getSamples = [&](Index tap) {
-      return getSlice(b, window, {{tap * op.getDilation(), count}, word});
+      return getSlice(
+          b, window,
+          {{tap * op.getDilation() + (width - history), count}, word});
     };
     Value wordBias = bias ? getSlice(b, bias, word) : Value();
     buildConvTile(b, arithmetic,
@@ -106,15 +118,12 @@ void ThreadEmitter::emitPass(const Sequence &sequence, Index first,
                    getSlice(b, results, {{0, count}, word})});
   }
   buildCopy(b, results, operands.getOutput(sequence, {first, count}, channels));
-
-  for (int64_t row : llvm::seq(history)) {
-    Value from = getWindow({row + count, 1});
-    buildCopy(b, from, getWindow({row, 1}));
-  }
 }
 
 void ThreadEmitter::loadTokens(const Sequence &sequence, Index first,
                                int64_t count, int64_t row) {
+  if (count == 0)
+    return;
   Value from = operands.getInput(sequence, {first, count}, channels);
   buildCopy(b, from, getWindow({row, count}));
 }
@@ -129,28 +138,36 @@ Value ThreadEmitter::getWindow(Span rows) {
   return getSlice(b, window, {rows, {0, lanes}});
 }
 
-/// For taps or a history too many for registers: each tap reads memory.
-void ThreadEmitter::emitInMemory(Index tile) {
+/// For more taps or a wider state than registers hold: each tap reads memory.
+void ThreadEmitter::emitInMemory(const SequenceShare &share) {
   auto weights = [&](Index tap) { return operands.getWeights(tap, channels); };
-  ChannelTile channelTile{channels, weights, operands.getBias(channels)};
-  getPositions(schedule).forEachShare(
-      b, operands, tile, [&](const SequenceShare &share) {
-        buildIf(b, share.isOwner, [&] {
-          if (history > 0)
-            tiles.emitHeadInMemory(share.sequence, channelTile);
-          emitCapture(share.sequence);
-        });
-        buildFor(b, max(share.begin, history), share.end, 1, [&](Index token) {
-          tiles.emitBody(share.sequence, {token, 1}, channelTile);
-        });
-      });
+  ChannelTile tile{channels, weights, operands.getBias(channels)};
+  buildIf(b, share.isOwner, [&] {
+    if (operands.hasState())
+      tiles.emitHeadInMemory(share.sequence, tile);
+    emitCapture(share.sequence);
+  });
+  if (op.hasOutput())
+    buildFor(b, max(share.begin, history), share.end, 1, [&](Index token) {
+      tiles.emitBody(share.sequence, {token, 1}, tile);
+    });
 }
 
-void ThreadEmitter::emitCapture(const Sequence &sequence) {
+void ThreadEmitter::emitPadding(const SequenceShare &share) {
+  buildIf(b, share.isOwner,
+          [&] { emitCapture(share.sequence, /*isPadding=*/true); });
+  if (op.hasOutput())
+    buildFor(b, share.begin, share.end, 1, [&](Index token) {
+      buildZeroFill(b,
+                    operands.getOutput(share.sequence, {token, 1}, channels));
+    });
+}
+
+void ThreadEmitter::emitCapture(const Sequence &sequence, bool isPadding) {
   if (!op.capturesTokens())
     return;
-  Index count = operands.loadCaptureCount(sequence);
-  buildFor(b, 0, op.getStateUpdateCapacity(), 1, [&](Index token) {
+  Index count = isPadding ? 0 : operands.loadCaptureCount(sequence);
+  buildFor(b, 0, operands.getCapacity(), 1, [&](Index token) {
     tiles.emitCapture(sequence, token, count, channels);
   });
 }

@@ -186,15 +186,13 @@ static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
 
   Index begin = 0;
   for (const TapRun &run : tile.runs) {
-    buildFor(b, begin, run.end, 1, sums,
-             [&](Index tap, MutableArrayRef<Value> carried) {
-               carried[0] = buildElementwise(
-                   b, {tile.weights(tap), run.samples(tap)}, carried[0],
-                   [&](ValueRange elements) {
-                     return scalar.addTap(elements[2], elements[0],
-                                          elements[1]);
-                   });
-             });
+    buildFor(b, begin, run.end, 1, sums, [&](Index tap) {
+      sums = buildElementwise(b, {tile.weights(tap), run.samples(tap)}, sums,
+                              [&](ValueRange elements) {
+                                return scalar.addTap(elements[2], elements[0],
+                                                     elements[1]);
+                              });
+    });
     begin = run.end;
   }
 

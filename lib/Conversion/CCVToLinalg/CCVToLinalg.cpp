@@ -1,15 +1,15 @@
 //===- CCVToLinalg.cpp - The portable lowering ----------------------------===//
 //
-// Follows the operator's definition as closely as it can. With v the history of
-// a sequence followed by its tokens, each tile of the output is computed from a
-// window of v, and the final state is the last window.
+// Follows the operator's definition as closely as it can. With v the old state
+// of a sequence followed by its tokens, each tile of the output is computed
+// from a window of v, and the new state is the last window.
 //
 //===----------------------------------------------------------------------===//
 
 #include "ccv/Conversion/CCVToLinalg/Arithmetic.h"
+#include "ccv/Conversion/CCVToLinalg/Batch.h"
 #include "ccv/Conversion/CCVToLinalg/Tiles.h"
 #include "ccv/Conversion/Passes.h"
-#include "ccv/Dialect/IR/CCVOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -33,139 +33,165 @@ namespace {
 
 class PortableEmitter {
 public:
-  PortableEmitter(LocBuilder &b, VarlenCausalConvOp op)
-      : b(b), op(op), history(op.getHistorySize()),
-        channels(0, getSize(b, op.getInput(), 1)),
-        arithmetic{op.getNumTaps(),
-                   op.getActivationKind(),
-                   op.getInput().getType().getElementType(),
-                   /*unrollTaps=*/op.getNumTaps() <= maxUnrolledTaps,
-                   /*fma=*/false,
-                   SiLUForm::Exp} {}
+  PortableEmitter(LocBuilder &b, StatefulOp op)
+      : b(b), op(op), batch(b, op, Batch::Trust::Checked),
+        history(op.getHistorySize()), width(batch.getStateWidth()),
+        channels(0, batch.getNumChannels()),
+        arithmetic(op, /*unrollTaps=*/op.getNumTaps() <= maxUnrolledTaps,
+                   /*fma=*/false, SiLUForm::Exp),
+        outputs(cast<DestinationStyleOpInterface>(*op).getDpsInits()) {}
 
   /// Returns the written destinations.
   SmallVector<Value> emit() {
-    window = allocate(history + tokenTile, arithmetic.dataType);
+    window = allocate(width + tokenTile, arithmetic.dataType);
     if (!arithmetic.unrollTaps)
       sums = allocate(tokenTile, b.getF32Type());
+    // What no sequence writes stays zero.
+    if (op.getForm() == Form::Pooled)
+      getOutput(Operand::Output) = buildZeroFill(b, getOutput(Operand::Output));
+    if (op.capturesTokens())
+      getOutput(Operand::StateUpdate) =
+          buildZeroFill(b, getOutput(Operand::StateUpdate));
 
-    SmallVector<Value> outputs(op.getDpsInits());
-    buildFor(b, 0, getSize(b, op.getOffsets(), 0) - 1, 1, outputs,
-             [&](Index index, MutableArrayRef<Value> outputs) {
-               emitSequence(index, outputs);
-             });
+    buildFor(b, 0, batch.getNumSequences(), 1, outputs, [&](Index index) {
+      Sequence sequence = batch.loadSequence(index);
+      buildIf(b, negate(b, sequence.isPadding), outputs,
+              [&] { emitSequence(sequence); });
+    });
 
     for (Value scratch : {window, sums})
-      if (scratch && op.hasPureBufferSemantics())
+      if (scratch && !op.isOnTensors())
         memref::DeallocOp::create(b, scratch);
     return outputs;
   }
 
 private:
-  struct Sequence {
-    Index index, start, length;
-    /// [C, P], or null if P is 0.
-    Value state;
-  };
-
-  void emitSequence(Index index, MutableArrayRef<Value> outputs) {
-    Index start = loadIndex(b, op.getOffsets(), index);
-    Index length = loadIndex(b, op.getOffsets(), index + 1) - start;
-    Sequence sequence{index, start, length, Value()};
-    if (history > 0) {
-      // To read the tensor from outside the loop would make bufferization copy
-      // a state that is updated in place.
-      bool inPlace = op.getInitialState() == op.getFinalState();
-      sequence.state = getSlice(b, inPlace ? outputs[1] : op.getInitialState(),
-                                {index, channels, {0, history}});
+  void emitSequence(const Sequence &sequence) {
+    if (op.hasOutput())
+      buildFor(b, 0, sequence.length, tokenTile, getOutput(Operand::Output),
+               [&](Index token) { emitOutputTile(sequence, token); });
+    if (batch.hasState())
+      buildIf(b, sequence.writesState, getOutput(getNewState(op.getForm())),
+              [&] { emitNewState(sequence); });
+    if (op.capturesTokens()) {
+      Span tokens(0, batch.loadCaptureCount(sequence));
+      Value from = getTokenRows(sequence, tokens);
+      write(Operand::StateUpdate, {sequence.index, tokens, channels},
+            [&](Value to) { return buildCopy(b, from, to); });
     }
-
-    buildFor(b, 0, length, tokenTile, outputs[0],
-             [&](Index token, MutableArrayRef<Value> output) {
-               output[0] = emitOutputTile(sequence, token, output[0]);
-             });
-    if (history > 0)
-      outputs[1] = emitFinalState(sequence, outputs[1]);
-    if (op.capturesTokens())
-      outputs[2] = emitCapture(sequence, outputs[2]);
   }
 
-  Value emitOutputTile(const Sequence &sequence, Index token, Value output) {
+  void emitOutputTile(const Sequence &sequence, Index token) {
     Index count = min(sequence.length - token, tokenTile);
-    Value v = loadWindow(sequence, token, count + history);
+    Value v = loadWindow(sequence, token + (width - history), count + history);
     auto samples = [&](Index tap) {
       return getSlice(b, v, {{tap * op.getDilation(), count}, channels});
     };
     auto weights = [&](Index tap) {
-      return getSlice(b, op.getWeight(), {channels, Index(0), tap});
+      return getSlice(b, op.getArray(Operand::Weight),
+                      {channels, Index(0), tap});
     };
     auto scratch = [&] { return getSlice(b, sums, {{0, count}, channels}); };
-    Value bias = op.getBias() ? getSlice(b, op.getBias(), channels) : Value();
-    return updateSlice(b, output, {{sequence.start + token, count}, channels},
-                       [&](Value tile) {
-                         return buildConvTile(b, arithmetic,
-                                              {TapRun{arithmetic.taps, samples},
-                                               weights, bias, scratch, tile});
-                       });
+    Value bias = op.getArray(Operand::Bias);
+    if (bias)
+      bias = getSlice(b, bias, channels);
+    write(Operand::Output, {{sequence.start + token, count}, channels},
+          [&](Value tile) {
+            return buildConvTile(b, arithmetic,
+                                 {TapRun{arithmetic.taps, samples}, weights,
+                                  bias, scratch, tile});
+          });
   }
 
-  Value emitFinalState(const Sequence &sequence, Value finalState) {
-    Value last = getSlice(b, loadWindow(sequence, sequence.length, history),
-                          {{0, history}, channels});
-    return updateSlice(b, finalState, {sequence.index, channels, {0, history}},
-                       [&](Value to) { return buildTranspose(b, last, to); });
-  }
-
-  Value emitCapture(const Sequence &sequence, Value update) {
-    int64_t capacity = op.getStateUpdateCapacity();
-    Index count = max(loadIndex(b, op.getCaptureCount(), sequence.index), 0);
-    count = min(count, min(sequence.length, capacity));
-    update = updateSlice(b, update, {sequence.index, {0, capacity}, channels},
-                         [&](Value to) { return buildZeroFill(b, to); });
-    Value tokens =
-        getSlice(b, op.getInput(), {{sequence.start, count}, channels});
-    return updateSlice(b, update, {sequence.index, {0, count}, channels},
-                       [&](Value to) { return buildCopy(b, tokens, to); });
+  void emitNewState(const Sequence &sequence) {
+    Value last = getSlice(b, loadWindow(sequence, sequence.length, width),
+                          {{0, width}, channels});
+    write(getNewState(op.getForm()), {sequence.writeSlot, channels, {0, width}},
+          [&](Value to) { return buildTranspose(b, last, to); });
   }
 
   /// Returns the window with `count` samples of v, from `first` on, at its top.
   Value loadWindow(const Sequence &sequence, Index first, Index count) {
     Value loaded = window;
-    Index numOld = 0;
-    Index firstNew = first;
-    if (history > 0) {
-      Index firstOld = min(first, history);
-      numOld = history - firstOld;
-      firstNew = first - firstOld;
-      Value old = getSlice(b, sequence.state, {channels, {firstOld, numOld}});
-      loaded = updateSlice(b, loaded, {{0, numOld}, channels}, [&](Value to) {
-        return buildTranspose(b, old, to);
-      });
-    }
-    Index numNew = count - numOld;
-    Value tokens = getSlice(b, op.getInput(),
-                            {{sequence.start + firstNew, numNew}, channels});
-    return updateSlice(b, loaded, {{numOld, numNew}, channels},
+    Index firstOld = batch.hasState() ? min(first, width) : 0;
+    Index numOld = width - firstOld;
+    if (batch.hasState())
+      loaded = loadOldSamples(sequence, firstOld, numOld);
+    Span newRows(numOld, count - numOld);
+    Value tokens = getTokenRows(sequence, {first - firstOld, newRows.size});
+    return updateSlice(b, loaded, {newRows, channels},
                        [&](Value to) { return buildCopy(b, tokens, to); });
   }
 
-  Value allocate(int64_t rows, Type elementType) {
-    SmallVector<OpFoldResult> shape = {b.getIndexAttr(rows),
+  Value loadOldSamples(const Sequence &sequence, Index first, Index count) {
+    Value loaded = window;
+    if (op.getArray(Operand::HasInitialState))
+      loaded = updateSlice(b, loaded, {{0, count}, channels},
+                           [&](Value to) { return buildZeroFill(b, to); });
+    count = select(b, sequence.readsState, count, 0);
+
+    // To read the tensor from outside the loop would make bufferization copy a
+    // state that is updated in place.
+    Value states = op.getArray(getOldState(op.getForm()));
+    if (states == op.getArray(getNewState(op.getForm())))
+      states = getOutput(getNewState(op.getForm()));
+    Value old =
+        getSlice(b, states, {sequence.readSlot, channels, {first, count}});
+    return updateSlice(b, loaded, {{0, count}, channels},
+                       [&](Value to) { return buildTranspose(b, old, to); });
+  }
+
+  Value getTokenRows(const Sequence &sequence, Span tokens) {
+    if (!op.hasOutput())
+      return getSlice(b, op.getArray(Operand::Captured),
+                      {sequence.index, tokens, channels});
+    tokens.begin = sequence.start + tokens.begin;
+    return getSlice(b, op.getArray(Operand::Input), {tokens, channels});
+  }
+
+  /// The latest value of a destination.
+  Value &getOutput(Operand output) {
+    unsigned numInputs = op->getNumOperands() - outputs.size();
+    return outputs[op.getUse(output)->getOperandNumber() - numInputs];
+  }
+
+  void write(Operand output, ArrayRef<Span> spans,
+             function_ref<Value(Value)> fill) {
+    getOutput(output) = updateSlice(b, getOutput(output), spans, fill);
+  }
+
+  Value allocate(Index rows, Type elementType) {
+    SmallVector<OpFoldResult> shape = {rows.getFoldResult(b),
                                        channels.size.getFoldResult(b)};
-    if (op.hasPureTensorSemantics())
+    if (op.isOnTensors())
       return tensor::EmptyOp::create(b, shape, elementType);
     return memref::AllocOp::create(b, shape, elementType);
   }
 
   LocBuilder &b;
-  VarlenCausalConvOp op;
+  StatefulOp op;
+  Batch batch;
   int64_t history;
+  Index width;
   Span channels;
   Arithmetic arithmetic;
-  /// [P + tokenTile, C] scratch for samples.
+  SmallVector<Value> outputs;
+  /// [W + tokenTile, C] scratch for samples.
   Value window;
   /// [tokenTile, C] scratch for the sums of looped taps.
   Value sums;
+};
+
+struct LowerToLinalg : OpInterfaceRewritePattern<StatefulOp> {
+  using OpInterfaceRewritePattern::OpInterfaceRewritePattern;
+
+  LogicalResult matchAndRewrite(StatefulOp op,
+                                PatternRewriter &rewriter) const override {
+    LocBuilder b(op.getLoc(), rewriter);
+    SmallVector<Value> outputs = PortableEmitter(b, op).emit();
+    rewriter.replaceOp(op, ArrayRef(outputs).take_front(op->getNumResults()));
+    return success();
+  }
 };
 
 struct ConvertCCVToLinalgPass
@@ -179,14 +205,6 @@ struct ConvertCCVToLinalgPass
 
 } // namespace
 
-static LogicalResult lowerConv(VarlenCausalConvOp op,
-                               PatternRewriter &rewriter) {
-  LocBuilder b(op.getLoc(), rewriter);
-  SmallVector<Value> outputs = PortableEmitter(b, op).emit();
-  rewriter.replaceOp(op, ArrayRef(outputs).take_front(op.getNumResults()));
-  return success();
-}
-
 void ccv::populateCCVToLinalgPatterns(RewritePatternSet &patterns) {
-  patterns.add(lowerConv);
+  patterns.add<LowerToLinalg>(patterns.getContext());
 }

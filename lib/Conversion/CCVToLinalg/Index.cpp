@@ -111,6 +111,14 @@ static Value compare(LocBuilder &b, arith::CmpIPredicate predicate, Index lhs,
   return b.createOrFold<arith::CmpIOp>(predicate, values[0], values[1]);
 }
 
+Value getBool(LocBuilder &b, bool value) {
+  return arith::ConstantOp::create(b, b.getBoolAttr(value));
+}
+
+Value negate(LocBuilder &b, Value condition) {
+  return b.createOrFold<arith::XOrIOp>(condition, getBool(b, true));
+}
+
 Value isEqual(LocBuilder &b, Index lhs, Index rhs) {
   return compare(b, arith::CmpIPredicate::eq, lhs, rhs);
 }
@@ -131,19 +139,17 @@ Index select(LocBuilder &b, Value condition, Index ifTrue, Index ifFalse) {
 
 void buildFor(LocBuilder &b, Index begin, Index end, Index step,
               function_ref<void(Index)> body) {
-  buildFor(b, begin, end, step, {},
-           [&](Index i, MutableArrayRef<Value>) { body(i); });
+  buildFor(b, begin, end, step, {}, body);
 }
 
 void buildFor(LocBuilder &b, Index begin, Index end, Index step,
-              MutableArrayRef<Value> arrays,
-              function_ref<void(Index, MutableArrayRef<Value>)> body) {
+              MutableArrayRef<Value> arrays, function_ref<void(Index)> body) {
   std::optional<int64_t> first = begin.getConstant();
   std::optional<int64_t> last = end.getConstant();
   std::optional<int64_t> stride = step.getConstant();
   if (first && last && stride && *last - *first <= *stride) {
     if (*first < *last)
-      body(begin, arrays);
+      body(begin);
     return;
   }
 
@@ -154,7 +160,7 @@ void buildFor(LocBuilder &b, Index begin, Index end, Index step,
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   llvm::copy(loop.getRegionIterArgs(), arrays.begin());
-  body(Index::wrap(b, loop.getInductionVar()), arrays);
+  body(Index::wrap(b, loop.getInductionVar()));
   if (onTensors)
     scf::YieldOp::create(b, arrays);
   llvm::copy(loop.getResults(), arrays.begin());
@@ -175,6 +181,23 @@ void buildIf(LocBuilder &b, Value condition, function_ref<void()> then,
     return;
   b.setInsertionPointToStart(branch.elseBlock());
   otherwise();
+}
+
+void buildIf(LocBuilder &b, Value condition, MutableArrayRef<Value> arrays,
+             function_ref<void()> then) {
+  if (!isa<TensorType>(arrays[0].getType()) || getConstantIntValue(condition)) {
+    buildIf(b, condition, then);
+    return;
+  }
+  auto branch = scf::IfOp::create(b, ValueRange(arrays).getTypes(), condition,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, arrays);
+  b.setInsertionPointToStart(branch.thenBlock());
+  then();
+  scf::YieldOp::create(b, arrays);
+  llvm::copy(branch.getResults(), arrays.begin());
 }
 
 Index buildPartitionPoint(LocBuilder &b, Index begin, Index end,

@@ -33,11 +33,11 @@ Index ccv::getSize(LocBuilder &b, Value array, int64_t dim) {
   return Index(b, linalg::createFoldedDimOp(b, b.getLoc(), array, dim));
 }
 
-Index ccv::loadIndex(LocBuilder &b, Value array, Index position) {
+Value ccv::loadElement(LocBuilder &b, Value array, Index position) {
   Value index = position.getValue(b);
   if (isa<TensorType>(array.getType()))
-    return Index(b, tensor::ExtractOp::create(b, array, index).getResult());
-  return Index(b, memref::LoadOp::create(b, array, index).getResult());
+    return tensor::ExtractOp::create(b, array, index);
+  return memref::LoadOp::create(b, array, index);
 }
 
 Value ccv::getSlice(LocBuilder &b, Value array, ArrayRef<Span> spans) {

@@ -48,39 +48,38 @@ static void printClause(OpAsmPrinter &printer, Operation *, StringRef keyword,
   printer << "    " << keyword << '(' << operand << " : " << type << ')';
 }
 
-#define GET_OP_CLASSES
-#include "ccv/Dialect/IR/CCVOps.cpp.inc"
+/// Returns which operands the op's results stand for.
+static SmallVector<Operand> getOutputs(StatefulOp op) {
+  return llvm::filter_to_vector(allOperands, [&](Operand operand) {
+    return isOutput(operand) && op.getArray(operand);
+  });
+}
 
-void VarlenCausalConvOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
-  constexpr std::array outputs = {Operand::Output, Operand::FinalState,
-                                  Operand::StateUpdate};
-  for (auto [result, output] : llvm::zip(getResults(), outputs))
-    setName(result, ccv::getName(output));
+static void nameResults(StatefulOp op, OpAsmSetValueNameFn setName) {
+  for (auto [result, output] : llvm::zip(op->getResults(), getOutputs(op)))
+    setName(result, getName(output));
 }
 
 //===----------------------------------------------------------------------===//
-// Operands and effects
+// Destinations and effects
 //===----------------------------------------------------------------------===//
 
-Value VarlenCausalConvOp::getArray(Operand operand) {
-  OperandRange group = getODSOperands(llvm::to_underlying(operand));
-  return group.empty() ? Value() : group.front();
+static MutableOperandRange getDestinations(StatefulOp op) {
+  unsigned count = getOutputs(op).size();
+  return MutableOperandRange(op, op->getNumOperands() - count, count);
 }
 
-MutableOperandRange VarlenCausalConvOp::getDpsInitsMutable() {
-  unsigned first = getOutputMutable().getOperandNumber();
-  return MutableOperandRange(*this, first, getNumOperands() - first);
-}
-
-void VarlenCausalConvOp::getEffects(
-    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (OpOperand &operand : getOperation()->getOpOperands()) {
-    if (!isa<BaseMemRefType>(operand.get().getType()))
+static void
+collectEffects(StatefulOp op,
+               SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (Operand operand : allOperands) {
+    OpOperand *use = op.getUse(operand);
+    if (!use || !isa<BaseMemRefType>(use->get().getType()))
       continue;
-    if (isDpsInit(&operand))
-      effects.emplace_back(MemoryEffects::Write::get(), &operand);
-    else
-      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    if (op.reads(*use))
+      effects.emplace_back(MemoryEffects::Read::get(), use);
+    if (isOutput(operand))
+      effects.emplace_back(MemoryEffects::Write::get(), use);
   }
 }
 
@@ -88,67 +87,124 @@ void VarlenCausalConvOp::getEffects(
 // Shape inference
 //===----------------------------------------------------------------------===//
 
-/// Returns the shapes of `output`, `final_state` and, if `capacity` is given,
-/// `state_update`.
-static ReifiedRankedShapedTypeDims
-inferShapes(OpBuilder &builder, Location loc, Value input, Value initialState,
-            std::optional<int64_t> capacity) {
-  SmallVector<OpFoldResult> output = tensor::getMixedSizes(builder, loc, input);
-  SmallVector<OpFoldResult> state =
-      tensor::getMixedSizes(builder, loc, initialState);
-  ReifiedRankedShapedTypeDims shapes = {output, state};
-  if (capacity)
-    shapes.push_back({state[0], builder.getIndexAttr(*capacity), output[1]});
-  return shapes;
+/// Returns the shape of one output, from the inputs alone. `perSequence` is any
+/// operand whose first size is B.
+static SmallVector<OpFoldResult> inferShape(OpBuilder &builder, Location loc,
+                                            Operand output, Value input,
+                                            Value state, Value perSequence,
+                                            int64_t capacity) {
+  if (output != Operand::StateUpdate)
+    return tensor::getMixedSizes(builder, loc,
+                                 output == Operand::Output ? input : state);
+  return {tensor::getMixedSize(builder, loc, perSequence, 0),
+          builder.getIndexAttr(capacity),
+          tensor::getMixedSize(builder, loc, input, 1)};
 }
 
-VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
-    OpBuilder &builder, Location loc, Value input, Value weight, Value offsets,
-    Value bias, Value initialState, Value captureCount,
-    const Attributes &attributes) {
-  std::optional<int64_t> capacity;
-  if (captureCount)
-    capacity = attributes.captureCapacity;
-  SmallVector<Value> empty;
-  for (ArrayRef<OpFoldResult> shape :
-       inferShapes(builder, loc, input, initialState, capacity))
-    empty.push_back(tensor::EmptyOp::create(builder, loc, shape,
-                                            getElementTypeOrSelf(input)));
-  return create(builder, loc, input, weight, offsets, bias, initialState,
-                captureCount, empty[0], empty[1], capacity ? empty[2] : Value(),
-                StringRef(attributes.activation), attributes.dilation,
-                attributes.captureCapacity);
+static LogicalResult reifyShapes(StatefulOp op, OpBuilder &builder,
+                                 ReifiedRankedShapedTypeDims &shapes) {
+  Value state = op.getArray(getOldState(op.getForm()));
+  Value perSequence =
+      op.getForm() == Form::Varlen ? state : op.getArray(Operand::Slots);
+  for (auto [type, output] : llvm::zip(op->getResultTypes(), getOutputs(op))) {
+    shapes.push_back(inferShape(builder, op.getLoc(), output,
+                                op.getArray(Operand::Input), state, perSequence,
+                                op.getContractAttributes().captureCapacity));
+    // A result may know a size that the inputs do not.
+    for (auto [size, known] :
+         llvm::zip_equal(shapes.back(), cast<ShapedType>(type).getShape()))
+      if (ShapedType::isStatic(known))
+        size = builder.getIndexAttr(known);
+  }
+  return success();
 }
 
-LogicalResult
-VarlenCausalConvOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
-                                     Adaptor adaptor,
-                                     SmallVectorImpl<Type> &types) {
-  for (Value destination :
-       {adaptor.getOutput(), adaptor.getFinalState(), adaptor.getStateUpdate()})
+static LogicalResult appendTensorTypes(ArrayRef<Value> destinations,
+                                       SmallVectorImpl<Type> &types) {
+  for (Value destination : destinations)
     if (destination && isa<TensorType>(destination.getType()))
       types.push_back(destination.getType());
   return success();
 }
 
 LogicalResult
-VarlenCausalConvOp::reifyResultShapes(OpBuilder &builder,
-                                      ReifiedRankedShapedTypeDims &shapes) {
-  if (!hasPureTensorSemantics())
-    return success();
-  std::optional<int64_t> capacity;
-  if (getStateUpdate())
-    capacity = getStateUpdateCapacity();
-  shapes =
-      inferShapes(builder, getLoc(), getInput(), getInitialState(), capacity);
+VarlenCausalConvOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                     Adaptor op, SmallVectorImpl<Type> &types) {
+  return appendTensorTypes(
+      {op.getOutput(), op.getFinalState(), op.getStateUpdate()}, types);
+}
 
-  // A result may know a size that the inputs do not.
-  for (auto [shape, type] : llvm::zip_equal(shapes, getResultTypes()))
-    for (auto [size, known] :
-         llvm::zip_equal(shape, cast<ShapedType>(type).getShape()))
-      if (ShapedType::isStatic(known))
-        size = builder.getIndexAttr(known);
-  return success();
+LogicalResult
+PooledCausalConvOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                     Adaptor op, SmallVectorImpl<Type> &types) {
+  return appendTensorTypes(
+      {op.getOutput(), op.getStatePool(), op.getStateUpdate()}, types);
+}
+
+LogicalResult CommitStateOp::inferReturnTypes(MLIRContext *,
+                                              std::optional<Location>,
+                                              Adaptor op,
+                                              SmallVectorImpl<Type> &types) {
+  return appendTensorTypes(op.getStatePool(), types);
+}
+
+//===----------------------------------------------------------------------===//
+// Builders
+//===----------------------------------------------------------------------===//
+
+VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
+    OpBuilder &builder, Location loc, Value input, Value weight, Value offsets,
+    Value bias, Value initialState, Value captureCount,
+    const Attributes &attributes) {
+  auto createEmpty = [&](Operand output) -> Value {
+    return tensor::EmptyOp::create(builder, loc,
+                                   inferShape(builder, loc, output, input,
+                                              initialState, initialState,
+                                              attributes.captureCapacity),
+                                   getElementTypeOrSelf(input));
+  };
+  Value output = createEmpty(Operand::Output);
+  Value finalState = createEmpty(Operand::FinalState);
+  Value update = captureCount ? createEmpty(Operand::StateUpdate) : Value();
+  return create(builder, loc, input, weight, offsets, bias, initialState,
+                captureCount, output, finalState, update,
+                StringRef(attributes.activation), attributes.dilation,
+                attributes.captureCapacity);
+}
+
+template <typename OpT>
+static OpT createConvolution(ImplicitLocOpBuilder &b, ValueRange operands,
+                             ArrayRef<int32_t> segments,
+                             const Attributes &attributes) {
+  typename OpT::Properties properties;
+  llvm::copy(segments, properties.operandSegmentSizes.begin());
+  properties.activation = b.getStringAttr(attributes.activation);
+  properties.dilation = b.getI64IntegerAttr(attributes.dilation);
+  properties.state_update_capacity =
+      b.getI64IntegerAttr(attributes.captureCapacity);
+  return OpT::create(b, operands, properties);
+}
+
+StatefulOp ccv::createOp(ImplicitLocOpBuilder &b,
+                         const PerOperand<Value> &arrays,
+                         const Attributes &attributes) {
+  Form form = arrays.getForm();
+  SmallVector<Value> operands;
+  SmallVector<int32_t> segments;
+  for (Operand operand : allOperands) {
+    if (!takes(form, operand))
+      continue;
+    segments.push_back(arrays[operand] ? 1 : 0);
+    if (arrays[operand])
+      operands.push_back(*arrays[operand]);
+  }
+  if (form == Form::Varlen)
+    return createConvolution<VarlenCausalConvOp>(b, operands, segments,
+                                                 attributes);
+  if (form == Form::Pooled)
+    return createConvolution<PooledCausalConvOp>(b, operands, segments,
+                                                 attributes);
+  return CommitStateOp::create(b, operands);
 }
 
 //===----------------------------------------------------------------------===//
@@ -162,6 +218,8 @@ static ElementType classify(Type type) {
     return ElementType::F16;
   if (type.isBF16())
     return ElementType::BF16;
+  if (type.isSignlessInteger(1))
+    return ElementType::Bool;
   return type.isSignlessInteger(32) ? ElementType::I32
                                     : ElementType::Unsupported;
 }
@@ -181,8 +239,8 @@ static ArrayType describe(ShapedType type, llvm::StringSaver &strings) {
 }
 
 /// Checks that the operands are all tensors or all strided memrefs.
-static LogicalResult verifyContainers(VarlenCausalConvOp op) {
-  bool onTensors = isa<TensorType>(op.getInput().getType());
+static LogicalResult verifyContainers(StatefulOp op) {
+  bool onTensors = isa<TensorType>(op->getOperand(0).getType());
   for (Operand operand : allOperands) {
     Value array = op.getArray(operand);
     if (!array)
@@ -197,26 +255,28 @@ static LogicalResult verifyContainers(VarlenCausalConvOp op) {
   return success();
 }
 
-LogicalResult VarlenCausalConvOp::verify() {
+static LogicalResult verifyOp(StatefulOp op) {
   llvm::BumpPtrAllocator allocator;
   llvm::StringSaver strings(allocator);
   PerOperand<ArrayType> types;
   for (Operand operand : allOperands)
-    if (Value array = getArray(operand))
+    if (Value array = op.getArray(operand))
       types[operand] = describe(cast<ShapedType>(array.getType()), strings);
 
-  Status status = checkSignature(
-      {getActivation().str(), getDilation(), getStateUpdateCapacity()}, types);
-  if (status.failed())
-    return emitError(status.getMessage());
-  if (failed(verifyContainers(*this)))
+  if (Status status = checkSignature(op.getContractAttributes(), types);
+      status.failed())
+    return op.emitError(status.getMessage());
+  if (failed(verifyContainers(op)))
     return failure();
 
   SmallVector<Type> expected;
-  if (hasPureTensorSemantics())
-    llvm::append_range(expected, getDpsInits().getTypes());
-  if (!llvm::equal(expected, getResultTypes()))
-    return emitError("C11: results: expected the destinations' types (")
-           << expected << "), found (" << getResultTypes() << ")";
+  if (op.isOnTensors())
+    llvm::append_range(expected, OperandRange(getDestinations(op)).getTypes());
+  if (!llvm::equal(expected, op->getResultTypes()))
+    return op.emitError("C11: results: expected the destinations' types (")
+           << expected << "), found (" << op->getResultTypes() << ")";
   return success();
 }
+
+#define GET_OP_CLASSES
+#include "ccv/Dialect/IR/CCVOps.cpp.inc"

@@ -11,21 +11,20 @@ using namespace mlir::bufferization;
 
 namespace {
 
-struct VarlenCausalConvModel
-    : DstBufferizableOpInterfaceExternalModel<VarlenCausalConvModel,
-                                              VarlenCausalConvOp> {
+template <typename OpT>
+struct Model : DstBufferizableOpInterfaceExternalModel<Model<OpT>, OpT> {
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const AnalysisState &) const {
-    return !cast<VarlenCausalConvOp>(op).isDpsInit(&operand);
+    return cast<StatefulOp>(op).reads(operand);
   }
 
   /// The two states may be one buffer, but not two views that merely overlap.
   bool bufferizesToElementwiseAccess(Operation *op, const AnalysisState &,
                                      ArrayRef<OpOperand *> operands) const {
-    auto conv = cast<VarlenCausalConvOp>(op);
+    auto stateful = cast<StatefulOp>(op);
     return llvm::all_of(operands, [&](OpOperand *operand) {
-      return operand == &conv.getInitialStateMutable()[0] ||
-             operand == &conv.getFinalStateMutable();
+      return operand == stateful.getUse(Operand::InitialState) ||
+             operand == stateful.getUse(Operand::FinalState);
     });
   }
 
@@ -39,20 +38,22 @@ struct VarlenCausalConvModel
         return failure();
       buffers.push_back(*buffer);
     }
-    auto conv =
-        VarlenCausalConvOp::create(rewriter, op->getLoc(), TypeRange(), buffers,
-                                   cast<VarlenCausalConvOp>(op).getProperties(),
-                                   llvm::to_vector(op->getDiscardableAttrs()));
-    replaceOpWithBufferizedValues(rewriter, op, conv.getDpsInits());
+    auto onBuffers = OpT::create(rewriter, op->getLoc(), TypeRange(), buffers,
+                                 op->getAttrs());
+    replaceOpWithBufferizedValues(rewriter, op, onBuffers.getDpsInits());
     return success();
   }
 };
 
 } // namespace
 
+template <typename... OpTs>
+static void attachModels(MLIRContext *context, CCVDialect *) {
+  (OpTs::template attachInterface<Model<OpTs>>(*context), ...);
+}
+
 void ccv::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
-    VarlenCausalConvOp::attachInterface<VarlenCausalConvModel>(*context);
-  });
+  registry.addExtension(
+      attachModels<VarlenCausalConvOp, PooledCausalConvOp, CommitStateOp>);
 }

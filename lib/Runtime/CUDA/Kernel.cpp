@@ -62,16 +62,17 @@ static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
 
 Status Kernel::launch(const Call &call, Stream stream) const {
   CCV_TRY(checkElementAlignment(call));
-  const ArrayType &input = call.buffers[Operand::Input]->type;
-  int64_t sequences = call.buffers[Operand::Offsets]->type.shape[0] - 1;
+  int64_t positions = call.getNumTokens() +
+                      (call.getNumSequences() * geometry.positionsPerSequence);
   int64_t tiles =
-      ceilDiv(input.shape[0] + (sequences * geometry.positionsPerSequence),
-              geometry.positionsPerTile);
-  int64_t blocks = ceilDiv(input.shape[1], geometry.threadsPerBlock *
-                                               geometry.channelsPerThread);
-  if (blocks > maxGridY * maxGridY)
-    return violation("limit", "input", "fewer channels than a grid has threads",
-                     std::to_string(input.shape[1]));
+      std::max<int64_t>(ceilDiv(positions, geometry.positionsPerTile), 1);
+  int64_t blocks =
+      ceilDiv(call.getNumChannels(),
+              geometry.threadsPerBlock * geometry.channelsPerThread);
+  if (tiles > INT32_MAX || blocks > maxGridY * maxGridY)
+    return violation("limit", "input", "a size that fits one grid",
+                     std::to_string(tiles) + " by " + std::to_string(blocks) +
+                         " blocks");
 
   KernelArguments arguments(call);
   std::array<void *, KernelArguments::maxWords> parameters;

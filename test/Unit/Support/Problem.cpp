@@ -41,6 +41,49 @@ static Tolerance getOutputTolerance(ElementType type) {
   return {1e-5, type == ElementType::F16 ? 0x1p-11 : 0x1p-8};
 }
 
+static void addPool(FixtureCase &fixture, const Problem &problem,
+                    const PoolUse &use) {
+  auto sequences = static_cast<int64_t>(problem.lengths.size());
+  PerOperand<FixtureTensor> &tensors = fixture.tensors;
+  tensors[Operand::StatePool] = {problem.type,
+                                 {use.numSlots, problem.channels, use.width},
+                                 getNoise(4, 2),
+                                 {0, 0, /*allowNaN=*/true}};
+  tensors[Operand::Slots] = {
+      ElementType::I32, {sequences}, getCycle(use.slots)};
+  if (!use.hasInitialState.empty())
+    tensors[Operand::HasInitialState] = {
+        ElementType::Bool, {sequences}, getCycle(use.hasInitialState)};
+  if (!use.writeSlots.empty())
+    tensors[Operand::WriteSlots] = {
+        ElementType::I32, {sequences}, getCycle(use.writeSlots)};
+}
+
+FixtureCase test::getPooled(const Problem &problem, const PoolUse &use) {
+  FixtureCase fixture = problem.getFixture();
+  for (Operand operand : {Operand::InitialState, Operand::FinalState})
+    fixture.tensors[operand].reset();
+  for (Operand operand : {Operand::Input, Operand::Output})
+    fixture.tensors[operand]->shape[0] += use.tail;
+  addPool(fixture, problem, use);
+  return fixture;
+}
+
+FixtureCase test::getCommit(const Problem &problem, const PoolUse &use) {
+  auto sequences = static_cast<int64_t>(problem.lengths.size());
+  FixtureCase fixture;
+  fixture.tensors[Operand::Captured] = {
+      problem.type,
+      {sequences, problem.capacity, problem.channels},
+      getNoise(1, 2)};
+  fixture.tensors[Operand::Accepted] = {
+      ElementType::I32,
+      {sequences},
+      getCycle({problem.lengths.begin(), problem.lengths.end()})};
+  addPool(fixture, problem, use);
+  return fixture;
+}
+
 FixtureCase Problem::getFixture() const {
   std::vector<double> offsets = {0};
   for (int64_t length : lengths)

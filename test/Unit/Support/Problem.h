@@ -28,6 +28,20 @@ struct Problem {
   FixtureCase getFixture() const;
 };
 
+/// The operands that a pool adds. An empty list is an absent operand.
+struct PoolUse {
+  int64_t numSlots = 0;
+  int64_t width = 0;
+  std::vector<double> slots, hasInitialState, writeSlots;
+  /// The rows past the last sequence.
+  int64_t tail = 0;
+};
+
+/// Returns `problem` in the pooled form.
+FixtureCase getPooled(const Problem &problem, const PoolUse &use);
+/// Returns a commit, in which `problem`'s lengths are the accepted counts.
+FixtureCase getCommit(const Problem &problem, const PoolUse &use);
+
 /// Data that is a fixed function of the index and `seed`, in [-scale, scale].
 ElementFn getNoise(uint64_t seed, double scale);
 

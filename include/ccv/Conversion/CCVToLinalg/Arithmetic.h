@@ -9,8 +9,8 @@
 #ifndef CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H
 #define CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H
 
-#include "ccv/Contract/Signature.h"
 #include "ccv/Conversion/CCVToLinalg/Index.h"
+#include "ccv/Dialect/IR/CCVInterfaces.h"
 
 namespace ccv {
 
@@ -31,6 +31,10 @@ enum class SiLUForm : uint8_t {
 /// What is the same for all tiles of a kernel. Tiles that agree on it give the
 /// same bits, whatever their shape.
 struct Arithmetic {
+  Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
+      : taps(op.getNumTaps()), activation(op.getActivationKind()),
+        dataType(op.getDataType()), unrollTaps(unrollTaps), fma(fma),
+        silu(silu) {}
   int64_t taps;
   Activation activation;
   /// T. An array of integers holds the bits of a T.

@@ -23,6 +23,9 @@ public:
   /// only on such numbers and constants are i32 too, and must also fit. On a
   /// GPU that halves their registers.
   Index narrow() const;
+  Index narrowLike(Index other) const {
+    return other.isNarrow() ? narrow() : *this;
+  }
   /// Undoes that, for a result that might not fit.
   Index widen() const;
   bool isNarrow() const { return value && !value.getType().isIndex(); }
@@ -60,6 +63,8 @@ private:
 inline Index ceilDiv(Index lhs, Index rhs) { return (lhs + (rhs - 1)) / rhs; }
 inline Index roundDown(Index lhs, Index rhs) { return lhs / rhs * rhs; }
 
+mlir::Value getBool(LocBuilder &b, bool value);
+mlir::Value negate(LocBuilder &b, mlir::Value condition);
 mlir::Value isEqual(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isLess(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isAtMost(LocBuilder &b, Index lhs, Index rhs);
@@ -70,16 +75,19 @@ Index select(LocBuilder &b, mlir::Value condition, Index ifTrue, Index ifFalse);
 void buildFor(LocBuilder &b, Index begin, Index end, Index step,
               llvm::function_ref<void(Index)> body);
 
-/// As above, for a body that updates `arrays`. Tensors become loop-carried
-/// values, and memrefs stay as they are.
-void buildFor(
-    LocBuilder &b, Index begin, Index end, Index step,
-    llvm::MutableArrayRef<mlir::Value> arrays,
-    llvm::function_ref<void(Index, llvm::MutableArrayRef<mlir::Value>)> body);
-
+/// Emits only the branch that is taken, if `condition` is a constant.
 void buildIf(LocBuilder &b, mlir::Value condition,
              llvm::function_ref<void()> then,
              llvm::function_ref<void()> otherwise = nullptr);
+
+/// The same two, for a body that assigns to the elements of `arrays`. Tensors
+/// are carried through the op, and memrefs stay as they are.
+void buildFor(LocBuilder &b, Index begin, Index end, Index step,
+              llvm::MutableArrayRef<mlir::Value> arrays,
+              llvm::function_ref<void(Index)> body);
+void buildIf(LocBuilder &b, mlir::Value condition,
+             llvm::MutableArrayRef<mlir::Value> arrays,
+             llvm::function_ref<void()> then);
 
 /// Emits a binary search for the first index in [begin, end) at which `holds`
 /// is false, or `end`. `holds` must be true on a prefix of the range only.

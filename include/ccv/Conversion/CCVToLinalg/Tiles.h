@@ -28,8 +28,8 @@ struct Span {
 
 Index getSize(LocBuilder &b, mlir::Value array, int64_t dim);
 
-/// Reads `array[position]`, from a one-dimensional array of integers.
-Index loadIndex(LocBuilder &b, mlir::Value array, Index position);
+/// Reads `array[position]`, from an array of one dimension.
+mlir::Value loadElement(LocBuilder &b, mlir::Value array, Index position);
 
 mlir::Value getSlice(LocBuilder &b, mlir::Value array,
                      llvm::ArrayRef<Span> spans);

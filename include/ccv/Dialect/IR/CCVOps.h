@@ -3,8 +3,8 @@
 #ifndef CCV_DIALECT_IR_CCVOPS_H
 #define CCV_DIALECT_IR_CCVOPS_H
 
-#include "ccv/Contract/Signature.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
@@ -14,5 +14,14 @@
 
 #define GET_OP_CLASSES
 #include "ccv/Dialect/IR/CCVOps.h.inc"
+
+namespace ccv {
+
+/// Creates the op of the form that `arrays` belong to.
+StatefulOp createOp(mlir::ImplicitLocOpBuilder &b,
+                    const PerOperand<mlir::Value> &arrays,
+                    const Attributes &attributes);
+
+} // namespace ccv
 
 #endif // CCV_DIALECT_IR_CCVOPS_H

@@ -4,6 +4,7 @@
 #define CCV_DIALECT_IR_CCVOPS_TD
 
 include "ccv/Dialect/IR/CCVDialect.td"
+include "ccv/Dialect/IR/CCVInterfaces.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
@@ -20,14 +21,77 @@ def CCV_Int64Attr : TypedSignlessIntegerAttrBase<
   let convertFromStorage = "$_self.getInt()";
 }
 
-def CCV_VarlenCausalConvOp : Op<CCV_Dialect, "varlen_causal_conv", [
-    AttrSizedOperandSegments,
+// Each operand prints on a line of its own, as `keyword(%value : type)`.
+class CCV_Clauses<list<string> names> {
+  string format = !interleave(!foreach(name, names,
+      "`` custom<Clause>(\"\\\"" # name # "\\\"\", $" # name # ", type($" #
+      name # "))"), " ");
+}
+
+// An op's operands are those that its form takes, in the order of `Operand`.
+class CCV_Op<string mnemonic, string form, list<Trait> traits>
+    : Op<CCV_Dialect, mnemonic, traits # [
+    CCV_StatefulOpInterface,
     DestinationStyleOpInterface,
     InferTypeOpAdaptor,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>,
     DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                               ["reifyResultShapes"]>]> {
+  let results = (outs Variadic<AnyTensor>:$results);
+  let hasVerifier = 1;
+
+  code commonDeclarations = [{
+    static Form getForm() { return Form::}] # form # [{; }
+    Attributes getContractAttributes();
+    ::mlir::MutableOperandRange getDpsInitsMutable();
+  }];
+  let extraClassDeclaration = commonDeclarations;
+
+  code commonDefinitions = [{
+    ::llvm::LogicalResult $cppClass::verify() { return verifyOp(*this); }
+    ::mlir::MutableOperandRange $cppClass::getDpsInitsMutable() {
+      return getDestinations(*this);
+    }
+    void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
+      nameResults(*this, setName);
+    }
+    void $cppClass::getEffects(
+        ::llvm::SmallVectorImpl<::mlir::MemoryEffects::EffectInstance> &effects) {
+      collectEffects(*this, effects);
+    }
+    ::llvm::LogicalResult $cppClass::reifyResultShapes(
+        ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &shapes) {
+      return reifyShapes(*this, builder, shapes);
+    }
+  }];
+  let extraClassDefinition = commonDefinitions;
+}
+
+class CCV_ConvOp<string mnemonic, string form, list<string> clauses>
+    : CCV_Op<mnemonic, form, [AttrSizedOperandSegments]> {
+  dag attributes = (ins
+    DefaultValuedStrAttr<StrAttr, "none">:$activation,
+    DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation,
+    DefaultValuedAttr<CCV_Int64Attr, "0">:$state_update_capacity);
+
+  let assemblyFormat = [{
+    oilist(`activation` `(` $activation `)`
+         | `dilation` `(` $dilation `)`
+         | `state_update_capacity` `(` $state_update_capacity `)`)
+    attr-dict
+  }] # CCV_Clauses<clauses>.format;
+
+  let extraClassDefinition = commonDefinitions # [{
+    Attributes $cppClass::getContractAttributes() {
+      return {getActivation().str(), getDilation(), getStateUpdateCapacity()};
+    }
+  }];
+}
+
+def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
+    "input", "weight", "offsets", "bias", "initial_state", "capture_count",
+    "output", "final_state", "state_update"]> {
   let summary = "Depthwise causal convolution of packed sequences with state";
   let description = [{
     ONNX Runtime's `com.microsoft.VarlenCausalConvWithState`. Sequence `b` owns
@@ -59,7 +123,7 @@ def CCV_VarlenCausalConvOp : Op<CCV_Dialect, "varlen_causal_conv", [
     ```
   }];
 
-  let arguments = (ins
+  let arguments = !con((ins
     CCV_Array:$input,
     CCV_Array:$weight,
     CCV_Array:$offsets,
@@ -69,29 +133,9 @@ def CCV_VarlenCausalConvOp : Op<CCV_Dialect, "varlen_causal_conv", [
     Optional<CCV_Array>:$capture_count,
     CCV_Array:$output,
     CCV_Array:$final_state,
-    Optional<CCV_Array>:$state_update,
-    DefaultValuedStrAttr<StrAttr, "none">:$activation,
-    DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation,
-    DefaultValuedAttr<CCV_Int64Attr, "0">:$state_update_capacity);
-  let results = (outs Variadic<AnyTensor>:$results);
+    Optional<CCV_Array>:$state_update), attributes);
 
-  let assemblyFormat = [{
-    oilist(`activation` `(` $activation `)`
-         | `dilation` `(` $dilation `)`
-         | `state_update_capacity` `(` $state_update_capacity `)`)
-    attr-dict ``
-    custom<Clause>("\"input\"", $input, type($input)) ``
-    custom<Clause>("\"weight\"", $weight, type($weight)) ``
-    custom<Clause>("\"offsets\"", $offsets, type($offsets)) ``
-    custom<Clause>("\"bias\"", $bias, type($bias)) ``
-    custom<Clause>("\"initial_state\"", $initial_state, type($initial_state)) ``
-    custom<Clause>("\"capture_count\"", $capture_count, type($capture_count)) ``
-    custom<Clause>("\"output\"", $output, type($output)) ``
-    custom<Clause>("\"final_state\"", $final_state, type($final_state)) ``
-    custom<Clause>("\"state_update\"", $state_update, type($state_update))
-  }];
-
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = commonDeclarations # [{
     /// Creates the op on tensors, with a `tensor.empty` of the inferred shape
     /// for each destination. `bias` and `captureCount` may be null. There is a
     /// `state_update` result exactly when there is a `captureCount`.
@@ -100,27 +144,70 @@ def CCV_VarlenCausalConvOp : Op<CCV_Dialect, "varlen_causal_conv", [
         ::mlir::Value weight, ::mlir::Value offsets, ::mlir::Value bias,
         ::mlir::Value initialState, ::mlir::Value captureCount,
         const Attributes &attributes);
+  }];
+}
 
-    /// Returns the operand, or null if it is absent.
-    ::mlir::Value getArray(Operand operand);
+def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
+    "input", "weight", "offsets", "bias", "state_pool", "slots",
+    "has_initial_state", "write_slots", "capture_count", "output",
+    "state_update"]> {
+  let summary = "The causal convolution, with its states in a pool";
+  let description = [{
+    `ccv.varlen_causal_conv`, with the states in the slots of `state_pool`, of
+    shape [S, C, W]. A slot holds a sequence's last W samples, oldest first, and
+    W is at least the P samples of history.
 
-    ::mlir::MutableOperandRange getDpsInitsMutable();
+    Sequence `b` reads slot `slots[b]`, or takes zeros where
+    `has_initial_state[b]` is false. It writes its last W samples to slot
+    `write_slots[b]`, by default the same one, unless that is negative. A
+    negative `slots[b]` marks padding, which touches no slot. The output and
+    capture of padding are zero, and so are the output rows past `offsets[B]`.
 
-    // The rest holds for a verified op only.
-    Activation getActivationKind() {
-      return parseActivation(getActivation()).value_or(Activation::None);
-    }
-    /// K.
-    int64_t getNumTaps() { return getWeight().getType().getDimSize(2); }
-    /// P.
-    int64_t getHistorySize() { return (getNumTaps() - 1) * getDilation(); }
-    /// Whether there is any element of `state_update` to write.
-    bool capturesTokens() {
-      return getStateUpdate() && getStateUpdateCapacity() > 0;
-    }
+    On tensors the results are the output, the updated pool, and the capture if
+    there is one. The behavior is undefined if a slot is not below S, or if one
+    sequence writes a slot that another reads or writes.
   }];
 
-  let hasVerifier = 1;
+  let arguments = !con((ins
+    CCV_Array:$input,
+    CCV_Array:$weight,
+    CCV_Array:$offsets,
+    Optional<CCV_Array>:$bias,
+    CCV_Array:$slots,
+    Optional<CCV_Array>:$has_initial_state,
+    Optional<CCV_Array>:$write_slots,
+    Optional<CCV_Array>:$capture_count,
+    CCV_Array:$output,
+    CCV_Array:$state_pool,
+    Optional<CCV_Array>:$state_update), attributes);
+}
+
+def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
+  let summary = "Append accepted tokens to the states in a pool";
+  let description = [{
+    Makes slot `slots[b]` of `state_pool` the last W of its old samples followed
+    by `state_update[b, :accepted[b]]`. Where `has_initial_state[b]` is false,
+    the old samples count as zero. Negative slots are skipped. On tensors the
+    result is the updated pool.
+
+    The behavior is undefined unless the other slots are distinct and below S,
+    and each count is from 0 to U.
+  }];
+
+  let arguments = (ins
+    CCV_Array:$slots,
+    Optional<CCV_Array>:$has_initial_state,
+    CCV_Array:$state_update,
+    CCV_Array:$accepted,
+    CCV_Array:$state_pool);
+
+  let assemblyFormat = "attr-dict " # CCV_Clauses<[
+      "state_pool", "slots", "has_initial_state", "state_update",
+      "accepted"]>.format;
+
+  let extraClassDefinition = commonDefinitions # [{
+    Attributes $cppClass::getContractAttributes() { return {}; }
+  }];
 }
 
 #endif // CCV_DIALECT_IR_CCVOPS_TD

@@ -1,0 +1,11 @@
+//===- CCVInterfaces.h - What the ccv ops share -----------------*- C++ -*-===//
+
+#ifndef CCV_DIALECT_IR_CCVINTERFACES_H
+#define CCV_DIALECT_IR_CCVINTERFACES_H
+
+#include "ccv/Contract/Signature.h"
+#include "mlir/IR/OpDefinition.h"
+
+#include "ccv/Dialect/IR/CCVInterfaces.h.inc"
+
+#endif // CCV_DIALECT_IR_CCVINTERFACES_H

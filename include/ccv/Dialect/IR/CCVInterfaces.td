@@ -1,0 +1,50 @@
+//===- CCVInterfaces.td - What the ccv ops share -----------*- tablegen -*-===//
+
+#ifndef CCV_DIALECT_IR_CCVINTERFACES_TD
+#define CCV_DIALECT_IR_CCVINTERFACES_TD
+
+include "mlir/IR/Interfaces.td"
+
+def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
+  let cppNamespace = "::ccv";
+  let description = [{
+    An op that appends tokens to the states of a batch. The lowerings work on
+    this interface, and treat a commit as a convolution with no output.
+  }];
+
+  let methods = [
+    InterfaceMethod<"Tells which op this is.", "::ccv::Form", "getForm">,
+    InterfaceMethod<"Returns the attributes, or for a commit the defaults.",
+                    "::ccv::Attributes", "getContractAttributes">,
+    InterfaceMethod<"Returns the index and size of one of ODS's operand groups.",
+                    "std::pair<unsigned, unsigned>",
+                    "getODSOperandIndexAndLength", (ins "unsigned":$group)>,
+  ];
+
+  let extraClassDeclaration = [{
+    /// Both return null if the operand is absent.
+    ::mlir::OpOperand *getUse(Operand operand);
+    ::mlir::Value getArray(Operand operand);
+
+    /// Whether the op depends on the contents of one of its operands.
+    bool reads(::mlir::OpOperand &use);
+
+    // The rest holds for a verified op only.
+    bool isOnTensors();
+    /// Whether it convolves, which a commit does not.
+    bool hasOutput() { return getForm() != Form::Commit; }
+    /// Whether there is any element of `state_update` to write.
+    bool capturesTokens();
+    ::mlir::Type getDataType();
+    Activation getActivationKind();
+    int64_t getDilation() { return getContractAttributes().dilation; }
+    /// K, which is 1 for a commit.
+    int64_t getNumTaps();
+    /// P.
+    int64_t getHistorySize() { return (getNumTaps() - 1) * getDilation(); }
+    /// W, which is P without a pool, if it is static.
+    std::optional<int64_t> getStateWidth();
+  }];
+}
+
+#endif // CCV_DIALECT_IR_CCVINTERFACES_TD

@@ -1,0 +1,64 @@
+//===- CCVInterfaces.cpp - What the ccv ops share -------------------------===//
+
+#include "ccv/Dialect/IR/CCVInterfaces.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+
+using namespace ccv;
+using namespace mlir;
+
+#include "ccv/Dialect/IR/CCVInterfaces.cpp.inc"
+
+OpOperand *StatefulOp::getUse(Operand operand) {
+  Form form = getForm();
+  if (!takes(form, operand))
+    return nullptr;
+  unsigned group = llvm::count_if(allOperands, [&](Operand other) {
+    return other < operand && takes(form, other);
+  });
+  auto [index, length] = getODSOperandIndexAndLength(group);
+  return length == 1 ? &getOperation()->getOpOperand(index) : nullptr;
+}
+
+Value StatefulOp::getArray(Operand operand) {
+  OpOperand *use = getUse(operand);
+  return use ? use->get() : Value();
+}
+
+bool StatefulOp::reads(OpOperand &use) {
+  return &use == getUse(Operand::StatePool) ||
+         !cast<DestinationStyleOpInterface>(getOperation()).isDpsInit(&use);
+}
+
+bool StatefulOp::isOnTensors() {
+  return isa<TensorType>(getOperation()->getOperand(0).getType());
+}
+
+bool StatefulOp::capturesTokens() {
+  return getArray(Operand::StateUpdate) &&
+         getContractAttributes().captureCapacity > 0;
+}
+
+Type StatefulOp::getDataType() {
+  return getElementTypeOrSelf(getArray(getTokens(getForm())));
+}
+
+Activation StatefulOp::getActivationKind() {
+  return *parseActivation(getContractAttributes().activation);
+}
+
+int64_t StatefulOp::getNumTaps() {
+  Value weight = getArray(Operand::Weight);
+  return weight ? cast<ShapedType>(weight.getType()).getDimSize(2) : 1;
+}
+
+std::optional<int64_t> StatefulOp::getStateWidth() {
+  Value pool = getArray(Operand::StatePool);
+  if (!pool)
+    return getHistorySize();
+  auto type = cast<ShapedType>(pool.getType());
+  return type.isDynamicDim(2) ? std::nullopt
+                              : std::optional(type.getDimSize(2));
+}

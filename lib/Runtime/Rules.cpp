@@ -1,0 +1,119 @@
+//===- Rules.cpp - The rules R1 to R6, on the host ------------------------===//
+
+#include "ccv/Contract/Constraints.h"
+#include "ccv/Runtime/Call.h"
+
+#include <algorithm>
+#include <vector>
+
+using namespace ccv;
+using std::to_string;
+
+template <typename T = int32_t>
+static T load(const Call &call, Operand operand, int64_t index) {
+  const Buffer &buffer = *call.buffers[operand];
+  return static_cast<const T *>(buffer.data)[index * buffer.strides[0]];
+}
+
+static std::string nameElement(Operand operand, int64_t index) {
+  return std::string(getName(operand)) + "[" + to_string(index) + "]";
+}
+
+static Status refuse(const char *rule, const Call &call, Operand operand,
+                     int64_t index, const std::string &expected) {
+  return violation(rule, nameElement(operand, index), expected,
+                   to_string(load(call, operand, index)));
+}
+
+static Status checkOffsets(const Call &call) {
+  constexpr Operand offsets = Operand::Offsets;
+  int64_t sequences = call.getNumSequences();
+  int64_t previous = load(call, offsets, 0);
+  if (previous != 0)
+    return refuse("R1", call, offsets, 0, "0");
+  for (int64_t index = 1; index <= sequences; ++index) {
+    if (load(call, offsets, index) < previous)
+      return refuse("R2", call, offsets, index,
+                    "at least " + nameElement(offsets, index - 1) + " = " +
+                        to_string(previous));
+    previous = load(call, offsets, index);
+  }
+  int64_t tokens = call.getNumTokens();
+  bool mayEndEarly = call.getForm() == Form::Pooled;
+  if (mayEndEarly ? previous > tokens : previous != tokens)
+    return refuse("R3", call, offsets, sequences,
+                  (mayEndEarly ? "at most N = " : "N = ") + to_string(tokens));
+  return Status::success();
+}
+
+static Status checkSlotRange(const Call &call) {
+  int64_t numSlots = call.getSize(Operand::StatePool, 0);
+  for (Operand slots : {Operand::Slots, Operand::WriteSlots})
+    for (int64_t index = 0;
+         call.buffers[slots] && index < call.getSize(slots, 0); ++index)
+      if (load(call, slots, index) >= numSlots)
+        return refuse("R4", call, slots, index,
+                      "a slot below S = " + to_string(numSlots));
+  return Status::success();
+}
+
+static Status checkSlotConflicts(const Call &call) {
+  int64_t sequences = call.getNumSequences();
+  Operand written =
+      call.buffers[Operand::WriteSlots] ? Operand::WriteSlots : Operand::Slots;
+  auto isPadding = [&](int64_t index) {
+    return load(call, Operand::Slots, index) < 0;
+  };
+
+  // Pairs of slot and sequence. Kept between calls, so as not to allocate.
+  thread_local std::vector<std::pair<int32_t, int32_t>> writers;
+  writers.clear();
+  for (int64_t index = 0; index < sequences; ++index)
+    if (!isPadding(index) && load(call, written, index) >= 0)
+      writers.emplace_back(load(call, written, index), index);
+  std::sort(writers.begin(), writers.end());
+
+  auto checkAccess = [&](Operand operand, int64_t index) {
+    int32_t slot = load(call, operand, index);
+    auto writer =
+        std::lower_bound(writers.begin(), writers.end(), std::pair(slot, 0));
+    if (writer == writers.end() || writer->first != slot ||
+        writer->second == index)
+      return Status::success();
+    return violation("R5", nameElement(operand, index),
+                     "a slot that no other sequence writes",
+                     to_string(slot) + ", which sequence " +
+                         to_string(writer->second) + " does");
+  };
+  for (int64_t index = 0; index < sequences; ++index) {
+    if (isPadding(index))
+      continue;
+    CCV_TRY(checkAccess(written, index));
+    bool reads = !call.buffers[Operand::HasInitialState] ||
+                 load<bool>(call, Operand::HasInitialState, index);
+    if (reads && written != Operand::Slots)
+      CCV_TRY(checkAccess(Operand::Slots, index));
+  }
+  return Status::success();
+}
+
+static Status checkAccepted(const Call &call) {
+  int64_t capacity = call.getSize(Operand::Captured, 1);
+  for (int64_t index = 0; index < call.getNumSequences(); ++index)
+    if (int32_t count = load(call, Operand::Accepted, index);
+        count < 0 || count > capacity)
+      return refuse("R6", call, Operand::Accepted, index,
+                    "0 to U = " + to_string(capacity));
+  return Status::success();
+}
+
+Status ccv::checkRules(const Call &call) {
+  Form form = call.getForm();
+  if (form != Form::Commit)
+    CCV_TRY(checkOffsets(call));
+  if (form == Form::Varlen)
+    return Status::success();
+  CCV_TRY(checkSlotRange(call));
+  CCV_TRY(checkSlotConflicts(call));
+  return form == Form::Commit ? checkAccepted(call) : Status::success();
+}

@@ -1,0 +1,32 @@
+//===- Backend.cpp - A target that cases run on ---------------------------===//
+
+#include "Backend.h"
+
+using namespace ccv;
+
+llvm::MutableArrayRef<char> ccv::getBytes(const Call &call, Operand operand) {
+  const std::optional<Buffer> &buffer = call.buffers[operand];
+  if (!buffer || buffer->isEmpty())
+    return {};
+  size_t count = 1;
+  for (int64_t dim = 0; dim < buffer->type.rank; ++dim)
+    count += (buffer->type.shape[dim] - 1) * buffer->strides[dim];
+  return {static_cast<char *>(buffer->data),
+          count * getByteWidth(buffer->type.elementType)};
+}
+
+bool ccv::isInPlace(const Call &call) {
+  return call.buffers[getOldState(call.getForm())]->data ==
+         call.buffers[getNewState(call.getForm())]->data;
+}
+
+CopySizes::CopySizes(const Call &call) {
+  Operand state = getOldState(call.getForm());
+  size_t rowBytes = call.getNumChannels() *
+                    getByteWidth(call.buffers[state]->type.elementType);
+  // An input may be broadcast, and a padded batch larger than its pool.
+  tokens = std::min(call.getNumTokens() * rowBytes,
+                    getBytes(call, Operand::Input).size());
+  states = std::min(call.getNumSequences() * call.getStateWidth() * rowBytes,
+                    getBytes(call, state).size());
+}
