@@ -8,6 +8,7 @@
 !ints = tensor<?xi32>
 
 // CHECK-LABEL: func @unrolled
+//       CHECK: linalg.fill {{.*}} outs(%arg7
 //       CHECK: scf.for
 //       CHECK:   scf.for
 //       CHECK:     linalg.generic
@@ -20,8 +21,8 @@
 //       CHECK:       %[[SILU:.*]] = arith.divf %[[S1]]
 //  CHECK-NEXT:       arith.truncf %[[SILU]] : f32 to bf16
 //       CHECK:   linalg.transpose {{.*}} outs(%{{.*}} : tensor<8x3xbf16>)
-//       CHECK:   linalg.fill {{.*}} outs(%{{.*}} : tensor<2x8xbf16>)
 //       CHECK:   linalg.copy
+//       CHECK:   tensor.insert_slice {{.*}} into tensor<?x2x8xbf16>
 
 // The state stays in place, and the only allocation is the window.
 // BUFFERS-LABEL: func @unrolled
