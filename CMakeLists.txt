@@ -11,6 +11,8 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 option(CCV_INCLUDE_TESTS "Generate the test targets" ON)
+option(CCV_BUNDLE
+  "Link the tools and all of LLVM into libccv, and install nothing for C++" OFF)
 
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
@@ -23,7 +25,6 @@ find_package(Threads REQUIRED)
 
 list(APPEND CMAKE_MODULE_PATH
   ${PROJECT_SOURCE_DIR}/cmake ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
-find_package(pthreadpool REQUIRED)
 include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
@@ -32,13 +33,18 @@ include(AddCCV)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+if(NOT CCV_BUNDLE)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 include_directories(${PROJECT_SOURCE_DIR}/include)
 # Generated code counts as a system header, so that only ours is linted.
 include_directories(SYSTEM
   ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+add_compile_definitions(CCV_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
-  -Wno-missing-field-initializers)
+  -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
 if(NOT LLVM_ENABLE_RTTI)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-rtti>)
 endif()
@@ -46,6 +52,7 @@ endif()
 add_subdirectory(include/ccv)
 add_subdirectory(lib)
 add_subdirectory(tools)
-if(CCV_INCLUDE_TESTS)
+include(InstallCCV)
+if(CCV_INCLUDE_TESTS AND NOT CCV_BUNDLE)
   add_subdirectory(test)
 endif()

@@ -2,12 +2,26 @@ add_subdirectory(cuda-sim)
 add_subdirectory(Unit)
 add_subdirectory(gpu-check)
 
+# The lit tests build these sources from outside the tree. This target is never
+# built, and only shows them to clang-tidy.
+set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
+add_library(CCVLintOnly OBJECT EXCLUDE_FROM_ALL
+  ${examples}/compiler.cpp ${examples}/engine.c ${examples}/precompiled.c
+  Install/Inputs/check-kernel.c)
+target_compile_definitions(CCVLintOnly PRIVATE TYPE=CcvF32)
+target_include_directories(CCVLintOnly SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(lint-headers
+  COMMAND ccv-compile --name=conv --taps=1 -o conv.o
+  COMMAND ccv-compile --name=checked --taps=1 -o checked.o)
+
 find_program(CCV_LIT NAMES lit llvm-lit lit-22 REQUIRED
   HINTS ${LLVM_TOOLS_BINARY_DIR})
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
+# Some tests install the project, so they need all of it.
 add_custom_target(check-ccv
-  COMMAND ${CCV_LIT} --succinct --verbose
-    ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS ccv-opt ccv-run ccv_runtime CCVCUDASimulator CCVUnitTests
+  COMMAND ${CCV_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR}
+  DEPENDS CCVCUDASimulator CCVMLIRRuntime CCVUnitTests ccv ccv-compile ccv-opt
+    ccv-run ccv_runtime ccv_runtime_archive
+    $<TARGET_NAME_IF_EXISTS:CCVPlugin> $<TARGET_NAME_IF_EXISTS:ccv_runtime_aarch64>
   USES_TERMINAL)

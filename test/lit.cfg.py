@@ -28,6 +28,12 @@ config.substitutions += [
     ("%fixtures", str(source / "fixtures")),
     ("%docs", str(source / "docs")),
     ("%cxx", config.cxx),
+    ("%install", f"cmake --install {build} --prefix"),
+    ("%llvm_prefix", str(Path(config.llvm_tools_dir).parent)),
+    ("%simulator", str(build / "test" / "cuda-sim" / "libcuda.so.1")),
+    ("%mgpu_runtime", str(build / "test" / "cuda-sim" / "libCCVMLIRRuntime.so")),
+    # Runs that need the same kernels compile them once.
+    ("%cached", "env CCV_CACHE_DIR=%t.kernels"),
     ("%ccv_bin", str(build / "bin")),
     ("%ccv_include", str(source / "include")),
     ("%on_simulator", f"env LD_LIBRARY_PATH={build / 'test' / 'cuda-sim'}"),
@@ -43,6 +49,14 @@ config.substitutions += [
 
 config.available_features.add(f"host-{platform.machine()}")
 config.available_features.update(f"{t.lower()}-target" for t in config.llvm_targets)
+
+if "avx512bw" in Path("/proc/cpuinfo").read_text():
+    config.available_features.add("avx512")
+
+if (build / "lib/ccv/aarch64").is_dir() and shutil.which("qemu-aarch64"):
+    config.available_features.add("qemu")
+elif os.environ.get("CI"):
+    lit_config.fatal("CI may skip no test: install qemu-user and a cross compiler")
 
 # NVIDIA's assembler and disassembler: from `make cuda-tools`, or on the PATH.
 for folder in build.glob("cuda-tools/lib/*/site-packages/nvidia/cu*/bin"):

@@ -1,2 +1,17 @@
+add_library(CCVToolSupport STATIC Support/CommandLine.cpp)
+target_include_directories(CCVToolSupport PUBLIC .)
+ccv_link_mlir(CCVToolSupport)
+
+add_subdirectory(ccv-compile)
 add_subdirectory(ccv-opt)
 add_subdirectory(ccv-run)
+
+if(CCV_BUNDLE)
+  ccv_link_standalone(ccv CCVFixtures CCVToolSupport)
+elseif(TARGET MLIR AND TARGET LLVM)
+  # A plugin must share its MLIR with the tool that loads it.
+  add_library(CCVPlugin MODULE ccv-plugin/Plugin.cpp)
+  target_link_libraries(CCVPlugin PRIVATE CCVPipelines)
+  set_target_properties(CCVPlugin PROPERTIES PREFIX "")
+  install(TARGETS CCVPlugin LIBRARY DESTINATION lib)
+endif()

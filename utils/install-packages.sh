@@ -5,8 +5,11 @@ set -euo pipefail
 case ${1:-} in
 build)
   packages=(ccache clang-22 cmake libgmock-dev libgtest-dev libmlir-22-dev
-    libpthreadpool-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools
-    ninja-build nlohmann-json3-dev zlib1g-dev)
+    lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build
+    nlohmann-json3-dev zlib1g-dev)
+  ;;
+test)
+  packages=(g++ g++-aarch64-linux-gnu python3-dev python3-venv qemu-user)
   ;;
 lint)
   packages=(clang-format-22 clang-tidy-22 python3-venv shellcheck)
@@ -15,7 +18,7 @@ python)
   packages=(python3-venv)
   ;;
 *)
-  echo "usage: $0 build|lint|python" >&2
+  echo "usage: $0 build|test|lint|python" >&2
   exit 2
   ;;
 esac

@@ -13,7 +13,8 @@ if [[ ! -x $ruff ]]; then
   "$build/lint-venv/bin/pip" install --quiet 'ruff==0.14.*'
 fi
 
-mapfile -t sources < <(find include lib test tools -name '*.cpp' -o -name '*.h')
+mapfile -t sources < <(find docs include lib test tools \
+  -name '*.c' -o -name '*.cpp' -o -name '*.h')
 if [[ $1 == --fix ]]; then
   clang-format-22 -i "${sources[@]}"
   "$ruff" format

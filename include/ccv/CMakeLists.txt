@@ -9,8 +9,10 @@ ccv_tablegen(Dialect/IR/CCVInterfaces.td
 ccv_tablegen(Dialect/IR/CCVAttrs.td
   CCVAttrs.h.inc -gen-attrdef-decls
   CCVAttrs.cpp.inc -gen-attrdef-defs)
-ccv_tablegen(Conversion/Passes.td
-  Passes.h.inc "-gen-pass-decls -name Conversion")
+ccv_tablegen(Conversion/OnnxToCCV/Passes.td
+  Passes.h.inc "-gen-pass-decls -name OnnxToCCV")
+ccv_tablegen(Conversion/CCVToLinalg/Passes.td
+  Passes.h.inc "-gen-pass-decls -name CCVToLinalg")
 ccv_tablegen(Codegen/Passes.td
   Passes.h.inc "-gen-pass-decls -name Codegen")
 ccv_tablegen(Codegen/CPU/Passes.td

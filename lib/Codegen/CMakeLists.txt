@@ -22,6 +22,7 @@ ccv_add_library(CCVCodegenCUDA
   CUDA/ChooseSchedule.cpp
   CUDA/ExpandSchedule.cpp
   CUDA/LowerApproximateMath.cpp
-  CUDA/RuleChecks.cpp
+  CUDA/StageHostBuffers.cpp
+  CUDA/StatusWord.cpp
   CUDA/ThreadEmitter.cpp
   LINK CCVCodegen)

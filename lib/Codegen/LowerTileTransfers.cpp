@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "ccv/Codegen/Passes.h"
-#include "ccv/Conversion/CCVToLinalg/Index.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Dialect/Utils/Index.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"

@@ -8,10 +8,24 @@ using namespace ccv;
 using std::to_string;
 
 Status ccv::violation(std::string_view constraint, std::string_view subject,
-                      std::string_view expected, std::string_view found) {
+                      std::string_view expected, std::string_view found,
+                      Status::Kind kind) {
   std::string message(constraint);
   message.append(": ").append(subject).append(": expected ").append(expected);
-  return Status::failure(message.append(", found ").append(found));
+  return Status::failure(message.append(", found ").append(found), kind);
+}
+
+Status ccv::violation(Rule rule, std::string_view found) {
+  constexpr std::array<std::array<const char *, 3>, 6> rules = {{
+      {"R1", "offsets", "a first offset of 0"},
+      {"R2", "offsets", "none below the one before it"},
+      {"R3", "offsets", "an end at N, or with a pool before it"},
+      {"R4", "slots and write_slots", "every slot below S"},
+      {"R5", "slots and write_slots", "no other use of a slot that is written"},
+      {"R6", "accepted", "counts from 0 to U"},
+  }};
+  auto [name, subject, expected] = rules[static_cast<size_t>(rule)];
+  return violation(name, subject, expected, found);
 }
 
 static bool isStatic(int64_t size) { return size != ArrayType::dynamic; }
@@ -269,12 +283,14 @@ private:
                 "element type " + std::string(expected),
                 found.elementType == ElementType::Unsupported
                     ? found.unsupportedTypeName
-                    : getName(found.elementType));
+                    : getName(found.elementType),
+                Status::Kind::InvalidType);
   }
 
   bool fail(const char *constraint, std::string_view subject,
-            std::string_view expected, std::string_view found) {
-    status = violation(constraint, subject, expected, found);
+            std::string_view expected, std::string_view found,
+            Status::Kind kind = Status::Kind::InvalidValue) {
+    status = violation(constraint, subject, expected, found, kind);
     return false;
   }
 

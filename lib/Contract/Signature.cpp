@@ -39,6 +39,34 @@ bool ccv::takes(Form form, Operand operand) {
   }
 }
 
+std::array<Dim, 3> ccv::getDims(Operand operand) {
+  switch (operand) {
+  case Operand::Input:
+  case Operand::Output:
+    return {Dim::Tokens, Dim::Channels};
+  case Operand::Weight:
+    return {Dim::Channels, Dim::One, Dim::Taps};
+  case Operand::Offsets:
+    return {Dim::Offsets};
+  case Operand::Bias:
+    return {Dim::Channels};
+  case Operand::InitialState:
+  case Operand::FinalState:
+    return {Dim::Sequences, Dim::Channels, Dim::Samples};
+  case Operand::StatePool:
+    return {Dim::Slots, Dim::Channels, Dim::Samples};
+  case Operand::Captured:
+  case Operand::StateUpdate:
+    return {Dim::Sequences, Dim::Capacity, Dim::Channels};
+  default:
+    return {Dim::Sequences};
+  }
+}
+
+std::string_view ccv::getName(Activation activation) {
+  return activation == Activation::SiLU ? "silu" : "none";
+}
+
 std::optional<Activation> ccv::parseActivation(std::string_view name) {
   if (name == "none")
     return Activation::None;

@@ -1,7 +1,11 @@
+ccv_add_library(CCVOnnxToCCV
+  OnnxToCCV/Dense.cpp
+  OnnxToCCV/Node.cpp
+  OnnxToCCV/OnnxToCCV.cpp
+  OnnxToCCV/Varlen.cpp
+  LINK CCVDialectUtils)
+
 ccv_add_library(CCVToLinalg
   CCVToLinalg/Arithmetic.cpp
-  CCVToLinalg/Batch.cpp
   CCVToLinalg/CCVToLinalg.cpp
-  CCVToLinalg/Index.cpp
-  CCVToLinalg/Tiles.cpp
-  LINK CCVDialect)
+  LINK CCVDialectUtils)

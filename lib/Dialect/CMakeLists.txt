@@ -2,8 +2,18 @@ ccv_add_library(CCVDialect
   IR/CCVDialect.cpp
   IR/CCVInterfaces.cpp
   IR/CCVOps.cpp
+  IR/Canonicalization.cpp
   LINK CCVContract)
+
+ccv_add_library(CCVDialectUtils
+  Utils/Batch.cpp
+  Utils/Index.cpp
+  Utils/RuleChecks.cpp
+  Utils/Tiles.cpp
+  LINK CCVDialect)
 
 ccv_add_library(CCVDialectTransforms
   Transforms/BufferizableOpInterfaceImpl.cpp
-  LINK CCVDialect)
+  Transforms/RuntimeOpVerification.cpp
+  Transforms/TilingInterfaceImpl.cpp
+  LINK CCVDialectUtils)

@@ -1,9 +1,24 @@
+file(GLOB_RECURSE fingerprinted
+  ${PROJECT_SOURCE_DIR}/include/* ${PROJECT_SOURCE_DIR}/lib/*)
+set(fingerprint ${CMAKE_CURRENT_BINARY_DIR}/Fingerprint.inc)
+add_custom_command(OUTPUT ${fingerprint}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${fingerprint}
+    -P ${PROJECT_SOURCE_DIR}/cmake/Fingerprint.cmake
+  DEPENDS ${fingerprinted}
+  VERBATIM)
+
 ccv_add_library(CCVEngine
+  AheadOfTime.cpp
   CPUCompiler.cpp
   CPUEngine.cpp
   CUDACompiler.cpp
   CUDAEngine.cpp
+  DiskCache.cpp
+  Errors.cpp
+  KernelCache.cpp
   KernelModule.cpp
   ObjectEmitter.cpp
-  Specialization.cpp
+  Stage.cpp
+  ${fingerprint}
   LINK CCVPipelines CCVRuntime)
+target_include_directories(CCVEngine SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -2,10 +2,11 @@
 
 #include "ccv/Engine/CPUCompiler.h"
 
+#include "HostModule.h"
 #include "KernelModule.h"
 #include "ObjectEmitter.h"
 #include "ccv/Codegen/CPU/Target.h"
-#include "ccv/Conversion/Passes.h"
+#include "ccv/Conversion/CCVToLinalg/Passes.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"
@@ -59,17 +60,39 @@ static void addEntryPoint(Module &module) {
 }
 
 /// Catches the library calls that only the back end introduces.
-static Error checkSelfContained(StringRef code) {
-  auto file = object::ObjectFile::createObjectFile({code, "kernel"});
+Error ccv::checkSelfContained(StringRef object) {
+  auto file = object::ObjectFile::createObjectFile({object, "kernel"});
   if (!file)
     return file.takeError();
   for (const object::SymbolRef &symbol : (*file)->symbols()) {
     StringRef name = cantFail(symbol.getName());
     if ((cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined) &&
-        !name.ends_with("ccvParallelFor"))
+        !name.ltrim('_').starts_with("ccv"))
       return createStringError("a tuned kernel would call " + name);
   }
   return Error::success();
+}
+
+static Error lower(KernelModule &kernel, const CPUOptions &options,
+                   Stage stage) {
+  if (Error error = kernel.setSchedule(options.schedule))
+    return error;
+  return kernel.run(
+      [&](mlir::OpPassManager &pm) { addPasses(pm, options, stage); });
+}
+
+Expected<std::unique_ptr<Module>>
+ccv::createHostModule(const Specialization &specialization,
+                      const CPUOptions &options, LLVMContext &context) {
+  KernelModule kernel(specialization);
+  if (Error error = lower(kernel, options, Stage::LLVM))
+    return error;
+  std::unique_ptr<Module> module =
+      mlir::translateModuleToLLVMIR(kernel.get(), context, "ccv");
+  if (!module)
+    return kernel.takeDiagnostics();
+  addEntryPoint(*module);
+  return module;
 }
 
 Expected<std::string> ccv::compileForCPU(const Specialization &specialization,
@@ -78,25 +101,20 @@ Expected<std::string> ccv::compileForCPU(const Specialization &specialization,
   Expected<CPUTarget> target = CPUTarget::get(options.cpu);
   if (!target)
     return target.takeError();
-
-  KernelModule kernel(specialization);
-
-  if (Error error = kernel.setSchedule(options.schedule))
-    return error;
-  if (Error error = kernel.run(
-          [&](mlir::OpPassManager &pm) { addPasses(pm, options, stage); }))
-    return error;
-  if (stage <= Stage::LLVM)
+  if (stage <= Stage::LLVM) {
+    KernelModule kernel(specialization);
+    if (Error error = lower(kernel, options, stage))
+      return error;
     return kernel.print();
+  }
 
   LLVMContext context;
-  std::unique_ptr<Module> module =
-      mlir::translateModuleToLLVMIR(kernel.get(), context, "ccv");
+  Expected<std::unique_ptr<Module>> module =
+      createHostModule(specialization, options, context);
   if (!module)
-    return kernel.takeDiagnostics();
-  addEntryPoint(*module);
+    return module.takeError();
   Expected<std::string> code =
-      emitMachineCode(*module, *target->createTargetMachine(),
+      emitMachineCode(**module, *target->createTargetMachine(),
                       stage == Stage::Object ? CodeGenFileType::ObjectFile
                                              : CodeGenFileType::AssemblyFile);
   if (code && stage == Stage::Object && options.pipeline == Pipeline::Tuned)

@@ -3,30 +3,46 @@
 #include "ccv/Engine/CPUEngine.h"
 
 #include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Engine/Errors.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 using namespace ccv;
 using namespace llvm;
 
-Expected<std::unique_ptr<CPUEngine>> CPUEngine::create(CPUOptions options) {
+Expected<std::unique_ptr<CPUEngine>>
+CPUEngine::create(CPUOptions options, std::string cacheFolder) {
+  auto refuse = [](Error error, Status::Kind kind) {
+    return toError(Status::failure(toString(std::move(error)), kind));
+  };
+  std::unique_lock lock = lockCompiler();
   Expected<CPUTarget> target = CPUTarget::get(options.cpu);
   if (!target)
-    return target.takeError();
+    return refuse(target.takeError(), Status::Kind::InvalidValue);
   if (Error error = target->checkRunsOnHost())
-    return error;
+    return refuse(std::move(error), Status::Kind::Unavailable);
   Expected<std::unique_ptr<orc::LLJIT>> jit =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!jit)
     return jit.takeError();
+  std::string targetName = join_items(
+      ' ', target->triple, target->name, target->features, options.schedule,
+      options.pipeline == Pipeline::Tuned ? "tuned" : "portable");
   return std::unique_ptr<CPUEngine>(
-      new CPUEngine(std::move(options), std::move(*jit)));
+      new CPUEngine(std::move(options), std::move(*jit), std::move(cacheFolder),
+                    std::move(targetName)));
 }
 
-CPUEngine::CPUEngine(CPUOptions options, std::unique_ptr<orc::LLJIT> jit)
-    : options(std::move(options)), jit(std::move(jit)) {}
+CPUEngine::CPUEngine(CPUOptions options, std::unique_ptr<orc::LLJIT> jit,
+                     std::string cacheFolder, std::string targetName)
+    : options(std::move(options)), jit(std::move(jit)),
+      kernels(std::move(cacheFolder), std::move(targetName)) {}
 
-CPUEngine::~CPUEngine() = default;
+CPUEngine::~CPUEngine() {
+  std::unique_lock lock = lockCompiler();
+  jit.reset();
+}
 
 Expected<HostKernel> CPUEngine::load(StringRef object) {
   // Every object has the same symbols, so each gets a library of its own.
@@ -49,26 +65,26 @@ Expected<HostKernel> CPUEngine::load(StringRef object) {
 
 Expected<const KernelCache<HostKernel>::Entry &>
 CPUEngine::getKernel(const Call &call) {
+  Specialization kernel = Specialization::get(call);
   return kernels.get(
-      call, [&](const Specialization &specialization) -> Expected<HostKernel> {
-        Expected<std::string> object =
-            compileForCPU(specialization, options, Stage::Object);
-        if (!object)
-          return object.takeError();
-        return load(*object);
-      });
+      kernel, [&] { return compileForCPU(kernel, options, Stage::Object); },
+      [&](StringRef object) { return load(object); });
 }
 
 Expected<double> CPUEngine::prepare(const Call &call) {
+  if (Error error = toError(checkTypes(call)))
+    return error;
   auto entry = getKernel(call);
   if (!entry)
     return entry.takeError();
-  return entry->compileSeconds;
+  return entry->seconds;
 }
 
-Error CPUEngine::run(const Call &call, ThreadPool &pool) {
+Error CPUEngine::run(const Call &call, const Executor &executor) {
+  if (Error error = toError(checkCall(call)))
+    return error;
   auto entry = getKernel(call);
   if (!entry)
     return entry.takeError();
-  return toError(launchOnHost(entry->kernel, call, pool));
+  return toError(launchOnHost(entry->kernel, call, executor));
 }

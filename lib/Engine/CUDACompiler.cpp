@@ -17,7 +17,9 @@ static Error lower(KernelModule &kernel, const CUDAOptions &options,
                    Stage stage) {
   CUDAPipelineOptions pipeline;
   pipeline.arch = options.arch;
-  pipeline.format = stage == Stage::LLVM ? CUDAFormat::NVVM : CUDAFormat::PTX;
+  pipeline.format = options.cubin ? CUDAFormat::Cubin : CUDAFormat::PTX;
+  if (stage == Stage::LLVM)
+    pipeline.format = CUDAFormat::NVVM;
   return kernel.run([&](OpPassManager &pm) {
     if (stage >= Stage::Linalg)
       buildCUDATilingStage(pm, pipeline);
@@ -28,9 +30,8 @@ static Error lower(KernelModule &kernel, const CUDAOptions &options,
   });
 }
 
-Expected<cuda::KernelImage>
-ccv::compileForCUDA(const Specialization &specialization,
-                    const CUDAOptions &options) {
+Expected<KernelImage> ccv::compileForCUDA(const Specialization &specialization,
+                                          const CUDAOptions &options) {
   KernelModule kernel(specialization);
   if (Error error = kernel.setSchedule(options.schedule))
     return error;
@@ -45,23 +46,26 @@ ccv::compileForCUDA(const Specialization &specialization,
 
   auto schedule = cast<CUDAScheduleAttr>(chosen);
   gpu::BinaryOp binary = *kernel.get().getOps<gpu::BinaryOp>().begin();
-  StringRef ptx = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
-  if (size_t external = ptx.find(".extern"); external != StringRef::npos)
-    return llvm::createStringError("a tuned kernel would need " +
-                                   ptx.substr(external).split('\n').first);
-  return cuda::KernelImage{ptx.rtrim('\0').str(), schedule.getTokenTile(),
-                           schedule.getSequenceCost(), schedule.getThreads(),
-                           schedule.getLanes()};
+  StringRef code = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
+  if (!options.cubin) {
+    code = code.rtrim('\0');
+    if (size_t external = code.find(".extern"); external != StringRef::npos)
+      return llvm::createStringError("a tuned kernel would need " +
+                                     code.substr(external).split('\n').first);
+  }
+  return KernelImage{code.str(),
+                     {schedule.getTokenTile(), schedule.getSequenceCost(),
+                      schedule.getThreads(), schedule.getLanes()}};
 }
 
 Expected<std::string> ccv::printForCUDA(const Specialization &specialization,
                                         const CUDAOptions &options,
                                         Stage stage) {
   if (stage >= Stage::Assembly) {
-    Expected<cuda::KernelImage> image = compileForCUDA(specialization, options);
+    Expected<KernelImage> image = compileForCUDA(specialization, options);
     if (!image)
       return image.takeError();
-    return std::move(image->ptx);
+    return std::move(image->code);
   }
   KernelModule kernel(specialization);
   if (Error error = kernel.setSchedule(options.schedule))

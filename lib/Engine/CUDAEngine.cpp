@@ -3,6 +3,9 @@
 #include "ccv/Engine/CUDAEngine.h"
 
 #include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Engine/Errors.h"
+
+#include <cstring>
 
 using namespace ccv;
 using namespace ccv::cuda;
@@ -31,19 +34,21 @@ static Status resolveArchitecture(std::string &arch) {
   arch = "sm_" + std::to_string(wanted);
   if (wanted > offered)
     return Status::failure("code for " + arch + " does not run on this GPU, " +
-                           "which is sm_" + std::to_string(offered));
+                               "which is sm_" + std::to_string(offered),
+                           Status::Kind::Unavailable);
   return Status::success();
 }
 
-Expected<std::unique_ptr<CUDAEngine>> CUDAEngine::create(Context context,
-                                                         CUDAOptions options) {
+Expected<std::unique_ptr<CUDAEngine>>
+CUDAEngine::create(Context context, CUDAOptions options,
+                   std::string cacheFolder) {
   if (Error error = toError(loadDriver()))
     return error;
   if (Error error = toError(inContext(
           context, [&] { return resolveArchitecture(options.arch); })))
     return error;
   return std::unique_ptr<CUDAEngine>(
-      new CUDAEngine(context, std::move(options)));
+      new CUDAEngine(context, std::move(options), std::move(cacheFolder)));
 }
 
 CUDAEngine::~CUDAEngine() {
@@ -57,27 +62,40 @@ CUDAEngine::~CUDAEngine() {
 
 Expected<const KernelCache<Kernel>::Entry &>
 CUDAEngine::getKernel(const Call &call) {
-  return kernels.get(
-      call, [&](const Specialization &specialization) -> Expected<Kernel> {
-        Expected<KernelImage> image = compileForCUDA(specialization, options);
-        if (!image)
-          return image.takeError();
-        Kernel kernel;
-        if (Error error = toError(
-                inContext(context, [&] { return kernel.load(*image); })))
-          return error;
-        return kernel;
-      });
+  // The cache takes one string: the bytes of the geometry, and then the PTX.
+  Specialization specialization = Specialization::get(call);
+  auto compile = [&]() -> Expected<std::string> {
+    Expected<KernelImage> image = compileForCUDA(specialization, options);
+    if (!image)
+      return image.takeError();
+    const auto *geometry = reinterpret_cast<const char *>(&image->geometry);
+    return std::string(geometry, sizeof(Geometry)) + image->code;
+  };
+  auto load = [&](llvm::StringRef bytes) -> Expected<Kernel> {
+    Geometry geometry;
+    std::memcpy(&geometry, bytes.data(), sizeof(geometry));
+    std::string ptx = bytes.drop_front(sizeof(geometry)).str();
+    Kernel kernel;
+    if (Error error = toError(inContext(
+            context, [&] { return kernel.load(ptx.c_str(), geometry); })))
+      return error;
+    return kernel;
+  };
+  return kernels.get(specialization, compile, load);
 }
 
 Expected<double> CUDAEngine::prepare(const Call &call) {
+  if (Error error = toError(checkTypes(call)))
+    return error;
   auto entry = getKernel(call);
   if (!entry)
     return entry.takeError();
-  return entry->compileSeconds;
+  return entry->seconds;
 }
 
 Error CUDAEngine::launch(const Call &call, Stream stream) {
+  if (Error error = toError(checkCall(call)))
+    return error;
   auto entry = getKernel(call);
   if (!entry)
     return entry.takeError();

@@ -5,29 +5,14 @@
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Pipelines/Registration.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
-#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
-#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
-#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
-#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Verifier.h"
 
 using namespace ccv;
 using namespace mlir;
 
-/// Registers no more than the pipelines need, to keep a static link small.
 static DialectRegistry createRegistry() {
   DialectRegistry registry;
-  arith::registerConvertArithToLLVMInterface(registry);
-  cf::registerConvertControlFlowToLLVMInterface(registry);
-  registerConvertFuncToLLVMInterface(registry);
-  registerConvertMathToLLVMInterface(registry);
-  registerConvertMemRefToLLVMInterface(registry);
-  ub::registerConvertUBToLLVMInterface(registry);
-  vector::registerConvertVectorToLLVMInterface(registry);
   registerDialects(registry);
   return registry;
 }
@@ -54,8 +39,7 @@ static MemRefType getMemRefType(Builder &b,
                                 const Specialization &specialization,
                                 Operand operand) {
   ArrayType type = specialization.getType(operand);
-  ArrayType::Extents strides =
-      specialization.getStrides(operand, *specialization.layouts[operand]);
+  ArrayType::Extents strides = specialization.getStrides(operand);
   return MemRefType::get(
       ArrayRef(type.shape).take_front(type.rank),
       convertType(b, type.elementType),
@@ -79,15 +63,13 @@ KernelModule::KernelModule(const Specialization &specialization)
   Block *body = function.addEntryBlock();
   PerOperand<Value> arrays;
   for (Operand operand : allOperands)
-    if (specialization.layouts[operand])
+    if (specialization.has(operand))
       arrays[operand] = body->addArgument(
           getMemRefType(b, specialization, operand), b.getLoc());
   function.setType(b.getFunctionType(body->getArgumentTypes(), {}));
 
   b.setInsertionPointToStart(body);
-  createOp(b, arrays,
-           {specialization.activation == Activation::SiLU ? "silu" : "none",
-            specialization.dilation, specialization.captureCapacity});
+  createOp(b, arrays, specialization.getAttributes());
   func::ReturnOp::create(b);
 }
 

@@ -3,7 +3,7 @@
 #ifndef CCV_LIB_ENGINE_KERNELMODULE_H
 #define CCV_LIB_ENGINE_KERNELMODULE_H
 
-#include "ccv/Engine/Specialization.h"
+#include "ccv/Runtime/Specialization.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "mlir/Pass/PassManager.h"

@@ -1,5 +1,6 @@
 ccv_add_library(CCVPipelines
   CPUPipelines.cpp
   CUDAPipelines.cpp
-  Registration.cpp
-  LINK CCVCodegenCPU CCVCodegenCUDA CCVDialectTransforms)
+  RegisterDialects.cpp
+  RegisterPasses.cpp
+  LINK CCVCodegenCPU CCVCodegenCUDA CCVDialectTransforms CCVOnnxToCCV)

@@ -22,6 +22,7 @@ using namespace mlir;
 void ccv::buildCUDATilingStage(OpPassManager &pm,
                                const CUDAPipelineOptions &options) {
   pm.addPass(createBufferizePass());
+  pm.addPass(createStageHostBuffersPass());
   pm.addPass(createChooseCUDASchedulePass({options.arch}));
   pm.addPass(createExpandCUDASchedulePass());
   pm.addPass(createCSEPass());

@@ -11,14 +11,17 @@ using std::to_string;
 /// Checks that `buffer` could exist, so that its addresses do not overflow.
 static Status checkMemory(Operand operand, const Buffer &buffer) {
   constexpr int64_t maxReach = int64_t{1} << 54;
-  for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
-    if (buffer.type.shape[dim] < 0)
-      return violation("memory", getName(operand), "no negative size",
-                       to_string(buffer.type.shape[dim]));
   if (buffer.isEmpty())
     return Status::success();
   if (!buffer.data)
     return violation("memory", getName(operand), "data", "a null pointer");
+  // A GPU would trap, and so may the instructions that LLVM picks for a CPU.
+  if (reinterpret_cast<uintptr_t>(buffer.data) %
+          getByteWidth(buffer.type.elementType) !=
+      0)
+    return violation("memory", getName(operand),
+                     "an address that is a multiple of the element's size",
+                     "another");
   for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
     int64_t reach = 0;
     if (__builtin_mul_overflow(buffer.strides[dim], buffer.type.shape[dim],
@@ -59,12 +62,22 @@ static Status checkOverlap(const Call &call, Operand output,
   return Status::success();
 }
 
-Status ccv::checkCall(const Call &call) {
+Status ccv::checkTypes(const Call &call) {
   PerOperand<ArrayType> types;
-  for (Operand operand : allOperands)
-    if (const std::optional<Buffer> &buffer = call.buffers[operand])
-      types[operand] = buffer->type;
-  CCV_TRY(checkSignature(call.attributes, types));
+  for (Operand operand : allOperands) {
+    if (!call.buffers[operand])
+      continue;
+    const ArrayType &type = types[operand].emplace(call.buffers[operand]->type);
+    for (int64_t dim = 0; dim < type.rank && dim < ArrayType::maxRank; ++dim)
+      if (type.shape[dim] < 0)
+        return violation("memory", getName(operand), "no negative size",
+                         to_string(type.shape[dim]));
+  }
+  return checkSignature(call.attributes, types);
+}
+
+Status ccv::checkCall(const Call &call) {
+  CCV_TRY(checkTypes(call));
 
   for (Operand operand : allOperands) {
     const std::optional<Buffer> &buffer = call.buffers[operand];

@@ -8,9 +8,9 @@
 using namespace ccv;
 
 Status ccv::launchOnHost(HostKernel kernel, const Call &call,
-                         ThreadPool &pool) {
+                         const Executor &executor) {
   CCV_TRY(checkRules(call));
-  ThreadPool::Scope scope(pool);
+  Executor::Scope scope(executor);
   DefaultFloatMode mode;
   kernel(KernelArguments(call).data());
   return Status::success();

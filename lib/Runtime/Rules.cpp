@@ -46,6 +46,18 @@ static Status checkOffsets(const Call &call) {
   return Status::success();
 }
 
+/// The kernel would take any other byte for true in one place and for false in
+/// the next.
+static Status checkFlags(const Call &call) {
+  constexpr Operand flags = Operand::HasInitialState;
+  for (int64_t index = 0; call.buffers[flags] && index < call.getSize(flags, 0);
+       ++index)
+    if (unsigned flag = load<uint8_t>(call, flags, index); flag > 1)
+      return violation("C5", nameElement(flags, index), "0 or 1",
+                       to_string(flag));
+  return Status::success();
+}
+
 static Status checkSlotRange(const Call &call) {
   int64_t numSlots = call.getSize(Operand::StatePool, 0);
   for (Operand slots : {Operand::Slots, Operand::WriteSlots})
@@ -90,7 +102,7 @@ static Status checkSlotConflicts(const Call &call) {
       continue;
     CCV_TRY(checkAccess(written, index));
     bool reads = !call.buffers[Operand::HasInitialState] ||
-                 load<bool>(call, Operand::HasInitialState, index);
+                 load<uint8_t>(call, Operand::HasInitialState, index);
     if (reads && written != Operand::Slots)
       CCV_TRY(checkAccess(Operand::Slots, index));
   }
@@ -113,6 +125,7 @@ Status ccv::checkRules(const Call &call) {
     CCV_TRY(checkOffsets(call));
   if (form == Form::Varlen)
     return Status::success();
+  CCV_TRY(checkFlags(call));
   CCV_TRY(checkSlotRange(call));
   CCV_TRY(checkSlotConflicts(call));
   return form == Form::Commit ? checkAccepted(call) : Status::success();

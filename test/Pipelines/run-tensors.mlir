@@ -10,6 +10,12 @@
 // RUN: ccv-opt %s --ccv-cpu-pipeline | %run_main --shared-libs=%ccv_runtime | FileCheck %s
 // RUN: ccv-opt %s --ccv-cpu-pipeline=parallel=false | %run_main | FileCheck %s
 
+// On CUDA, the buffers that the module allocates are copied there and back.
+// RUN: ccv-opt %s --ccv-cuda-pipeline \
+// RUN:   | mlir-opt --gpu-async-region --convert-linalg-to-loops --convert-scf-to-cf \
+// RUN:       --expand-strided-metadata --gpu-to-llvm --reconcile-unrealized-casts \
+// RUN:   | %on_simulator %run_main --shared-libs=%mgpu_runtime | FileCheck %s
+
 !tokens = tensor<4x2xf32>
 !state = tensor<3x2x2xf32>
 !update = tensor<3x2x2xf32>

@@ -1,9 +1,12 @@
 find_package(GTest CONFIG REQUIRED)
 
 add_executable(CCVUnitTests
+  CAPITest.cpp
   CPUEngineTest.cpp
   CUDAEngineTest.cpp
   DialectTest.cpp
+  DiskCacheTest.cpp
+  ExecutorTest.cpp
   HostArrayTest.cpp
   KernelTest.cpp
   NumericsTest.cpp
@@ -15,7 +18,9 @@ add_executable(CCVUnitTests
   Support/CUDATarget.cpp
   Support/Problem.cpp
   Support/Target.cpp
-  WorkloadTest.cpp)
+  WorkloadTest.cpp
+  # Linked as objects, so that the tests share the engine's CUDA driver.
+  $<TARGET_OBJECTS:ccv>)
 target_include_directories(CCVUnitTests PRIVATE ..)
 target_link_libraries(CCVUnitTests PRIVATE
   CCVEngine CCVFixtures GTest::gmock GTest::gtest_main)

@@ -32,13 +32,13 @@ protected:
   testing::AssertionResult check(const Problem &problem) {
     FixtureCase fixture = problem.getFixture();
     HostCall call = cantFail(HostCall::create(fixture));
-    if (llvm::Error error = engine->run(call.getCall(false), pool))
+    if (llvm::Error error = engine->run(call.getCall(false), executor))
       return succeeds(std::move(error));
     return succeeds(compareOutputs(fixture, call));
   }
 
   std::unique_ptr<CPUEngine> engine = cantFail(CPUEngine::create({}));
-  ThreadPool pool{2};
+  Executor executor{2};
 };
 
 TEST_F(Engine, CompilesOnlyForANewSpecialization) {
@@ -46,9 +46,9 @@ TEST_F(Engine, CompilesOnlyForANewSpecialization) {
   EXPECT_TRUE(check({ElementType::F32, 4, 1, 0, 16, {1025}}));
   EXPECT_TRUE(check({ElementType::F32, 4, 1, 0, 1, {1, 1}}));
   EXPECT_TRUE(check({ElementType::F32, 4, 1, 0, 37, {0}}));
-  EXPECT_EQ(engine->getNumKernels(), 1U);
+  EXPECT_EQ(engine->getCounts().compiled, 1);
   EXPECT_TRUE(check({ElementType::F32, 4, 2, 0, 16, {3}}));
-  EXPECT_EQ(engine->getNumKernels(), 2U);
+  EXPECT_EQ(engine->getCounts().compiled, 2);
 }
 
 TEST_F(Engine, AWarmCallAllocatesNothing) {
@@ -56,9 +56,9 @@ TEST_F(Engine, AWarmCallAllocatesNothing) {
       Problem{ElementType::F16, 4, 1, 2, 64, {3000, 1}}.getFixture()));
   Call call = operands.getCall(true);
   int64_t cold = numAllocations;
-  cantFail(engine->run(call, pool));
+  cantFail(engine->run(call, executor));
   int64_t warm = numAllocations;
-  cantFail(engine->run(call, pool));
+  cantFail(engine->run(call, executor));
   EXPECT_EQ(numAllocations, warm);
   EXPECT_GT(warm, cold);
 }
@@ -72,7 +72,7 @@ TEST_F(Engine, ManyCallersShareOneEngineAndPool) {
     });
   for (std::thread &caller : callers)
     caller.join();
-  EXPECT_EQ(engine->getNumKernels(), 2U);
+  EXPECT_EQ(engine->getCounts().compiled, 2);
 }
 
 } // namespace

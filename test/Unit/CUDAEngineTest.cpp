@@ -4,6 +4,7 @@
 
 #include "Compare.h"
 #include "Support/Target.h"
+#include "ccv/Engine/Errors.h"
 
 #include <cstring>
 #include <gmock/gmock.h>
@@ -106,7 +107,7 @@ TEST_F(CUDALaunch, RefusesAnAddressThatWouldTrap) {
   // A new alignment is no new kernel.
   input = memory.back().get() + 2;
   EXPECT_TRUE(check([&] { return launch(); }));
-  EXPECT_EQ(engine->getNumKernels(), 1U);
+  EXPECT_EQ(engine->getCounts().compiled, 1);
 }
 
 /// With a channel for each of 32 threads, this needs more blocks than fit in y.

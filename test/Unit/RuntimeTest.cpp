@@ -2,11 +2,8 @@
 
 #include "ccv/Runtime/Call.h"
 #include "ccv/Runtime/Overlap.h"
-#include "ccv/Runtime/ThreadPool.h"
 #include "llvm/ADT/STLExtras.h"
 
-#include <atomic>
-#include <chrono>
 #include <gmock/gmock.h>
 #include <random>
 #include <set>
@@ -51,8 +48,7 @@ TEST(Overlap, AgreesWithEnumeration) {
     for (intptr_t byte : listBytes(second))
       shares |= bytes.count(byte) > 0;
     ASSERT_EQ(overlap(first, second), shares) << trial;
-    ASSERT_EQ(overlapsItself(first),
-              llvm::adjacent_find(bytes) != bytes.end())
+    ASSERT_EQ(overlapsItself(first), llvm::adjacent_find(bytes) != bytes.end())
         << trial;
   }
 }
@@ -117,27 +113,6 @@ TEST_F(Memory, RefusesBuffersThatCannotExist) {
   EXPECT_THAT(check(), HasSubstr("weight: expected data"));
   get(Operand::Input).strides[0] = INT64_MAX / 2;
   EXPECT_THAT(check(), HasSubstr("input: expected strides that fit"));
-}
-
-TEST(Pool, RunsItemsOnSeveralThreadsAtOnce) {
-  struct Meeting {
-    std::atomic<int> arrived = 0, met = 0;
-  } meeting;
-  ThreadPool pool(2);
-  ThreadPool::Scope scope(pool);
-  ccvParallelFor(
-      [](void *closure, int64_t) {
-        auto &meeting = *static_cast<Meeting *>(closure);
-        auto deadline =
-            std::chrono::steady_clock::now() + std::chrono::seconds(20);
-        ++meeting.arrived;
-        while (meeting.arrived < 2)
-          if (std::chrono::steady_clock::now() > deadline)
-            return;
-        ++meeting.met;
-      },
-      &meeting, 2);
-  EXPECT_EQ(meeting.met, 2);
 }
 
 } // namespace

@@ -200,7 +200,7 @@ TEST_P(Serving, EachRequestGetsTheBitsOfOneCall) {
 
 TEST_P(Serving, TheSameWithDilationAndAWidePool) {
   Placement placement;
-  placement.strides[Operand::StatePool] = {7 * 19, 1, 19};
+  placement.strides[Operand::StatePool] = {133, 1, 19};
   placement.strides[Operand::Input] = {45, 1};
   serve({ElementType::F32, 3, 2, capacity, 19}, 7, placement);
 }

@@ -101,10 +101,10 @@ TEST_P(SimulatedTraffic, FullSizeFillsTheCard) {
   EXPECT_GE(blocks, 256);
 }
 
-auto inEveryType(const std::vector<std::string> &workloads) {
+const auto inEveryType = [](const std::vector<std::string> &workloads) {
   return testing::Combine(testing::ValuesIn(workloads),
                           testing::Values("float32", "float16", "bfloat16"));
-}
+};
 
 const auto getTestName = [](const auto &info) {
   return std::get<0>(info.param) + "_" + std::get<1>(info.param);

@@ -11,3 +11,8 @@ set_target_properties(CCVCUDASimulator PROPERTIES
   CXX_VISIBILITY_PRESET hidden)
 # It reports faults by exceptions, whatever LLVM was built with.
 target_compile_options(CCVCUDASimulator PRIVATE -frtti)
+
+add_library(CCVMLIRRuntime SHARED MLIRRuntime.cpp)
+target_link_libraries(CCVMLIRRuntime PRIVATE CCVRuntime)
+set_target_properties(CCVMLIRRuntime PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

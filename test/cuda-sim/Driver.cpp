@@ -107,6 +107,7 @@ enum class Needs : uint8_t { Nothing, Init, Context, NoCapture, Idle };
 } // namespace
 
 /// Never destroyed, since programs free things from their own destructors.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 static Device &device = *new Device();
 static thread_local int contextDepth = 0;
 
@@ -249,6 +250,12 @@ Result cuCtxPopCurrent_v2(Context *context) {
     --contextDepth;
     *context = &device.context;
     return success;
+  });
+}
+
+Result cuCtxGetCurrent(Context *context) {
+  return enter(Needs::Init, [&] {
+    *context = contextDepth > 0 ? &device.context : nullptr;
   });
 }
 

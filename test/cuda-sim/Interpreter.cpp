@@ -238,6 +238,9 @@ private:
       return static_cast<unsigned __int128>(a) << shift();
     case Opcode::Shr:
       return exact(a) >> shift();
+    case Opcode::ExtractBits:
+      return exact(a) >> std::min<uint8_t>(b, 64) &
+             ((__int128{1} << std::min<uint8_t>(c, 64)) - 1);
     case Opcode::Select:
       return c & 1 ? a : b;
     case Opcode::Move:

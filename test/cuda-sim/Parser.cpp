@@ -88,6 +88,8 @@ static FormTable buildForms() {
       {"cvt.rn.bf16.f32", {Opcode::ToBF16, 2}},
       {"cvt.rn.f16x2.f32", {Opcode::ToF16Pair, 3}},
       {"cvt.rn.bf16x2.f32", {Opcode::ToBF16Pair, 3}},
+      {"bfe.u32", {Opcode::ExtractBits, 4, word, word}},
+      {"bfe.u64", {Opcode::ExtractBits, 4}},
       {"prmt.b32", {Opcode::Permute, 4, word, word}},
       {"and.pred", {Opcode::And, 3, predicate, predicate}},
       {"or.pred", {Opcode::Or, 3, predicate, predicate}},

@@ -32,6 +32,7 @@ enum class Opcode : uint8_t {
   Not,
   Shl,
   Shr,
+  ExtractBits,
   Select,
   Move,
   Convert,

@@ -1,2 +1,1 @@
-add_executable(ccv-opt ccv-opt.cpp)
-target_link_libraries(ccv-opt PRIVATE CCVPipelines)
+ccv_add_tool(ccv-opt ccvOptMain ccv-opt.cpp LINK CCVPipelines)

@@ -1,5 +1,7 @@
 //===- ccv-opt.cpp - mlir-opt with the ccv dialect ------------------------===//
 
+#include "Support/Tools.h"
+#include "ccv/Conversion/OnnxToCCV/Passes.h"
 #include "ccv/Pipelines/Registration.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
@@ -7,7 +9,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 
-int main(int argc, char **argv) {
+int ccvOptMain(int argc, char **argv) {
   mlir::registerAllPasses();
   ccv::registerPasses();
 
@@ -15,6 +17,7 @@ int main(int argc, char **argv) {
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   ccv::registerDialects(registry);
+  ccv::registerOpaqueOnnxDialect(registry);
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "ccv optimizer driver\n", registry));
 }

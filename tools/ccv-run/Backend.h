@@ -26,10 +26,11 @@ public:
 };
 
 llvm::Expected<std::unique_ptr<Backend>>
-createCPUBackend(const CPUOptions &options, unsigned numThreads);
+createCPUBackend(const CPUOptions &options, unsigned numThreads,
+                 const std::string &cacheFolder);
 
 llvm::Expected<std::unique_ptr<Backend>>
-createCUDABackend(const CUDAOptions &options);
+createCUDABackend(const CUDAOptions &options, const std::string &cacheFolder);
 
 /// An operand's memory, from its first element to its last, or none.
 llvm::MutableArrayRef<char> getBytes(const Call &call, Operand operand);

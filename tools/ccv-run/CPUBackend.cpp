@@ -86,9 +86,9 @@ struct Copy {
 class CPUBackend : public Backend {
 public:
   CPUBackend(std::unique_ptr<CPUEngine> engine, unsigned numThreads)
-      : engine(std::move(engine)), pool(numThreads) {}
+      : engine(std::move(engine)), executor{numThreads} {}
 
-  Error run(const Call &call) override { return engine->run(call, pool); }
+  Error run(const Call &call) override { return engine->run(call, executor); }
 
   Expected<Timing> benchmark(const Call &call) override {
     Expected<HostArray> spare = HostArray::allocate(
@@ -96,7 +96,7 @@ public:
     if (!spare)
       return spare.takeError();
     Copy copy(call, {spare->getData(), spare->getNumBytes()},
-              pool.getNumThreads());
+              executor.numThreads);
 
     Expected<double> compileSeconds = engine->prepare(call);
     if (!compileSeconds)
@@ -107,7 +107,7 @@ public:
         },
         [&](int64_t repeats) {
           return timeRepeats(repeats, [&] {
-            pool.run(Copy::runPart, &copy, copy.numParts);
+            executor.run(Copy::runPart, &copy, copy.numParts);
             return Error::success();
           });
         });
@@ -118,14 +118,16 @@ public:
 
 private:
   std::unique_ptr<CPUEngine> engine;
-  ThreadPool pool;
+  Executor executor;
 };
 
 } // namespace
 
 Expected<std::unique_ptr<Backend>>
-ccv::createCPUBackend(const CPUOptions &options, unsigned numThreads) {
-  Expected<std::unique_ptr<CPUEngine>> engine = CPUEngine::create(options);
+ccv::createCPUBackend(const CPUOptions &options, unsigned numThreads,
+                      const std::string &cacheFolder) {
+  Expected<std::unique_ptr<CPUEngine>> engine =
+      CPUEngine::create(options, cacheFolder);
   if (!engine)
     return engine.takeError();
   return std::make_unique<CPUBackend>(std::move(*engine), numThreads);

@@ -4,6 +4,7 @@
 #include "CUDADevice.h"
 #include "HostArray.h"
 #include "ccv/Engine/CUDAEngine.h"
+#include "ccv/Engine/Errors.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -70,7 +71,7 @@ public:
       : device(std::move(device)), engine(std::move(engine)) {}
 
   std::string getDeviceName() const override {
-    return device->getName() + ", with code for " + engine->getArchitecture();
+    return device->getName() + ", with code for " + engine->getOptions().arch;
   }
 
   Error run(const Call &host) override {
@@ -185,12 +186,13 @@ private:
 } // namespace
 
 Expected<std::unique_ptr<Backend>>
-ccv::createCUDABackend(const CUDAOptions &options) {
+ccv::createCUDABackend(const CUDAOptions &options,
+                       const std::string &cacheFolder) {
   Expected<std::unique_ptr<CUDADevice>> device = CUDADevice::open();
   if (!device)
     return device.takeError();
   Expected<std::unique_ptr<CUDAEngine>> engine =
-      CUDAEngine::create((*device)->getContext(), options);
+      CUDAEngine::create((*device)->getContext(), options, cacheFolder);
   if (!engine)
     return engine.takeError();
   return std::make_unique<CUDABackend>(std::move(*device), std::move(*engine));

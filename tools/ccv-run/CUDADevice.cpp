@@ -17,16 +17,15 @@ llvm::Expected<std::unique_ptr<CUDADevice>> CUDADevice::open() {
 }
 
 Status CUDADevice::initialize() {
-  CCV_TRY(loadDriver());
+  CCV_TRY(context.retain(/*ordinal=*/0));
+  int device = context.getDevice();
   const Driver &driver = getDriver();
   std::array<char, 256> text = {};
-  CCV_TRY(driver.cuDeviceGet(&device, 0));
   CCV_TRY(driver.cuDeviceGetName(text.data(), text.size() - 1, device));
   name = text.data();
   CCV_TRY(
       driver.cuDeviceGetAttribute(&cacheBytes, Attribute::L2CacheSize, device));
-  CCV_TRY(driver.cuDevicePrimaryCtxRetain(&context, device));
-  CCV_TRY(driver.cuCtxPushCurrent(context));
+  CCV_TRY(driver.cuCtxPushCurrent(context.get()));
   isCurrent = true;
   return driver.cuStreamCreate(&stream, /*flags=*/0);
 }
@@ -36,8 +35,6 @@ CUDADevice::~CUDADevice() {
     warnOnFailure(getDriver().cuStreamDestroy(stream));
   if (Context popped = nullptr; isCurrent)
     warnOnFailure(getDriver().cuCtxPopCurrent(&popped));
-  if (context)
-    warnOnFailure(getDriver().cuDevicePrimaryCtxRelease(device));
 }
 
 Status CUDADevice::capture(llvm::function_ref<Status()> enqueue,

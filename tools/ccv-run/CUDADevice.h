@@ -45,7 +45,7 @@ public:
 
   const std::string &getName() const { return name; }
   int64_t getCacheBytes() const { return cacheBytes; }
-  cuda::Context getContext() const { return context; }
+  cuda::Context getContext() const { return context.get(); }
   /// Is ordered with the synchronous copies.
   cuda::Stream getStream() const { return stream; }
 
@@ -57,10 +57,9 @@ private:
   CUDADevice() = default;
   Status initialize();
 
-  int device = 0;
   int cacheBytes = 0;
   std::string name;
-  cuda::Context context = nullptr;
+  cuda::PrimaryContext context;
   bool isCurrent = false;
   cuda::Stream stream = nullptr;
 };

@@ -1,20 +1,14 @@
 //===- Flags.cpp - The command line of ccv-run ----------------------------===//
 
 #include "Flags.h"
+#include "Support/FlagTable.h"
 
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Engine/Errors.h"
-#include "ccv/Runtime/ThreadPool.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Option/ArgList.h"
-#include "llvm/Option/OptTable.h"
-#include "llvm/Option/Option.h"
-
+#include "ccv/Runtime/Executor.h"
 using namespace ccv;
 using namespace llvm;
-using namespace llvm::opt;
-
 static constexpr const char *overview =
     R"(Compiles VarlenCausalConvWithState for each case in the fixture
 files, runs it, and compares the outputs with the expected values.)";
@@ -29,83 +23,6 @@ EXAMPLES:
 Exits with 0 when all cases pass, 1 when one fails or is refused, and 2 when a
 file or flag is unusable or no case was selected.
 )";
-
-static constexpr unsigned maxThreads = 1024;
-
-namespace {
-
-enum OptionID : uint8_t {
-  OPT_INVALID = 0,
-#define OPTION(...) LLVM_MAKE_OPT_ID(__VA_ARGS__),
-#include "Flags.inc"
-#undef OPTION
-};
-
-#define OPTTABLE_STR_TABLE_CODE
-#define OPTTABLE_PREFIXES_TABLE_CODE
-#include "Flags.inc"
-#undef OPTTABLE_STR_TABLE_CODE
-#undef OPTTABLE_PREFIXES_TABLE_CODE
-
-constexpr OptTable::Info optionInfos[] = {
-#define OPTION(...) LLVM_CONSTRUCT_OPT_INFO(__VA_ARGS__),
-#include "Flags.inc"
-#undef OPTION
-};
-
-struct FlagTable : GenericOptTable {
-  FlagTable()
-      : GenericOptTable(OptionStrTable, OptionPrefixesTable, optionInfos) {
-    setDashDashParsing(true);
-  }
-};
-
-} // namespace
-
-static Expected<InputArgList> splitArguments(ArrayRef<const char *> arguments) {
-  FlagTable table;
-  unsigned missingIndex = 0;
-  unsigned missingCount = 0;
-  InputArgList list = table.ParseArgs(arguments, missingIndex, missingCount);
-  if (missingCount > 0)
-    return createStringError("%s needs a value", arguments[missingIndex]);
-  if (const Arg *unknown = list.getLastArg(OPT_UNKNOWN)) {
-    std::string spelling = unknown->getAsString(list);
-    std::string nearest;
-    return createStringError("unknown flag '" + spelling + "'; " +
-                             (table.findNearest(spelling, nearest) <= 2
-                                  ? "did you mean '" + nearest + "'?"
-                                  : "see --help"));
-  }
-  return list;
-}
-
-/// If `flag` was given, sets `result` to the choice that its value names.
-template <typename T, typename Result>
-static Error readChoice(const Arg *flag,
-                        std::initializer_list<std::pair<StringRef, T>> choices,
-                        Result &result) {
-  if (!flag)
-    return Error::success();
-  for (auto [name, choice] : choices)
-    if (name == flag->getValue()) {
-      result = choice;
-      return Error::success();
-    }
-  return createStringError(flag->getSpelling().rtrim('=') +
-                           ": expected one of " +
-                           join(make_first_range(choices), ", ") + ", found '" +
-                           flag->getValue() + "'");
-}
-
-static Error readThreads(const Arg *flag, unsigned &threads) {
-  threads = ThreadPool::getNumAvailableCPUs();
-  if (flag && (!to_integer(flag->getValue(), threads, 10) || threads < 1 ||
-               threads > maxThreads))
-    return createStringError("--threads: expected 1 to %u, found '%s'",
-                             maxThreads, flag->getValue());
-  return Error::success();
-}
 
 /// Reads the target, and refuses flags that belong to the other one.
 static Error readTarget(const InputArgList &list, Flags &flags) {
@@ -140,7 +57,8 @@ static Error readTarget(const InputArgList &list, Flags &flags) {
 }
 
 Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
-  Expected<InputArgList> list = splitArguments(arguments);
+  FlagTable table;
+  Expected<InputArgList> list = splitArguments(table, arguments);
   if (!list)
     return list.takeError();
 
@@ -161,19 +79,22 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
           {{"tuned", Pipeline::Tuned}, {"portable", Pipeline::Portable}},
           flags.cpu.pipeline))
     return error;
-  if (Error error = readChoice<Stage>(list->getLastArg(OPT_emit),
-                                      {{"ccv", Stage::CCV},
-                                       {"linalg", Stage::Linalg},
-                                       {"gpu", Stage::GPU},
-                                       {"llvm", Stage::LLVM},
-                                       {"asm", Stage::Assembly},
-                                       {"ptx", Stage::Assembly}},
-                                      flags.emit))
+  flags.threads = Executor::getNumAvailableCPUs();
+  if (Error error = readInteger(list->getLastArg(OPT_threads), 1,
+                                Executor::maxThreads, flags.threads))
     return error;
-  if (Error error = readThreads(list->getLastArg(OPT_threads), flags.threads))
-    return error;
+  if (list->hasArg(OPT_emit))
+    flags.emit.emplace();
   if (Error error = readTarget(*list, flags))
     return error;
+  if (flags.emit)
+    if (Error error =
+            toError(parseStage("--emit", list->getLastArgValue(OPT_emit),
+                               flags.onCUDA, *flags.emit)))
+      return error;
+  // A benchmark reports how long compiling takes.
+  if (const char *folder = std::getenv("CCV_CACHE_DIR"); folder && !flags.bench)
+    flags.cacheFolder = folder;
 
   if (flags.emit && (flags.bench || flags.json))
     return createStringError(

@@ -25,7 +25,8 @@ struct Flags {
   bool onCUDA = false;
   CPUOptions cpu;
   CUDAOptions cuda;
-  unsigned threads = 1;
+  int64_t threads = 1;
+  std::string cacheFolder;
   std::optional<Stage> emit;
   bool inPlace = false;
   bool bench = false;

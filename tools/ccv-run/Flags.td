@@ -1,23 +1,9 @@
 //===- Flags.td - The command line of ccv-run --------------*- tablegen -*-===//
-//
-// llvm::cl will not do: a shared libLLVM has already claimed --threads.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef CCV_TOOLS_CCV_RUN_FLAGS_TD
 #define CCV_TOOLS_CCV_RUN_FLAGS_TD
 
-include "llvm/Option/OptParser.td"
-
-class Switch<string name, string help> : Flag<["--", "-"], name>, HelpText<help>;
-
-// Takes its value as `--name=value` or as `--name value`.
-multiclass Valued<string name, string value, string help, list<OptionFlag> flags = []> {
-  def NAME : Joined<["--", "-"], name # "=">, MetaVarName<value>, HelpText<help>,
-             Flags<flags>;
-  def : Separate<["--", "-"], name>, Alias<!cast<Joined>(NAME)>,
-        Flags<[HelpHidden]>;
-}
+include "Support/Options.td"
 
 defm target : Valued<"target", "cpu|cuda", "Where to run (default: cpu)">;
 defm pipeline : Valued<"pipeline", "tuned|portable",
@@ -36,8 +22,4 @@ def bench : Switch<"bench", "Time each case that passes, beside a plain copy">;
 def json : Switch<"json", "Print one JSON object for each case">;
 defm schedule : Valued<"schedule", "ATTRIBUTE",
     "Use this schedule (for tuning; not stable)", [HelpHidden]>;
-def help : Switch<"help", "Print this text">;
-def : Flag<["-"], "h">, Alias<help>, Flags<[HelpHidden]>;
-def version : Switch<"version", "Print the version">;
-
 #endif // CCV_TOOLS_CCV_RUN_FLAGS_TD

@@ -1,35 +1,14 @@
 //===- Reporter.cpp - What ccv-run prints ---------------------------------===//
 
 #include "Reporter.h"
+#include "Support/CommandLine.h"
 
-#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Unicode.h"
 
 using namespace ccv;
 using namespace llvm;
-
-std::string ccv::makePrintable(StringRef text) {
-  std::string printable;
-  raw_string_ostream os(printable);
-  while (!text.empty()) {
-    const UTF8 *next = text.bytes_begin();
-    UTF32 character = 0;
-    bool isValid = convertUTF8Sequence(&next, text.bytes_end(), &character,
-                                       strictConversion) == conversionOK;
-    size_t length = isValid ? next - text.bytes_begin() : 1;
-    if (!isValid)
-      os << llvm::format("\\x%02x", *text.bytes_begin());
-    else if (!sys::unicode::isPrintable(static_cast<int>(character)))
-      os << llvm::format("\\u%04x", character);
-    else
-      os << text.take_front(length);
-    text = text.drop_front(length);
-  }
-  return printable;
-}
 
 static void printJSON(StringRef name, function_ref<void(json::OStream &)> add) {
   json::OStream stream(outs());

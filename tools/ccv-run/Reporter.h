@@ -11,10 +11,6 @@
 
 namespace ccv {
 
-/// Escapes control characters and broken UTF-8, so that text from a file cannot
-/// forge a line or drive the terminal.
-std::string makePrintable(llvm::StringRef text);
-
 /// Prints a line for each case, and shows progress on a terminal.
 class Reporter {
 public:

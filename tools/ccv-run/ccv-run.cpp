@@ -4,10 +4,11 @@
 #include "Compare.h"
 #include "Flags.h"
 #include "Reporter.h"
+#include "Support/CommandLine.h"
+#include "Support/Tools.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Support/WithColor.h"
 
 using namespace ccv;
 using namespace llvm;
@@ -93,8 +94,9 @@ static Expected<bool> runAll(const Flags &flags) {
   if (!flags.emit) {
     format = flags.json ? Reporter::Format::JSON : Reporter::Format::Text;
     Expected<std::unique_ptr<Backend>> created =
-        flags.onCUDA ? createCUDABackend(flags.cuda)
-                     : createCPUBackend(flags.cpu, flags.threads);
+        flags.onCUDA
+            ? createCUDABackend(flags.cuda, flags.cacheFolder)
+            : createCPUBackend(flags.cpu, flags.threads, flags.cacheFolder);
     if (!created)
       return created.takeError();
     backend = std::move(*created);
@@ -108,14 +110,7 @@ static Expected<bool> runAll(const Flags &flags) {
     if (Error error = runCase(flags, selected, backend.get(), reporter))
       reporter.fail(std::move(error));
   }
-  bool passed = reporter.finish();
-
-  outs().flush();
-  if (std::error_code error = outs().error()) {
-    outs().clear_error();
-    return createStringError("cannot write the output: " + error.message());
-  }
-  return passed;
+  return reporter.finish();
 }
 
 static Expected<bool> runCommand(ArrayRef<const char *> arguments) {
@@ -131,14 +126,14 @@ static Expected<bool> runCommand(ArrayRef<const char *> arguments) {
   return true;
 }
 
-int main(int argc, char **argv) {
+int ccvRunMain(int argc, char **argv) {
   enum ExitCode : uint8_t { Passed, Failed, Unusable };
 
   InitLLVM llvm(argc, argv);
   Expected<bool> passed = runCommand(ArrayRef(argv, argc).drop_front());
-  if (passed)
+  Error error = passed ? finishOutput() : passed.takeError();
+  if (!error)
     return *passed ? Passed : Failed;
-  WithColor::error(errs(), "ccv-run")
-      << makePrintable(toString(passed.takeError())) << '\n';
+  printError("ccv-run", std::move(error));
   return Unusable;
 }

@@ -3,8 +3,8 @@
 #ifndef CCV_CODEGEN_KERNELOPERANDS_H
 #define CCV_CODEGEN_KERNELOPERANDS_H
 
-#include "ccv/Conversion/CCVToLinalg/Batch.h"
-#include "ccv/Conversion/CCVToLinalg/Tiles.h"
+#include "ccv/Dialect/Utils/Batch.h"
+#include "ccv/Dialect/Utils/Tiles.h"
 
 namespace ccv {
 

@@ -11,7 +11,7 @@
 #ifndef CCV_CODEGEN_POSITIONS_H
 #define CCV_CODEGEN_POSITIONS_H
 
-#include "ccv/Conversion/CCVToLinalg/Batch.h"
+#include "ccv/Dialect/Utils/Batch.h"
 
 namespace ccv {
 

@@ -14,7 +14,14 @@ inline constexpr int64_t maxCaptureCapacity = 8;
 
 /// Words a violation: "C4: bias: expected shape [C] = [2], found [3]".
 Status violation(std::string_view constraint, std::string_view subject,
-                 std::string_view expected, std::string_view found);
+                 std::string_view expected, std::string_view found,
+                 Status::Kind kind = Status::Kind::InvalidValue);
+
+/// The constraints on what the offsets, slots and counts hold.
+enum class Rule : uint8_t { R1, R2, R3, R4, R5, R6 };
+
+/// Words a violation for which there are no values to show.
+Status violation(Rule rule, std::string_view found);
 
 /// Checks C8 to C10, then C1 to C7, then C11, and returns the first violation.
 /// A dynamic size matches any other. Success allocates nothing, since every

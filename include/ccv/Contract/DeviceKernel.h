@@ -3,7 +3,7 @@
 #ifndef CCV_CONTRACT_DEVICEKERNEL_H
 #define CCV_CONTRACT_DEVICEKERNEL_H
 
-#include "ccv/Contract/Status.h"
+#include "ccv/Contract/Constraints.h"
 
 #include <array>
 #include <cstdint>
@@ -29,8 +29,6 @@ inline constexpr int64_t maxGridY = 65535;
 /// The host may not read a call's offsets, slots and counts, so the kernel
 /// checks them, but for R5. For a broken rule it sets a bit of the 32-bit
 /// status word, and never clears one.
-enum class Rule : uint8_t { R1, R2, R3, R4, R5, R6 };
-
 constexpr uint32_t getStatusBit(Rule rule) {
   return 1U << static_cast<unsigned>(rule);
 }

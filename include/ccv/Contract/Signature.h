@@ -34,6 +34,7 @@ enum class Activation : uint8_t { None, SiLU };
 
 /// Returns the activation that ONNX Runtime knows by `name`, if any.
 std::optional<Activation> parseActivation(std::string_view name);
+std::string_view getName(Activation activation);
 
 /// The attributes as the caller gave them, valid or not.
 struct Attributes {
@@ -92,6 +93,29 @@ constexpr Operand getTokens(Form form) {
 
 constexpr bool isOutput(Operand operand) { return operand >= Operand::Output; }
 
+constexpr bool isState(Operand operand) {
+  return operand == Operand::InitialState || operand == Operand::FinalState ||
+         operand == Operand::StatePool;
+}
+
+/// What one dimension of an operand counts.
+enum class Dim : uint8_t {
+  None,
+  Tokens,
+  Sequences,
+  /// B + 1.
+  Offsets,
+  Channels,
+  One,
+  Taps,
+  Capacity,
+  Slots,
+  Samples,
+};
+
+/// Is padded with None.
+std::array<Dim, 3> getDims(Operand operand);
+
 /// Returns the operand's name in the op's syntax and in messages.
 std::string_view getName(Operand operand);
 
@@ -113,10 +137,6 @@ public:
       return Form::Commit;
     return has[Operand::StatePool] || has[Operand::Slots] ? Form::Pooled
                                                           : Form::Varlen;
-  }
-
-  bool operator<(const PerOperand &other) const {
-    return elements < other.elements;
   }
 
 private:

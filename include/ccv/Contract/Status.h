@@ -3,6 +3,7 @@
 #ifndef CCV_CONTRACT_STATUS_H
 #define CCV_CONTRACT_STATUS_H
 
+#include <cstdint>
 #include <string>
 #include <utility>
 
@@ -12,18 +13,29 @@ namespace ccv {
 /// llvm::Error.
 class [[nodiscard]] Status {
 public:
-  static Status success() { return Status(std::string()); }
-  /// `message` must not be empty.
-  static Status failure(std::string message) {
-    return Status(std::move(message));
+  enum class Kind : uint8_t {
+    Success,
+    InvalidValue,
+    InvalidType,
+    /// The machine lacks what the code needs.
+    Unavailable,
+    Other,
+  };
+
+  static Status success() { return {Kind::Success, std::string()}; }
+  static Status failure(std::string message, Kind kind = Kind::Other) {
+    return {kind, std::move(message)};
   }
 
-  bool failed() const { return !message.empty(); }
+  bool failed() const { return kind != Kind::Success; }
+  Kind getKind() const { return kind; }
   const std::string &getMessage() const { return message; }
 
 private:
-  explicit Status(std::string message) : message(std::move(message)) {}
+  Status(Kind kind, std::string message)
+      : kind(kind), message(std::move(message)) {}
 
+  Kind kind;
   std::string message;
 };
 

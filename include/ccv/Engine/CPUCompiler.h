@@ -3,8 +3,8 @@
 #ifndef CCV_ENGINE_CPUCOMPILER_H
 #define CCV_ENGINE_CPUCOMPILER_H
 
-#include "ccv/Engine/Specialization.h"
 #include "ccv/Engine/Stage.h"
+#include "ccv/Runtime/Specialization.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 

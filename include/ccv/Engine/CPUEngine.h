@@ -20,20 +20,23 @@ namespace ccv {
 class CPUEngine {
 public:
   /// Fails if this machine cannot run code for `options.cpu`.
-  static llvm::Expected<std::unique_ptr<CPUEngine>> create(CPUOptions options);
+  static llvm::Expected<std::unique_ptr<CPUEngine>>
+  create(CPUOptions options, std::string cacheFolder = "");
   ~CPUEngine();
 
   /// Checks `call` and runs it. On an error nothing has been written.
-  llvm::Error run(const Call &call, ThreadPool &pool);
+  llvm::Error run(const Call &call, const Executor &executor);
 
   /// Makes sure that `call` has a kernel, and returns the seconds that it took
   /// to compile, now or earlier. Reads no buffer.
   llvm::Expected<double> prepare(const Call &call);
 
-  size_t getNumKernels() const { return kernels.size(); }
+  const CPUOptions &getOptions() const { return options; }
+  KernelCounts getCounts() const { return kernels.getCounts(); }
 
 private:
-  CPUEngine(CPUOptions options, std::unique_ptr<llvm::orc::LLJIT> jit);
+  CPUEngine(CPUOptions options, std::unique_ptr<llvm::orc::LLJIT> jit,
+            std::string cacheFolder, std::string targetName);
 
   llvm::Expected<const KernelCache<HostKernel>::Entry &>
   getKernel(const Call &call);

@@ -3,9 +3,9 @@
 #ifndef CCV_ENGINE_CUDACOMPILER_H
 #define CCV_ENGINE_CUDACOMPILER_H
 
-#include "ccv/Engine/Specialization.h"
 #include "ccv/Engine/Stage.h"
 #include "ccv/Runtime/CUDA/Kernel.h"
+#include "ccv/Runtime/Specialization.h"
 #include "llvm/Support/Error.h"
 
 namespace ccv {
@@ -15,13 +15,19 @@ struct CUDAOptions {
   std::string arch;
   /// A `#ccv.cuda_schedule` to use instead of choosing one, or empty.
   std::string schedule;
+  /// Whether to assemble the PTX, which needs the CUDA Toolkit.
+  bool cubin = false;
 };
 
-/// Compiles a kernel to PTX. Needs neither a driver nor the CUDA Toolkit, and
-/// is safe to call from many threads.
-llvm::Expected<cuda::KernelImage>
-compileForCUDA(const Specialization &specialization,
-               const CUDAOptions &options);
+struct KernelImage {
+  /// PTX, or a cubin.
+  std::string code;
+  cuda::Geometry geometry;
+};
+
+/// Compiles a kernel. Needs no driver, and is safe to call from many threads.
+llvm::Expected<KernelImage> compileForCUDA(const Specialization &specialization,
+                                           const CUDAOptions &options);
 
 /// The same as far as `stage`, as text.
 llvm::Expected<std::string> printForCUDA(const Specialization &specialization,

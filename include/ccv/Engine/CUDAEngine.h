@@ -16,7 +16,8 @@ class CUDAEngine {
 public:
   /// `context` must outlive the engine. It need not be current, now or later.
   static llvm::Expected<std::unique_ptr<CUDAEngine>>
-  create(cuda::Context context, CUDAOptions options);
+  create(cuda::Context context, CUDAOptions options,
+         std::string cacheFolder = "");
   ~CUDAEngine();
 
   /// Checks `call` as far as the host can, and enqueues it. Once the call has
@@ -31,12 +32,15 @@ public:
   /// launch has broken since the last time. Not while another thread launches.
   llvm::Error checkStatus();
 
-  const std::string &getArchitecture() const { return options.arch; }
-  size_t getNumKernels() const { return kernels.size(); }
+  /// Its `arch` is never empty.
+  const CUDAOptions &getOptions() const { return options; }
+  KernelCounts getCounts() const { return kernels.getCounts(); }
 
 private:
-  CUDAEngine(cuda::Context context, CUDAOptions options)
-      : context(context), options(std::move(options)) {}
+  CUDAEngine(cuda::Context context, CUDAOptions given, std::string cacheFolder)
+      : context(context), options(std::move(given)),
+        kernels(std::move(cacheFolder), options.arch + " " + options.schedule) {
+  }
 
   llvm::Expected<const KernelCache<cuda::Kernel>::Entry &>
   getKernel(const Call &call);

@@ -1,4 +1,4 @@
-//===- Errors.h - From Status to llvm::Error --------------------*- C++ -*-===//
+//===- Errors.h - Between Status and llvm::Error ----------------*- C++ -*-===//
 
 #ifndef CCV_ENGINE_ERRORS_H
 #define CCV_ENGINE_ERRORS_H
@@ -8,17 +8,9 @@
 
 namespace ccv {
 
-inline llvm::Error toError(const Status &status) {
-  if (status.failed())
-    return llvm::createStringError(status.getMessage());
-  return llvm::Error::success();
-}
-
-inline Status toStatus(llvm::Error error) {
-  if (error)
-    return Status::failure(llvm::toString(std::move(error)));
-  return Status::success();
-}
+/// toStatus undoes this. Any other error is of the kind Other.
+llvm::Error toError(const Status &status);
+Status toStatus(llvm::Error error);
 
 } // namespace ccv
 

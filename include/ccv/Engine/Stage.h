@@ -3,7 +3,9 @@
 #ifndef CCV_ENGINE_STAGE_H
 #define CCV_ENGINE_STAGE_H
 
-#include <cstdint>
+#include "ccv/Contract/Status.h"
+
+#include <string_view>
 
 namespace ccv {
 
@@ -21,6 +23,10 @@ enum class Stage : uint8_t {
   /// For CPUs only.
   Object,
 };
+
+/// Reads the name of a stage that gives text. An error starts with `subject`.
+Status parseStage(std::string_view subject, std::string_view name, bool onCUDA,
+                  Stage &stage);
 
 } // namespace ccv
 

@@ -12,7 +12,7 @@ struct Call {
   Attributes attributes;
   PerOperand<Buffer> buffers;
 
-  // These hold for a call that has passed checkCall.
+  // These hold for a call that has passed checkTypes.
   Form getForm() const { return buffers.getForm(); }
   /// N, which is 0 for a commit.
   int64_t getNumTokens() const {
@@ -30,8 +30,11 @@ struct Call {
   }
 };
 
-/// Checks all that can be checked without reading a buffer: C1 to C11, the
-/// limits, and that no output overlaps an operand.
+/// Checks C1 to C11 and the limits, which is all that compiling needs.
+Status checkTypes(const Call &call);
+
+/// Checks all that can be checked without reading a buffer: those, the
+/// addresses, and that no output overlaps an operand.
 Status checkCall(const Call &call);
 
 /// Checks R1 to R6. The call must have passed checkCall, and be in host memory.

@@ -4,16 +4,17 @@
 #define CCV_RUNTIME_HOSTLAUNCH_H
 
 #include "ccv/Runtime/Call.h"
-#include "ccv/Runtime/ThreadPool.h"
+#include "ccv/Runtime/Executor.h"
 
 namespace ccv {
 
 /// The entry point of a compiled CPU kernel. It takes KernelArguments.
 using HostKernel = void (*)(const int64_t *arguments);
 
-/// Checks the R rules and then runs `kernel` on the threads of `pool`. The call
+/// Checks the R rules and then runs `kernel` on `executor`. The call
 /// must have passed checkCall, and be one that `kernel` was compiled for.
-Status launchOnHost(HostKernel kernel, const Call &call, ThreadPool &pool);
+Status launchOnHost(HostKernel kernel, const Call &call,
+                    const Executor &executor);
 
 } // namespace ccv
 

@@ -7,8 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "ccv/Codegen/CPU/Passes.h"
-#include "ccv/Conversion/CCVToLinalg/Index.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Dialect/Utils/Index.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -25,7 +25,7 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// Declared in ccv/Runtime/ThreadPool.h.
+/// Declared in ccv/Runtime/Executor.h.
 static constexpr StringLiteral parallelForName = "ccvParallelFor";
 
 namespace {

@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "RuleChecks.h"
+#include "StatusWord.h"
 #include "ThreadEmitter.h"
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Contract/DeviceKernel.h"

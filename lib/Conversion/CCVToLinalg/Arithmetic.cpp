@@ -2,7 +2,7 @@
 
 #include "ccv/Conversion/CCVToLinalg/Arithmetic.h"
 
-#include "ccv/Conversion/CCVToLinalg/Tiles.h"
+#include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"

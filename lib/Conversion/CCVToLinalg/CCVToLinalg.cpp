@@ -7,9 +7,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "ccv/Conversion/CCVToLinalg/Arithmetic.h"
-#include "ccv/Conversion/CCVToLinalg/Batch.h"
-#include "ccv/Conversion/CCVToLinalg/Tiles.h"
-#include "ccv/Conversion/Passes.h"
+#include "ccv/Conversion/CCVToLinalg/Passes.h"
+#include "ccv/Dialect/Utils/Batch.h"
+#include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -20,7 +20,7 @@
 
 namespace ccv {
 #define GEN_PASS_DEF_CONVERTCCVTOLINALGPASS
-#include "ccv/Conversion/Passes.h.inc"
+#include "ccv/Conversion/CCVToLinalg/Passes.h.inc"
 } // namespace ccv
 
 using namespace ccv;

@@ -211,7 +211,7 @@ StatefulOp ccv::createOp(ImplicitLocOpBuilder &b,
 // Verification
 //===----------------------------------------------------------------------===//
 
-static ElementType classify(Type type) {
+ElementType ccv::classify(Type type) {
   if (type.isF32())
     return ElementType::F32;
   if (type.isF16())
@@ -255,15 +255,23 @@ static LogicalResult verifyContainers(StatefulOp op) {
   return success();
 }
 
-static LogicalResult verifyOp(StatefulOp op) {
+Status ccv::checkTypes(const Attributes &attributes,
+                       const PerOperand<ShapedType> &types) {
   llvm::BumpPtrAllocator allocator;
   llvm::StringSaver strings(allocator);
-  PerOperand<ArrayType> types;
+  PerOperand<ArrayType> described;
+  for (Operand operand : allOperands)
+    if (types[operand])
+      described[operand] = describe(*types[operand], strings);
+  return checkSignature(attributes, described);
+}
+
+static LogicalResult verifyOp(StatefulOp op) {
+  PerOperand<ShapedType> types;
   for (Operand operand : allOperands)
     if (Value array = op.getArray(operand))
-      types[operand] = describe(cast<ShapedType>(array.getType()), strings);
-
-  if (Status status = checkSignature(op.getContractAttributes(), types);
+      types[operand] = cast<ShapedType>(array.getType());
+  if (Status status = checkTypes(op.getContractAttributes(), types);
       status.failed())
     return op.emitError(status.getMessage());
   if (failed(verifyContainers(op)))

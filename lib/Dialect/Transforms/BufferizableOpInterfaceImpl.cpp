@@ -1,8 +1,7 @@
 //===- BufferizableOpInterfaceImpl.cpp - Bufferization --------------------===//
 
-#include "ccv/Dialect/Transforms/BufferizableOpInterfaceImpl.h"
-
-#include "ccv/Dialect/IR/CCVOps.h"
+#include "AttachModels.h"
+#include "ccv/Dialect/Transforms/ExternalModels.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 
 using namespace ccv;
@@ -47,13 +46,9 @@ struct Model : DstBufferizableOpInterfaceExternalModel<Model<OpT>, OpT> {
 
 } // namespace
 
-template <typename... OpTs>
-static void attachModels(MLIRContext *context, CCVDialect *) {
-  (OpTs::template attachInterface<Model<OpTs>>(*context), ...);
-}
-
 void ccv::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
-  registry.addExtension(
-      attachModels<VarlenCausalConvOp, PooledCausalConvOp, CommitStateOp>);
+  registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
+    attachToAllOps<Model>(context);
+  });
 }

@@ -33,11 +33,23 @@ static Status openDriver() {
 Status cuda::loadDriver() {
   static const Status status = openDriver();
   if (status.failed())
-    return Status::failure("CUDA is not available: " + status.getMessage());
+    return Status::failure("CUDA is not available: " + status.getMessage(),
+                           Status::Kind::Unavailable);
   return Status::success();
 }
 
 const Driver &cuda::getDriver() { return driver; }
+
+Status PrimaryContext::retain(int ordinal) {
+  CCV_TRY(loadDriver());
+  CCV_TRY(driver.cuDeviceGet(&device, ordinal));
+  return driver.cuDevicePrimaryCtxRetain(&context, device);
+}
+
+PrimaryContext::~PrimaryContext() {
+  if (context)
+    warnOnFailure(driver.cuDevicePrimaryCtxRelease(device));
+}
 
 Status cuda::check(const char *function, Result result) {
   if (result == Result::Success)

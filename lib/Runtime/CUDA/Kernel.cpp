@@ -11,22 +11,21 @@
 using namespace ccv;
 using namespace ccv::cuda;
 
-static Status loadModule(const std::string &ptx, Module &module) {
+static Status loadModule(const char *code, Module &module) {
   std::array<char, 2048> log = {};
   std::array options = {JITOption::ErrorLog, JITOption::ErrorLogSize};
   std::array<void *, 2> values = {log.data(),
                                   reinterpret_cast<void *>(log.size() - 1)};
-  Status status = getDriver().cuModuleLoadDataEx(
-      &module, ptx.c_str(), options.size(), options.data(), values.data());
+  Status status = getDriver().cuModuleLoadDataEx(&module, code, options.size(),
+                                                 options.data(), values.data());
   if (status.failed() && log[0] != '\0')
     return Status::failure(status.getMessage() + ": " + log.data());
   return status;
 }
 
-Status Kernel::load(const KernelImage &image) {
-  geometry = image;
-  geometry.ptx = std::string();
-  CCV_TRY(loadModule(image.ptx, module));
+Status Kernel::load(const char *code, const Geometry &geometry) {
+  this->geometry = geometry;
+  CCV_TRY(loadModule(code, module));
 
   const Driver &driver = getDriver();
   Status status =
@@ -41,27 +40,11 @@ Status Kernel::load(const KernelImage &image) {
 
 Status Kernel::unload() const { return getDriver().cuModuleUnload(module); }
 
-/// A GPU traps on an element that is not aligned to its own size.
-static Status checkElementAlignment(const Call &call) {
-  for (Operand operand : allOperands) {
-    const std::optional<Buffer> &buffer = call.buffers[operand];
-    if (buffer && !buffer->isEmpty() &&
-        reinterpret_cast<uintptr_t>(buffer->data) %
-                getByteWidth(buffer->type.elementType) !=
-            0)
-      return violation("memory", getName(operand),
-                       "an address that is a multiple of the element's size",
-                       "another");
-  }
-  return Status::success();
-}
-
 static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return (lhs + rhs - 1) / rhs;
 }
 
 Status Kernel::launch(const Call &call, Stream stream) const {
-  CCV_TRY(checkElementAlignment(call));
   int64_t positions = call.getNumTokens() +
                       (call.getNumSequences() * geometry.positionsPerSequence);
   int64_t tiles =

@@ -15,8 +15,8 @@ namespace {
 class CPUTarget : public Target {
 public:
   CPUTarget(CPUOptions options, unsigned threads)
-      : engine(cantFail(CPUEngine::create(std::move(options)))), pool(threads) {
-  }
+      : engine(cantFail(CPUEngine::create(std::move(options)))),
+        executor{threads} {}
 
   std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
     size_t page = getpagesize();
@@ -33,14 +33,14 @@ public:
   }
 
   llvm::Error launch(const Call &call) override {
-    return engine->run(call, pool);
+    return engine->run(call, executor);
   }
 
   bool checksBeforeWriting() const override { return true; }
 
 private:
   std::unique_ptr<CPUEngine> engine;
-  ThreadPool pool;
+  Executor executor;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "Target.h"
 #include "ccv/Engine/CUDAEngine.h"
+#include "ccv/Engine/Errors.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,10 @@
 using namespace ccv;
 using namespace ccv::test;
 
-static const llvm::ExitOnError orExit("the CUDA tests cannot run: ");
+template <typename T>
+static auto orExit(T result) {
+  return llvm::ExitOnError("the CUDA tests cannot run: ")(std::move(result));
+}
 
 CUDADevice &test::getDevice() {
   // It is never closed, since the targets that use it live until exit.

@@ -5,6 +5,19 @@
 
 include "mlir/Pass/PassBase.td"
 
+def StageHostBuffersPass : Pass<"ccv-cuda-stage-host-buffers"> {
+  let summary = "Give each op device copies of the module's own buffers";
+  let description = [{
+    An operand that may come from a `memref.alloc`, `memref.alloca` or
+    `memref.global` is copied to the device before the op, and back after it.
+    The GPU must be able to reach all other operands as they are.
+  }];
+  let dependentDialects = [
+    "::mlir::gpu::GPUDialect",
+    "::mlir::memref::MemRefDialect",
+  ];
+}
+
 def ChooseCUDASchedulePass : Pass<"ccv-cuda-choose-schedule"> {
   let summary = "Attach a CUDA schedule to each op that has none";
   let description = [{

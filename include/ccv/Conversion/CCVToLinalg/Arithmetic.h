@@ -9,8 +9,8 @@
 #ifndef CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H
 #define CCV_CONVERSION_CCVTOLINALG_ARITHMETIC_H
 
-#include "ccv/Conversion/CCVToLinalg/Index.h"
 #include "ccv/Dialect/IR/CCVInterfaces.h"
+#include "ccv/Dialect/Utils/Index.h"
 
 namespace ccv {
 

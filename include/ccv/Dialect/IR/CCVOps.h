@@ -3,6 +3,7 @@
 #ifndef CCV_DIALECT_IR_CCVOPS_H
 #define CCV_DIALECT_IR_CCVOPS_H
 
+#include "ccv/Contract/Status.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -16,6 +17,12 @@
 #include "ccv/Dialect/IR/CCVOps.h.inc"
 
 namespace ccv {
+
+ElementType classify(mlir::Type elementType);
+
+/// Checks C1 to C11 on the types that an op's operands have, or would have.
+Status checkTypes(const Attributes &attributes,
+                  const PerOperand<mlir::ShapedType> &types);
 
 /// Creates the op of the form that `arrays` belong to.
 StatefulOp createOp(mlir::ImplicitLocOpBuilder &b,

@@ -74,6 +74,7 @@ class CCV_ConvOp<string mnemonic, string form, list<string> clauses>
     DefaultValuedStrAttr<StrAttr, "none">:$activation,
     DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation,
     DefaultValuedAttr<CCV_Int64Attr, "0">:$state_update_capacity);
+  let hasCanonicalizer = 1;
 
   let assemblyFormat = [{
     oilist(`activation` `(` $activation `)`

@@ -74,6 +74,24 @@ Status loadDriver();
 /// loadDriver must have succeeded.
 const Driver &getDriver();
 
+/// Holds on to a device's primary context.
+class PrimaryContext {
+public:
+  PrimaryContext() = default;
+  PrimaryContext(const PrimaryContext &) = delete;
+  PrimaryContext &operator=(const PrimaryContext &) = delete;
+  ~PrimaryContext();
+
+  /// Loads the driver too. Call it once.
+  Status retain(int ordinal);
+  Context get() const { return context; }
+  int getDevice() const { return device; }
+
+private:
+  int device = 0;
+  Context context = nullptr;
+};
+
 /// Runs `action`, which returns a Status, with `context` current, and then
 /// restores the context that was.
 template <typename Action>

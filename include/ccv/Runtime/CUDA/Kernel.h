@@ -8,9 +8,8 @@
 
 namespace ccv::cuda {
 
-/// A compiled kernel, and the part of its schedule that decides the grid.
-struct KernelImage {
-  std::string ptx;
+/// The part of a kernel's schedule that decides the grid.
+struct Geometry {
   int64_t positionsPerTile = 1;
   int64_t positionsPerSequence = 1;
   int64_t threadsPerBlock = 1;
@@ -20,8 +19,9 @@ struct KernelImage {
 /// A kernel in one context, which must be current for every method.
 class Kernel {
 public:
-  /// If this fails, there is nothing to unload.
-  Status load(const KernelImage &image);
+  /// `code` is a cubin, or PTX that ends in a null. If this fails, there is
+  /// nothing to unload.
+  Status load(const char *code, const Geometry &geometry);
   Status unload() const;
 
   /// Enqueues the call, which must have passed checkCall and be one that the
@@ -34,8 +34,7 @@ public:
   Status takeStatusWord(uint32_t &word) const;
 
 private:
-  /// Without its PTX.
-  KernelImage geometry;
+  Geometry geometry;
   Module module = nullptr;
   Function function = nullptr;
   Pointer statusWord = 0;

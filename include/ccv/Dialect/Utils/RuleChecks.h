@@ -1,0 +1,27 @@
+//===- RuleChecks.h - The R rules, as IR ------------------------*- C++ -*-===//
+
+#ifndef CCV_DIALECT_UTILS_RULECHECKS_H
+#define CCV_DIALECT_UTILS_RULECHECKS_H
+
+#include "ccv/Contract/Constraints.h"
+#include "ccv/Dialect/Utils/Batch.h"
+
+namespace ccv {
+
+/// Emits what happens where the i1 `holds` is false.
+using RequireFn = llvm::function_ref<void(Rule rule, mlir::Value holds)>;
+
+/// R1 and R3, on the ends of the offsets.
+void buildBatchChecks(LocBuilder &b, const Batch &batch, RequireFn require);
+
+/// R2, R4 and R6, for one sequence.
+void buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
+                         RequireFn require);
+
+/// R5, for the slot that one sequence writes. It loops over all the others.
+void buildConflictChecks(LocBuilder &b, const Batch &batch, Index index,
+                         RequireFn require);
+
+} // namespace ccv
+
+#endif // CCV_DIALECT_UTILS_RULECHECKS_H

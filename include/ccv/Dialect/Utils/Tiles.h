@@ -1,0 +1,51 @@
+//===- Tiles.h - Slices of tensors and memrefs ------------------*- C++ -*-===//
+//
+// An "array" is a tensor or a memref. A function that writes one returns the
+// value to use from then on: the new tensor, or the same memref.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_DIALECT_UTILS_TILES_H
+#define CCV_DIALECT_UTILS_TILES_H
+
+#include "ccv/Dialect/Utils/Index.h"
+
+namespace ccv {
+
+/// What a slice takes from one dimension.
+struct Span {
+  /// Takes one index, and drops the dimension.
+  /*implicit*/ Span(Index index) : begin(index), size(1), isDropped(true) {}
+  /// Takes `size` indices, `step` apart.
+  Span(Index begin, Index size, Index step = 1)
+      : begin(begin), size(size), step(step) {}
+
+  Index begin;
+  Index size;
+  Index step = 1;
+  bool isDropped = false;
+};
+
+Index getSize(LocBuilder &b, mlir::Value array, int64_t dim);
+
+/// Reads `array[position]`, from an array of one dimension.
+mlir::Value loadElement(LocBuilder &b, mlir::Value array, Index position);
+
+mlir::Value getSlice(LocBuilder &b, mlir::Value array,
+                     llvm::ArrayRef<Span> spans);
+
+/// Has `write` replace the contents of one slice of `array`.
+mlir::Value updateSlice(LocBuilder &b, mlir::Value array,
+                        llvm::ArrayRef<Span> spans,
+                        llvm::function_ref<mlir::Value(mlir::Value)> write);
+
+mlir::Value buildCopy(LocBuilder &b, mlir::Value from, mlir::Value to);
+mlir::Value buildTranspose(LocBuilder &b, mlir::Value from, mlir::Value to);
+mlir::Value buildZeroFill(LocBuilder &b, mlir::Value to);
+
+/// Returns what `op`, which has one destination, has written.
+mlir::Value getWrittenArray(mlir::Operation *op);
+
+} // namespace ccv
+
+#endif // CCV_DIALECT_UTILS_TILES_H

@@ -1,0 +1,68 @@
+//===- Specialization.h - What a kernel is compiled for ---------*- C++ -*-===//
+
+#ifndef CCV_RUNTIME_SPECIALIZATION_H
+#define CCV_RUNTIME_SPECIALIZATION_H
+
+#include "ccv/Runtime/Call.h"
+
+#include <type_traits>
+
+namespace ccv {
+
+enum class Layout : uint8_t {
+  Absent,
+  /// Row-major, but for any stride between tokens, sequences or slots.
+  Packed,
+  /// A state whose channels have unit stride, instead of its samples.
+  Transposed,
+  /// Has any strides.
+  Strided,
+};
+
+/// All that generated code depends on. N, B, C, S, addresses and alignment are
+/// not part of it, so a change in those never compiles anything.
+struct Specialization {
+  /// The call must have passed checkTypes. Its sizes but K, U and W may be
+  /// dynamic, and so may its strides.
+  static Specialization get(const Call &call);
+
+  /// Checks that a kernel for this can run `call`, which passed checkTypes.
+  Status checkAccepts(const Call &call) const;
+
+  Layout getLayout(Operand operand) const {
+    return layouts[static_cast<size_t>(operand)];
+  }
+  void setLayout(Operand operand, Layout layout) {
+    layouts[static_cast<size_t>(operand)] = layout;
+  }
+  bool has(Operand operand) const {
+    return getLayout(operand) != Layout::Absent;
+  }
+  Attributes getAttributes() const {
+    return {std::string(getName(activation)), dilation, captureCapacity};
+  }
+  ArrayType getType(Operand operand) const;
+  /// The strides that the operand's layout fixes. The others are dynamic.
+  ArrayType::Extents getStrides(Operand operand) const;
+
+  /// Equal exactly where the specializations are.
+  std::string_view getBytes() const {
+    return {reinterpret_cast<const char *>(this), sizeof(*this)};
+  }
+
+  int64_t taps = 1;
+  int64_t dilation = 1;
+  int64_t captureCapacity = 0;
+  int64_t stateWidth = 0;
+  Activation activation = Activation::None;
+  ElementType dataType = ElementType::F32;
+  ElementType weightType = ElementType::F32;
+  std::array<Layout, allOperands.size()> layouts = {};
+  std::array<uint8_t, 6> padding = {};
+};
+
+static_assert(std::has_unique_object_representations_v<Specialization>);
+
+} // namespace ccv
+
+#endif // CCV_RUNTIME_SPECIALIZATION_H

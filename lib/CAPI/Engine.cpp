@@ -1,0 +1,141 @@
+//===- Engine.cpp - Compile and launch kernels from C ---------------------===//
+
+#include "ccv-c/Engine.h"
+#include "ccv/Contract/Constraints.h"
+#include "ccv/Engine/CPUEngine.h"
+#include "ccv/Engine/CUDAEngine.h"
+#include "ccv/Engine/Errors.h"
+#include "ccv/Runtime/CBoundary.h"
+
+using namespace ccv;
+
+/// Has one of the two engines.
+struct CcvEngine {
+  std::unique_ptr<CPUEngine> cpu;
+  cuda::PrimaryContext primaryContext;
+  std::unique_ptr<CUDAEngine> cuda;
+
+  template <typename Fn>
+  auto visit(Fn action) {
+    return cpu ? action(*cpu) : action(*cuda);
+  }
+};
+
+const char *ccvGetVersion() { return CCV_VERSION; }
+
+static Status initialize(CcvEngine &engine, const CcvEngineOptions &options) {
+  std::string folder = options.cacheFolder ? options.cacheFolder : "";
+  if (options.target == CcvCPU) {
+    CPUOptions cpu;
+    if (options.architecture)
+      cpu.cpu = options.architecture;
+    return toStatus(CPUEngine::create(cpu, folder).moveInto(engine.cpu));
+  }
+  if (options.target != CcvCUDA)
+    return violation("argument", "target", "a CcvTarget",
+                     std::to_string(options.target));
+
+  auto *context = static_cast<cuda::Context>(options.context);
+  if (!context) {
+    CCV_TRY(engine.primaryContext.retain(options.device));
+    context = engine.primaryContext.get();
+  }
+  CUDAOptions cuda{options.architecture ? options.architecture : ""};
+  return toStatus(
+      CUDAEngine::create(context, cuda, folder).moveInto(engine.cuda));
+}
+
+CcvStatus ccvCreateEngine(const CcvEngineOptions *options, CcvEngine **engine,
+                          CcvMessage message) {
+  constexpr size_t firstSize =
+      offsetof(CcvEngineOptions, cacheFolder) + sizeof(const char *);
+  return runForC(message, [&] {
+    CCV_TRY(checkPointer("engine", static_cast<const void *>(engine)));
+    *engine = nullptr;
+    CcvEngineOptions known = {};
+    if (options)
+      CCV_TRY(readStruct("options", options, firstSize, &known, sizeof(known)));
+    auto created = std::make_unique<CcvEngine>();
+    CCV_TRY(initialize(*created, known));
+    *engine = created.release();
+    return Status::success();
+  });
+}
+
+void ccvDestroyEngine(CcvEngine *engine) { delete engine; }
+
+template <typename Action>
+static CcvStatus withRequest(CcvEngine *engine, const CcvCall *call,
+                             char *message, Action action) {
+  return runForC(message, [&] {
+    CCV_TRY(checkPointer("engine", engine));
+    Request request;
+    CCV_TRY(request.read(call));
+    return action(request);
+  });
+}
+
+CcvStatus ccvCompile(CcvEngine *engine, const CcvCall *call,
+                     CcvMessage message) {
+  return withRequest(engine, call, message, [&](const Request &request) {
+    return toStatus(engine->visit([&](auto &target) {
+      return target.prepare(request.call).takeError();
+    }));
+  });
+}
+
+CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call,
+                    CcvMessage message) {
+  return withRequest(engine, call, message, [&](const Request &request) {
+    return toStatus(engine->cpu
+                        ? engine->cpu->run(request.call, request.executor)
+                        : engine->cuda->launch(request.call, request.stream));
+  });
+}
+
+CcvStatus ccvCheckStatus(CcvEngine *engine, CcvMessage message) {
+  return runForC(message, [&] {
+    CCV_TRY(checkPointer("engine", engine));
+    return engine->cuda ? toStatus(engine->cuda->checkStatus())
+                        : Status::success();
+  });
+}
+
+CcvStatus ccvPrintKernel(CcvEngine *engine, const CcvCall *call,
+                         const char *stage, CcvTextSink sink, void *context,
+                         CcvMessage message) {
+  return withRequest(engine, call, message, [&](const Request &request) {
+    CCV_TRY(checkPointer("stage", stage));
+    CCV_TRY(checkPointer("sink", reinterpret_cast<const void *>(sink)));
+    CCV_TRY(checkTypes(request.call));
+    Stage parsed = Stage::CCV;
+    CCV_TRY(parseStage("stage", stage, /*onCUDA=*/!engine->cpu, parsed));
+
+    Specialization kernel = Specialization::get(request.call);
+    std::unique_lock lock = lockCompiler();
+    llvm::Expected<std::string> text =
+        engine->cpu ? compileForCPU(kernel, engine->cpu->getOptions(), parsed)
+                    : printForCUDA(kernel, engine->cuda->getOptions(), parsed);
+    lock.unlock();
+    if (text)
+      sink(context, text->c_str(), text->size());
+    return toStatus(text.takeError());
+  });
+}
+
+CcvStatus ccvGetStatistics(CcvEngine *engine, CcvStatistics *statistics,
+                           CcvMessage message) {
+  constexpr size_t firstSize =
+      offsetof(CcvStatistics, kernelsFromDisk) + sizeof(int64_t);
+  return runForC(message, [&] {
+    CCV_TRY(checkPointer("engine", engine));
+    CcvStatistics known = {};
+    CCV_TRY(
+        readStruct("statistics", statistics, firstSize, &known, sizeof(known)));
+    KernelCounts counts =
+        engine->visit([](auto &target) { return target.getCounts(); });
+    statistics->compiledKernels = counts.compiled;
+    statistics->kernelsFromDisk = counts.fromDisk;
+    return Status::success();
+  });
+}

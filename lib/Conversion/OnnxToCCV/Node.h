@@ -1,0 +1,52 @@
+//===- Node.h - An ONNX node, with no ONNX dialect --------------*- C++ -*-===//
+
+#ifndef CCV_LIB_CONVERSION_ONNXTOCCV_NODE_H
+#define CCV_LIB_CONVERSION_ONNXTOCCV_NODE_H
+
+#include "ccv/Contract/Status.h"
+#include "ccv/Dialect/IR/CCVOps.h"
+#include "ccv/Dialect/Utils/Index.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace ccv {
+
+class Node {
+public:
+  explicit Node(mlir::Operation *op) : op(op) {}
+
+  mlir::Location getLoc() const { return op->getLoc(); }
+
+  /// Checks that the node has nothing beyond its schema, and only tensors.
+  Status checkSchema(size_t maxInputs, size_t maxOutputs,
+                     llvm::ArrayRef<llvm::StringRef> attributes) const;
+
+  /// These leave `value` as it is if the attribute is absent.
+  Status read(llvm::StringRef name, std::string &value) const;
+  Status read(llvm::StringRef name, int64_t &value) const;
+
+  /// These return null for what is absent.
+  mlir::Value getInput(size_t index) const;
+  mlir::TensorType getOutputType(size_t index) const;
+
+  /// The type of an input, with `rank` dynamic sizes if it has no rank.
+  mlir::RankedTensorType getInputType(size_t index, int64_t rank) const;
+  /// The input, cast to that type.
+  mlir::Value getInput(LocBuilder &b, size_t index, int64_t rank) const;
+
+  /// Checks that each result could hold a value of the type that it is given.
+  Status checkOutputs(llvm::ArrayRef<mlir::Type> types) const;
+  /// Replaces the results, casting where their types say more or less.
+  void replace(mlir::PatternRewriter &rewriter, mlir::ValueRange values) const;
+
+private:
+  mlir::Operation *op;
+};
+
+// Each replaces the node, or else changes nothing and says why.
+
+Status importVarlen(const Node &node, mlir::PatternRewriter &rewriter);
+Status importDense(const Node &node, mlir::PatternRewriter &rewriter);
+
+} // namespace ccv
+
+#endif // CCV_LIB_CONVERSION_ONNXTOCCV_NODE_H

@@ -1,0 +1,59 @@
+//===- Varlen.cpp - Import VarlenCausalConvWithState ----------------------===//
+
+#include "Node.h"
+#include "ccv/Dialect/Utils/Tiles.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace ccv;
+using namespace mlir;
+
+/// The node's inputs in order, with their ranks.
+static constexpr std::pair<Operand, int64_t> inputs[] = {
+    {Operand::Input, 2},        {Operand::Weight, 3},
+    {Operand::Offsets, 1},      {Operand::Bias, 1},
+    {Operand::InitialState, 3}, {Operand::CaptureCount, 1}};
+
+Status ccv::importVarlen(const Node &node, PatternRewriter &rewriter) {
+  Attributes attributes;
+  CCV_TRY(
+      node.checkSchema(std::size(inputs), 3,
+                       {"activation", "dilation", "state_update_capacity"}));
+  CCV_TRY(node.read("activation", attributes.activation));
+  CCV_TRY(node.read("dilation", attributes.dilation));
+  CCV_TRY(node.read("state_update_capacity", attributes.captureCapacity));
+
+  PerOperand<ShapedType> types;
+  for (auto [index, input] : llvm::enumerate(inputs))
+    if (ShapedType type = node.getInputType(index, input.second))
+      types[input.first] = type;
+  types[Operand::Output] = types[Operand::Input];
+  types[Operand::FinalState] = types[Operand::InitialState];
+  CCV_TRY(checkTypes(attributes, types));
+  ShapedType tokens = *types[Operand::Input];
+  ShapedType states = *types[Operand::InitialState];
+  CCV_TRY(node.checkOutputs(
+      {tokens, states,
+       tokens.clone({states.getDimSize(0), attributes.captureCapacity,
+                     tokens.getDimSize(1)})}));
+
+  LocBuilder b(node.getLoc(), rewriter);
+  SmallVector<Value> values;
+  for (auto [index, input] : llvm::enumerate(inputs))
+    values.push_back(node.getInput(b, index, input.second));
+  SmallVector<Value> results =
+      VarlenCausalConvOp::createWithEmptyDestinations(
+          b, b.getLoc(), values[0], values[1], values[2], values[3], values[4],
+          values[5], attributes)
+          .getResults();
+  // With no capacity, the capture has no elements to compute.
+  if (results.size() == 2 && node.getOutputType(2)) {
+    SmallVector<OpFoldResult> sizes = {
+        getSize(b, values[4], 0).getFoldResult(b), b.getIndexAttr(0),
+        getSize(b, values[0], 1).getFoldResult(b)};
+    results.push_back(
+        tensor::EmptyOp::create(b, sizes, tokens.getElementType()));
+  }
+  node.replace(rewriter, results);
+  return Status::success();
+}

@@ -1,0 +1,75 @@
+//===- Canonicalization.cpp - Simpler forms of an op ----------------------===//
+
+#include "ccv/Dialect/IR/CCVOps.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace ccv;
+using namespace mlir;
+
+/// Replaces `op` with one that lacks the `dropped` operands. Only the last
+/// result can be among those, and it must have no uses.
+static void rebuild(PatternRewriter &rewriter, StatefulOp op,
+                    ArrayRef<Operand> dropped, const Attributes &attributes) {
+  PerOperand<Value> arrays;
+  for (Operand operand : allOperands)
+    if (op.getArray(operand) && !llvm::is_contained(dropped, operand))
+      arrays[operand] = op.getArray(operand);
+
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  StatefulOp rebuilt = createOp(b, arrays, attributes);
+  rebuilt->setDiscardableAttrs(llvm::to_vector(op->getDiscardableAttrs()));
+  SmallVector<Value> results(rebuilt->getResults());
+  results.resize(op->getNumResults());
+  rewriter.replaceOp(op, results);
+}
+
+template <typename OpT>
+static LogicalResult renameSwish(OpT op, PatternRewriter &rewriter) {
+  if (op.getActivation() != "swish")
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op.setActivation("silu"); });
+  return success();
+}
+
+/// A bias of -0 stays, since it can change the sign of a zero.
+template <typename OpT>
+static LogicalResult dropZeroBias(OpT op, PatternRewriter &rewriter) {
+  if (!op.getBias() || !matchPattern(op.getBias(), m_PosZeroFloat()))
+    return failure();
+  rebuild(rewriter, op, Operand::Bias, op.getContractAttributes());
+  return success();
+}
+
+template <typename OpT>
+static LogicalResult dropUnusedCapture(OpT op, PatternRewriter &rewriter) {
+  Value update = op.getStateUpdate();
+  bool isUnused = update ? isa<TensorType>(update.getType()) &&
+                               op.getResults().back().use_empty()
+                         : op.getStateUpdateCapacity() > 0;
+  if (!isUnused)
+    return failure();
+  Attributes attributes = op.getContractAttributes();
+  attributes.captureCapacity = 0;
+  rebuild(rewriter, op, {Operand::CaptureCount, Operand::StateUpdate},
+          attributes);
+  return success();
+}
+
+template <typename OpT>
+static void populatePatterns(RewritePatternSet &patterns) {
+  patterns.add(renameSwish<OpT>)
+      .add(dropZeroBias<OpT>)
+      .add(dropUnusedCapture<OpT>);
+}
+
+void VarlenCausalConvOp::getCanonicalizationPatterns(
+    RewritePatternSet &patterns, MLIRContext *) {
+  populatePatterns<VarlenCausalConvOp>(patterns);
+}
+
+void PooledCausalConvOp::getCanonicalizationPatterns(
+    RewritePatternSet &patterns, MLIRContext *) {
+  populatePatterns<PooledCausalConvOp>(patterns);
+}

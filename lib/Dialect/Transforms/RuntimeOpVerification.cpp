@@ -1,0 +1,115 @@
+//===- RuntimeOpVerification.cpp - Run-time checks ------------------------===//
+
+#include "AttachModels.h"
+#include "ccv/Dialect/Transforms/ExternalModels.h"
+#include "ccv/Dialect/Utils/RuleChecks.h"
+#include "ccv/Dialect/Utils/Tiles.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
+
+using namespace ccv;
+using namespace mlir;
+
+static constexpr const char *found = "otherwise at run time";
+
+using AssertFn = function_ref<void(Value holds, const Status &violation)>;
+
+/// Returns the constraint that gives the operand's shape.
+static const char *getShapeConstraint(Operand operand) {
+  switch (operand) {
+  case Operand::Input:
+    return "C1";
+  case Operand::Weight:
+    return "C2";
+  case Operand::Offsets:
+    return "C3";
+  case Operand::Bias:
+    return "C4";
+  case Operand::CaptureCount:
+  case Operand::Captured:
+  case Operand::Accepted:
+    return "C6";
+  case Operand::Output:
+  case Operand::FinalState:
+  case Operand::StateUpdate:
+    return "C11";
+  default:
+    return "C5";
+  }
+}
+
+static void checkSizes(LocBuilder &b, const Batch &batch, AssertFn check) {
+  StatefulOp op = batch.getOp();
+  auto require = [&](Operand operand, Value holds, const Twine &expected) {
+    check(holds, violation(getShapeConstraint(operand), getName(operand),
+                           expected.str(), found));
+  };
+  require(getTokens(op.getForm()), isLess(b, 0, batch.getNumChannels()),
+          "at least 1 channel");
+  if (op.getForm() == Form::Varlen)
+    require(Operand::Offsets, isLess(b, 0, batch.getNumSequences()),
+            "at least 2 elements");
+  if (op.getForm() == Form::Pooled) {
+    require(Operand::Offsets, isAtMost(b, 0, batch.getNumSequences()),
+            "at least 1 element");
+    require(Operand::StatePool,
+            isAtMost(b, op.getHistorySize(), batch.getStateWidth()),
+            "W of at least P");
+  }
+
+  const std::tuple<Dim, const char *, Index> sizes[] = {
+      {Dim::Tokens, "N", batch.getNumTokens()},
+      {Dim::Sequences, "B", batch.getNumSequences()},
+      {Dim::Channels, "C", batch.getNumChannels()},
+      {Dim::One, "1", 1},
+      {Dim::Capacity, "U", batch.getCapacity()},
+      {Dim::Samples, op.getForm() == Form::Varlen ? "P" : "W",
+       batch.getStateWidth()}};
+  for (Operand operand : allOperands)
+    for (auto [position, dim] : llvm::enumerate(getDims(operand)))
+      for (const auto &[counted, symbol, size] : sizes)
+        if (Value array = op.getArray(operand); array && counted == dim)
+          require(operand, isEqual(b, getSize(b, array, position), size),
+                  Twine(symbol) + " in dimension " + Twine(position));
+}
+
+namespace {
+
+template <typename OpT>
+struct Model : RuntimeVerifiableOpInterface::ExternalModel<Model<OpT>, OpT> {
+  void generateRuntimeVerification(
+      Operation *op, OpBuilder &builder, Location loc,
+      function_ref<std::string(Operation *, StringRef)> describe) const {
+    LocBuilder b(loc, builder);
+    auto check = [&](Value holds, const Status &violation) {
+      if (!isOneInteger(holds) && getConstantIntValue(holds) != -1)
+        cf::AssertOp::create(b, holds, describe(op, violation.getMessage()));
+    };
+    auto require = [&](Rule rule, Value holds) {
+      check(holds, violation(rule, found));
+    };
+
+    Batch batch(b, cast<StatefulOp>(op), Batch::Trust::Checked);
+    checkSizes(b, batch, check);
+    buildBatchChecks(b, batch, require);
+    buildFor(b, 0, batch.getNumSequences(), 1, [&](Index index) {
+      buildSequenceChecks(b, batch, index, require);
+      if (OpT::getForm() != Form::Varlen)
+        buildConflictChecks(b, batch, index, require);
+    });
+  }
+};
+
+} // namespace
+
+void ccv::registerRuntimeVerifiableOpInterfaceExternalModels(
+    DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
+    context->loadDialect<cf::ControlFlowDialect, memref::MemRefDialect,
+                         scf::SCFDialect>();
+    attachToAllOps<Model>(context);
+  });
+}

@@ -1,0 +1,296 @@
+//===- TilingInterfaceImpl.cpp - Tiling along channels --------------------===//
+//
+// An op has two loops, over its tokens and over its channels. Channels are
+// independent. Tiles of tokens would each need the samples before them, and
+// would all write the same states, so a tile always has every token.
+//
+//===----------------------------------------------------------------------===//
+
+#include "AttachModels.h"
+#include "ccv/Dialect/Transforms/ExternalModels.h"
+#include "ccv/Dialect/Utils/Tiles.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
+#include "mlir/Interfaces/TilingInterface.h"
+
+using namespace ccv;
+using namespace mlir;
+
+using Extents = SmallVector<OpFoldResult>;
+
+namespace {
+
+/// A box within an operand, or within the loops.
+struct Tile {
+  Extents offsets, sizes;
+};
+
+} // namespace
+
+static constexpr size_t tokenLoop = 0, channelLoop = 1;
+
+static Operand getRole(StatefulOp op, OpOperand &use) {
+  return *llvm::find_if(
+      allOperands, [&](Operand operand) { return op.getUse(operand) == &use; });
+}
+
+static OpOperand &getDestination(Operation *op, unsigned result) {
+  return *cast<DestinationStyleOpInterface>(op).getDpsInitOperand(result);
+}
+
+static std::optional<size_t> findChannelDim(Operand operand) {
+  std::array dims = getDims(operand);
+  auto *found = llvm::find(dims, Dim::Channels);
+  if (found == dims.end())
+    return std::nullopt;
+  return found - dims.begin();
+}
+
+static Tile getWhole(OpBuilder &builder, Value array) {
+  LocBuilder b(array.getLoc(), builder);
+  Tile tile;
+  for (int64_t dim : llvm::seq(cast<ShapedType>(array.getType()).getRank())) {
+    tile.offsets.push_back(b.getIndexAttr(0));
+    tile.sizes.push_back(getSize(b, array, dim).getFoldResult(b));
+  }
+  return tile;
+}
+
+static Tile getAllLoops(OpBuilder &b, StatefulOp op) {
+  Tile tokens = getWhole(b, op.getArray(getTokens(op.getForm())));
+  return {{b.getIndexAttr(0), b.getIndexAttr(0)},
+          {tokens.sizes.front(), tokens.sizes.back()}};
+}
+
+static bool isSameSize(OpFoldResult lhs, OpFoldResult rhs) {
+  auto getDefinition = [](OpFoldResult size) {
+    auto value = dyn_cast<Value>(size);
+    return value ? value.getDefiningOp() : nullptr;
+  };
+  auto matchOperands = [](Value left, Value right) {
+    return success(isEqualConstantIntOrValue(left, right));
+  };
+  Operation *left = getDefinition(lhs);
+  Operation *right = getDefinition(rhs);
+  return isEqualConstantIntOrValue(lhs, rhs) ||
+         (isa_and_present<tensor::DimOp, memref::DimOp>(left) && right &&
+          OperationEquivalence::isEquivalentTo(
+              left, right, matchOperands, nullptr,
+              OperationEquivalence::IgnoreLocations));
+}
+
+/// Returns the part of an operand that a tile of the loops covers.
+static Tile getOperandTile(OpBuilder &b, StatefulOp op, OpOperand &use,
+                           const Tile &loops) {
+  Tile tile = getWhole(b, use.get());
+  if (std::optional<size_t> dim = findChannelDim(getRole(op, use))) {
+    tile.offsets[*dim] = loops.offsets[channelLoop];
+    tile.sizes[*dim] = loops.sizes[channelLoop];
+  }
+  return tile;
+}
+
+/// The reverse. Fails unless `tile` is whole but for its channels.
+static FailureOr<Tile> getLoopTile(OpBuilder &b, StatefulOp op, OpOperand &use,
+                                   const Tile &tile) {
+  std::optional<size_t> channels = findChannelDim(getRole(op, use));
+  if (!channels)
+    return failure();
+  for (auto [dim, size] : llvm::enumerate(getWhole(b, use.get()).sizes))
+    if (dim != channels && !isSameSize(size, tile.sizes[dim]))
+      return failure();
+  Tile loops = getAllLoops(b, op);
+  loops.offsets[channelLoop] = tile.offsets[*channels];
+  loops.sizes[channelLoop] = tile.sizes[*channels];
+  return loops;
+}
+
+static Operation *createSlice(OpBuilder &b, Value array, const Tile &tile) {
+  Extents steps(tile.sizes.size(), b.getIndexAttr(1));
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractSliceOp::create(b, array.getLoc(), array,
+                                          tile.offsets, tile.sizes, steps);
+  return memref::SubViewOp::create(b, array.getLoc(), array, tile.offsets,
+                                   tile.sizes, steps);
+}
+
+/// Upstream tiles a scratch copy of the op, whose destinations are the new
+/// loop's arguments. An update in place must then read from there too, or
+/// bufferization would copy all the states.
+static bool updatesStateInPlace(StatefulOp op) {
+  Value initial = op.getArray(Operand::InitialState);
+  Value final = op.getArray(Operand::FinalState);
+  if (!initial || initial == final)
+    return static_cast<bool>(initial);
+  auto carried = dyn_cast<BlockArgument>(final);
+  auto loop = dyn_cast<LoopLikeOpInterface>(op->getParentOp());
+  OpOperand *init = loop && carried ? loop.getTiedLoopInit(carried) : nullptr;
+  return op->use_empty() && init && init->get() == initial;
+}
+
+static TilingResult tileChannels(OpBuilder &b, StatefulOp op,
+                                 const Tile &loops) {
+  TilingResult result;
+  bool isInPlace = updatesStateInPlace(op);
+  PerOperand<Value> arrays;
+  for (Operand operand : allOperands) {
+    OpOperand *use = op.getUse(operand);
+    if (!use || (isInPlace && operand == Operand::InitialState))
+      continue;
+    arrays[operand] = use->get();
+    if (!findChannelDim(operand))
+      continue;
+    result.generatedSlices.push_back(
+        createSlice(b, use->get(), getOperandTile(b, op, *use, loops)));
+    arrays[operand] = result.generatedSlices.back()->getResult(0);
+  }
+  if (isInPlace)
+    arrays[Operand::InitialState] = arrays[Operand::FinalState];
+
+  LocBuilder nested(op.getLoc(), b);
+  StatefulOp tiled = createOp(nested, arrays, op.getContractAttributes());
+  tiled->setDiscardableAttrs(llvm::to_vector(op->getDiscardableAttrs()));
+  result.tiledOps.push_back(tiled);
+  llvm::append_range(result.tiledValues, tiled->getResults());
+  return result;
+}
+
+static LogicalResult unpack(const FailureOr<Tile> &tile,
+                            SmallVectorImpl<OpFoldResult> &offsets,
+                            SmallVectorImpl<OpFoldResult> &sizes) {
+  if (failed(tile))
+    return failure();
+  offsets.assign(tile->offsets);
+  sizes.assign(tile->sizes);
+  return success();
+}
+
+/// Fails unless the operands' tiles all have the same channels.
+static FailureOr<Tile> getCommonLoopTile(OpBuilder &b, Operation *op,
+                                         ArrayRef<unsigned> operands,
+                                         ArrayRef<Extents> offsets,
+                                         ArrayRef<Extents> sizes) {
+  FailureOr<Tile> common;
+  for (auto [i, operand] : llvm::enumerate(operands)) {
+    FailureOr<Tile> loops =
+        getLoopTile(b, cast<StatefulOp>(op), op->getOpOperand(operand),
+                    {offsets[i], sizes[i]});
+    if (failed(loops) ||
+        (i > 0 && (loops->offsets != common->offsets ||
+                   loops->sizes.back() != common->sizes.back())))
+      return failure();
+    common = loops;
+  }
+  return common;
+}
+
+namespace {
+
+template <typename OpT>
+struct Model : TilingInterface::ExternalModel<Model<OpT>, OpT> {
+  /// As a reduction, the tokens are left alone by drivers that pick the loops.
+  SmallVector<utils::IteratorType> getLoopIteratorTypes(Operation *) const {
+    return {utils::IteratorType::reduction, utils::IteratorType::parallel};
+  }
+
+  SmallVector<Range> getIterationDomain(Operation *op, OpBuilder &b) const {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(op);
+    return llvm::map_to_vector(
+        getAllLoops(b, cast<StatefulOp>(op)).sizes, [&](OpFoldResult size) {
+          return Range{b.getIndexAttr(0), size, b.getIndexAttr(1)};
+        });
+  }
+
+  FailureOr<TilingResult>
+  getTiledImplementation(Operation *op, OpBuilder &b,
+                         ArrayRef<OpFoldResult> offsets,
+                         ArrayRef<OpFoldResult> sizes) const {
+    auto stateful = cast<StatefulOp>(op);
+    if (!isSameSize(sizes[tokenLoop],
+                    getAllLoops(b, stateful).sizes[tokenLoop]))
+      return op->emitOpError("cannot be tiled along its tokens, which share "
+                             "their states; only along its channels");
+    return tileChannels(b, stateful, {Extents(offsets), Extents(sizes)});
+  }
+
+  LogicalResult getResultTilePosition(Operation *op, OpBuilder &b,
+                                      unsigned result,
+                                      ArrayRef<OpFoldResult> offsets,
+                                      ArrayRef<OpFoldResult> sizes,
+                                      Extents &resultOffsets,
+                                      Extents &resultSizes) const {
+    return unpack(getOperandTile(b, cast<StatefulOp>(op),
+                                 getDestination(op, result),
+                                 {Extents(offsets), Extents(sizes)}),
+                  resultOffsets, resultSizes);
+  }
+
+  /// For fusion into a consumer. That its dynamic sizes are whole cannot be
+  /// told here, so a tile that starts at the first token is cut from them all.
+  FailureOr<TilingResult>
+  generateResultTileValue(Operation *op, OpBuilder &b, unsigned result,
+                          ArrayRef<OpFoldResult> offsets,
+                          ArrayRef<OpFoldResult> sizes) const {
+    auto stateful = cast<StatefulOp>(op);
+    size_t channels =
+        *findChannelDim(getRole(stateful, getDestination(op, result)));
+    Tile loops = getAllLoops(b, stateful);
+    Tile wanted{Extents(offsets), Extents(sizes)};
+    loops.offsets[channelLoop] =
+        std::exchange(wanted.offsets[channels], b.getIndexAttr(0));
+    loops.sizes[channelLoop] = sizes[channels];
+    if (!llvm::all_of(wanted.offsets, isZeroInteger))
+      return failure();
+
+    TilingResult tiled = tileChannels(b, stateful, loops);
+    Value value = tiled.tiledValues[result];
+    if (!cast<ShapedType>(value.getType()).hasStaticShape() ||
+        getWhole(b, value).sizes != wanted.sizes)
+      value = createSlice(b, value, wanted)->getResult(0);
+    tiled.tiledValues = {value};
+    return tiled;
+  }
+
+  LogicalResult getIterationDomainTileFromResultTile(
+      Operation *op, OpBuilder &b, unsigned result,
+      ArrayRef<OpFoldResult> offsets, ArrayRef<OpFoldResult> sizes,
+      SmallVectorImpl<OpFoldResult> &loopOffsets,
+      SmallVectorImpl<OpFoldResult> &loopSizes) const {
+    return unpack(getLoopTile(b, cast<StatefulOp>(op),
+                              getDestination(op, result),
+                              {Extents(offsets), Extents(sizes)}),
+                  loopOffsets, loopSizes);
+  }
+
+  // These two are for fusion into a producer.
+
+  LogicalResult getIterationDomainTileFromOperandTiles(
+      Operation *op, OpBuilder &b, ArrayRef<unsigned> operands,
+      ArrayRef<Extents> offsets, ArrayRef<Extents> sizes,
+      SmallVectorImpl<OpFoldResult> &loopOffsets,
+      SmallVectorImpl<OpFoldResult> &loopSizes) const {
+    return unpack(getCommonLoopTile(b, op, operands, offsets, sizes),
+                  loopOffsets, loopSizes);
+  }
+
+  FailureOr<TilingResult> getTiledImplementationFromOperandTiles(
+      Operation *op, OpBuilder &b, ArrayRef<unsigned> operands,
+      ArrayRef<Extents> offsets, ArrayRef<Extents> sizes) const {
+    FailureOr<Tile> loops = getCommonLoopTile(b, op, operands, offsets, sizes);
+    if (failed(loops))
+      return failure();
+    return tileChannels(b, cast<StatefulOp>(op), *loops);
+  }
+};
+
+} // namespace
+
+void ccv::registerTilingInterfaceExternalModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
+    context->loadDialect<memref::MemRefDialect>();
+    attachToAllOps<Model>(context);
+  });
+}

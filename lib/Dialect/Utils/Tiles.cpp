@@ -1,0 +1,94 @@
+//===- Tiles.cpp - Slices of tensors and memrefs --------------------------===//
+
+#include "ccv/Dialect/Utils/Tiles.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace ccv;
+using namespace mlir;
+
+namespace {
+
+/// Spans in the form that the slice ops take.
+struct SliceOperands {
+  SliceOperands(LocBuilder &b, ArrayRef<Span> spans) {
+    for (const Span &span : spans) {
+      offsets.push_back(span.begin.getFoldResult(b));
+      sizes.push_back(span.size.getFoldResult(b));
+      steps.push_back(span.step.getFoldResult(b));
+      if (!span.isDropped)
+        shape.push_back(span.size.getConstant().value_or(ShapedType::kDynamic));
+    }
+  }
+
+  SmallVector<OpFoldResult> offsets, sizes, steps;
+  SmallVector<int64_t> shape;
+};
+
+} // namespace
+
+Index ccv::getSize(LocBuilder &b, Value array, int64_t dim) {
+  return Index(b, linalg::createFoldedDimOp(b, b.getLoc(), array, dim));
+}
+
+Value ccv::loadElement(LocBuilder &b, Value array, Index position) {
+  Value index = position.getValue(b);
+  if (isa<TensorType>(array.getType()))
+    return tensor::ExtractOp::create(b, array, index);
+  return memref::LoadOp::create(b, array, index);
+}
+
+Value ccv::getSlice(LocBuilder &b, Value array, ArrayRef<Span> spans) {
+  SliceOperands slice(b, spans);
+  if (auto type = dyn_cast<RankedTensorType>(array.getType()))
+    return tensor::ExtractSliceOp::create(b, type.clone(slice.shape), array,
+                                          slice.offsets, slice.sizes,
+                                          slice.steps);
+
+  // Upstream's inference has to guess which unit dimensions are dropped.
+  MemRefType whole = memref::SubViewOp::inferResultType(
+      cast<MemRefType>(array.getType()), slice.offsets, slice.sizes,
+      slice.steps);
+  auto [allStrides, offset] = whole.getStridesAndOffset();
+  SmallVector<int64_t> strides;
+  for (auto [span, stride] : llvm::zip_equal(spans, allStrides))
+    if (!span.isDropped)
+      strides.push_back(stride);
+  MemRefType type =
+      MemRefType::Builder(whole)
+          .setShape(slice.shape)
+          .setLayout(StridedLayoutAttr::get(b.getContext(), offset, strides));
+  return memref::SubViewOp::create(b, type, array, slice.offsets, slice.sizes,
+                                   slice.steps);
+}
+
+Value ccv::updateSlice(LocBuilder &b, Value array, ArrayRef<Span> spans,
+                       function_ref<Value(Value)> write) {
+  Value written = write(getSlice(b, array, spans));
+  if (!isa<TensorType>(array.getType()))
+    return array;
+  SliceOperands slice(b, spans);
+  return tensor::InsertSliceOp::create(b, written, array, slice.offsets,
+                                       slice.sizes, slice.steps);
+}
+
+Value ccv::getWrittenArray(Operation *op) {
+  return op->getNumResults() == 1 ? op->getResult(0) : op->getOperands().back();
+}
+
+Value ccv::buildCopy(LocBuilder &b, Value from, Value to) {
+  return getWrittenArray(linalg::CopyOp::create(b, from, to));
+}
+
+Value ccv::buildTranspose(LocBuilder &b, Value from, Value to) {
+  return getWrittenArray(
+      linalg::TransposeOp::create(b, from, to, ArrayRef<int64_t>{1, 0}));
+}
+
+Value ccv::buildZeroFill(LocBuilder &b, Value to) {
+  Value zero =
+      arith::ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(to)));
+  return getWrittenArray(linalg::FillOp::create(b, zero, to));
+}

@@ -1,0 +1,15 @@
+//===- KernelCache.cpp - Loaded kernels by specialization -----------------===//
+
+#include "ccv/Engine/KernelCache.h"
+
+#include <pthread.h>
+
+static std::mutex compiler;
+
+[[maybe_unused]] static const int forkHandlers =
+    pthread_atfork([] { compiler.lock(); }, [] { compiler.unlock(); },
+                   [] { compiler.unlock(); });
+
+std::unique_lock<std::mutex> ccv::lockCompiler() {
+  return std::unique_lock(compiler);
+}

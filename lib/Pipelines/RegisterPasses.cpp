@@ -1,0 +1,26 @@
+//===- RegisterPasses.cpp - The names of the passes and pipelines ---------===//
+
+#include "ccv/Conversion/OnnxToCCV/Passes.h"
+#include "ccv/Pipelines/Registration.h"
+
+#include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/CUDA/Passes.h"
+#include "ccv/Codegen/Passes.h"
+#include "ccv/Conversion/CCVToLinalg/Passes.h"
+#include "ccv/Pipelines/CPUPipelines.h"
+#include "ccv/Pipelines/CUDAPipelines.h"
+
+void ccv::registerPasses() {
+  registerOnnxToCCVPasses();
+  registerCCVToLinalgPasses();
+  registerCodegenPasses();
+  registerCPUCodegenPasses();
+  mlir::PassPipelineRegistration<CPUPipelineOptions>(
+      "ccv-cpu-pipeline",
+      "Lower a module to the LLVM dialect, with vectorized, threaded kernels",
+      buildCPUPipeline);
+  registerCUDACodegenPasses();
+  mlir::PassPipelineRegistration<CUDAPipelineOptions>(
+      "ccv-cuda-pipeline", "Turn each ccv op into the launch of a CUDA kernel",
+      buildCUDAPipeline);
+}

@@ -1,0 +1,108 @@
+//===- CBoundary.cpp - Between the C structs and C++ ----------------------===//
+
+#include "ccv/Runtime/CBoundary.h"
+#include "ccv/Contract/Constraints.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace ccv;
+using std::to_string;
+
+Status ccv::checkPointer(const char *name, const void *pointer) {
+  if (pointer)
+    return Status::success();
+  return violation("argument", name, "a pointer", "NULL");
+}
+
+Status ccv::readStruct(const char *name, const void *from, size_t firstSize,
+                       void *to, size_t size) {
+  // Any larger size is garbage, and reading that far could fault.
+  constexpr size_t maxSize = 4096;
+  CCV_TRY(checkPointer(name, from));
+  size_t given = *static_cast<const size_t *>(from);
+  if (given < firstSize || given > maxSize)
+    return violation("argument", name, "the size of its struct in `size`",
+                     to_string(given));
+  const auto *bytes = static_cast<const char *>(from);
+  if (std::any_of(bytes + std::min(size, given), bytes + given,
+                  [](char byte) { return byte != 0; }))
+    return violation("argument", name, "only fields that this version has",
+                     "a newer one that is set");
+  std::memcpy(to, from, std::min(size, given));
+  return Status::success();
+}
+
+static Status readArray(const CcvArray &array, Operand operand, Call &call) {
+  constexpr std::array types = {ElementType::F32, ElementType::F16,
+                                ElementType::BF16, ElementType::I32,
+                                ElementType::Bool};
+  if (array.type == CcvAbsent && !array.data)
+    return Status::success();
+  if (array.type < CcvF32 || array.type > CcvBool)
+    return violation("argument", getName(operand), "a CcvType",
+                     to_string(array.type), Status::Kind::InvalidType);
+  if (array.reserved != 0)
+    return violation("argument", getName(operand), "0 in `reserved`",
+                     to_string(array.reserved));
+
+  Buffer &buffer = call.buffers[operand].emplace();
+  buffer.type.elementType = types[array.type - CcvF32];
+  buffer.type.rank = std::max<int64_t>(array.rank, ArrayType::unranked);
+  buffer.data = array.data;
+  std::copy_n(array.shape, ArrayType::maxRank, buffer.type.shape.begin());
+  std::copy_n(array.strides, ArrayType::maxRank, buffer.strides.begin());
+  return Status::success();
+}
+
+Status Request::read(const CcvCall *given) {
+  constexpr size_t firstSize = offsetof(CcvCall, stream) + sizeof(void *);
+  CcvCall from = {};
+  CCV_TRY(readStruct("call", given, firstSize, &from, sizeof(from)));
+  if (from.numThreads < 0 || from.numThreads > Executor::maxThreads)
+    return violation("argument", "numThreads",
+                     "0 to " + to_string(Executor::maxThreads),
+                     to_string(from.numThreads));
+  executor = {static_cast<unsigned>(from.numThreads), from.parallelFor,
+              from.parallelContext};
+  stream = static_cast<cuda::Stream>(from.stream);
+  if (from.activation)
+    call.attributes.activation = from.activation;
+  call.attributes.dilation = from.dilation;
+  call.attributes.captureCapacity = from.stateUpdateCapacity;
+
+  bool isCommit = from.accepted.type != CcvAbsent;
+  const std::pair<const CcvArray &, Operand> arrays[] = {
+      {from.input, Operand::Input},
+      {from.weight, Operand::Weight},
+      {from.offsets, Operand::Offsets},
+      {from.bias, Operand::Bias},
+      {from.initialState, Operand::InitialState},
+      {from.captureCount, Operand::CaptureCount},
+      {from.output, Operand::Output},
+      {from.finalState, Operand::FinalState},
+      {from.stateUpdate, isCommit ? Operand::Captured : Operand::StateUpdate},
+      {from.statePool, Operand::StatePool},
+      {from.slots, Operand::Slots},
+      {from.hasInitialState, Operand::HasInitialState},
+      {from.writeSlots, Operand::WriteSlots},
+      {from.accepted, Operand::Accepted}};
+  for (const auto &[array, operand] : arrays)
+    CCV_TRY(readArray(array, operand, call));
+  return Status::success();
+}
+
+CcvStatus ccv::report(CcvStatus status, const char *text, char *message) {
+  if (message) {
+    size_t length = strnlen(text, sizeof(CcvMessage) - 1);
+    *std::copy_n(text, length, message) = '\0';
+  }
+  return status;
+}
+
+CcvStatus ccv::report(const Status &status, char *message) {
+  constexpr std::array codes = {CcvSuccess, CcvInvalidValue, CcvInvalidType,
+                                CcvUnavailable, CcvFailure};
+  return report(codes[static_cast<size_t>(status.getKind())],
+                status.getMessage().c_str(), message);
+}

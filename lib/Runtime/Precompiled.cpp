@@ -1,0 +1,139 @@
+//===- Precompiled.cpp - The runtime of ccv-compile -----------------------===//
+
+#include "ccv/Runtime/Precompiled.h"
+#include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Runtime/CBoundary.h"
+
+#include <memory>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+using namespace ccv;
+
+struct CcvLoadedKernel {
+  const KernelDescriptor *descriptor;
+  cuda::Context context = nullptr;
+  cuda::Kernel kernel;
+};
+
+/// Returns the highest level of the x86-64 psABI that this machine runs.
+static int64_t findX86Level() {
+#ifdef __x86_64__
+  // Compilers disagree on the features that __builtin_cpu_supports knows.
+  auto hasBits = [](unsigned leaf, unsigned bits) {
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    return __get_cpuid(leaf, &eax, &ebx, &ecx, &edx) && (ecx & bits) == bits;
+  };
+  __builtin_cpu_init();
+  if (!hasBits(1, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT))
+    return 1;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi") ||
+      !__builtin_cpu_supports("bmi2") ||
+      !hasBits(1, bit_FMA | bit_F16C | bit_MOVBE) ||
+      !hasBits(0x80000001, bit_LZCNT))
+    return 2;
+  if (!__builtin_cpu_supports("avx512bw") ||
+      !__builtin_cpu_supports("avx512cd") ||
+      !__builtin_cpu_supports("avx512dq") ||
+      !__builtin_cpu_supports("avx512vl"))
+    return 3;
+  return 4;
+#else
+  return 0;
+#endif
+}
+
+static Status checkProcessor(int64_t needed) {
+  static const int64_t level = findX86Level();
+  if (needed <= level)
+    return Status::success();
+  return Status::failure("this kernel needs x86-64-v" + std::to_string(needed) +
+                             ", and the CPU is x86-64-v" +
+                             std::to_string(level),
+                         Status::Kind::Unavailable);
+}
+
+static Status readRequest(const KernelDescriptor &descriptor,
+                          const CcvCall *call, Request &request) {
+  CCV_TRY(request.read(call));
+  CCV_TRY(checkCall(request.call));
+  return descriptor.specialization.checkAccepts(request.call);
+}
+
+CcvStatus ccvRunHostKernelV1(const KernelDescriptor *descriptor,
+                             HostKernel code, const CcvCall *call,
+                             char *message) {
+  return runForC(message, [&] {
+    CCV_TRY(checkProcessor(descriptor->x86Level));
+    Request request;
+    CCV_TRY(readRequest(*descriptor, call, request));
+    return launchOnHost(code, request.call, request.executor);
+  });
+}
+
+CcvStatus ccvLoadDeviceKernelV1(const KernelDescriptor *descriptor,
+                                const char *code, CcvLoadedKernel **kernel,
+                                char *message) {
+  return runForC(message, [&] {
+    CCV_TRY(checkPointer("kernel", static_cast<const void *>(kernel)));
+    *kernel = nullptr;
+    CCV_TRY(cuda::loadDriver());
+    auto loaded = std::make_unique<CcvLoadedKernel>();
+    loaded->descriptor = descriptor;
+    CCV_TRY(cuda::getDriver().cuCtxGetCurrent(&loaded->context));
+    if (!loaded->context)
+      return Status::failure("no CUDA context is current on this thread",
+                             Status::Kind::InvalidValue);
+    CCV_TRY(loaded->kernel.load(code, descriptor->geometry));
+    *kernel = loaded.release();
+    return Status::success();
+  });
+}
+
+/// Runs `action` in the context of `kernel`, if that came from `descriptor`.
+template <typename Action>
+static CcvStatus withKernel(const KernelDescriptor *descriptor,
+                            CcvLoadedKernel *kernel, char *message,
+                            Action action) {
+  return runForC(message, [&] {
+    CCV_TRY(checkPointer("kernel", kernel));
+    if (kernel->descriptor != descriptor)
+      return Status::failure("the kernel was loaded under another name",
+                             Status::Kind::InvalidValue);
+    return cuda::inContext(kernel->context, action);
+  });
+}
+
+CcvStatus ccvLaunchDeviceKernelV1(const KernelDescriptor *descriptor,
+                                  const char *, CcvLoadedKernel *kernel,
+                                  const CcvCall *call, char *message) {
+  return withKernel(descriptor, kernel, message, [&] {
+    Request request;
+    CCV_TRY(readRequest(*descriptor, call, request));
+    return kernel->kernel.launch(request.call, request.stream);
+  });
+}
+
+CcvStatus ccvCheckDeviceKernelV1(const KernelDescriptor *descriptor,
+                                 const char *, CcvLoadedKernel *kernel,
+                                 char *message) {
+  return withKernel(descriptor, kernel, message, [&] {
+    uint32_t word = 0;
+    CCV_TRY(cuda::getDriver().cuCtxSynchronize());
+    CCV_TRY(kernel->kernel.takeStatusWord(word));
+    return describeStatusWord(word);
+  });
+}
+
+CcvStatus ccvUnloadDeviceKernelV1(const KernelDescriptor *descriptor,
+                                  const char *, CcvLoadedKernel *kernel,
+                                  char *message) {
+  return withKernel(descriptor, kernel, message, [&] {
+    std::unique_ptr<CcvLoadedKernel> owned(kernel);
+    // The kernel may still be running.
+    CCV_TRY(cuda::getDriver().cuCtxSynchronize());
+    return owned->kernel.unload();
+  });
+}

@@ -1,0 +1,132 @@
+//===- Specialization.cpp - What a kernel is compiled for -----------------===//
+
+#include "ccv/Runtime/Specialization.h"
+#include "ccv/Contract/Constraints.h"
+
+using namespace ccv;
+using std::to_string;
+
+static constexpr int64_t dynamic = ArrayType::dynamic;
+
+/// Returns a dimension in which `buffer` lacks the stride that is `fixed`.
+static std::optional<int64_t> findWrongStride(const Buffer &buffer,
+                                              const ArrayType::Extents &fixed) {
+  // Callers differ on a stride that is never used.
+  for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
+    if (fixed[dim] != dynamic && fixed[dim] != buffer.strides[dim] &&
+        buffer.type.shape[dim] != 1 && !buffer.isEmpty())
+      return dim;
+  return std::nullopt;
+}
+
+Specialization Specialization::get(const Call &call) {
+  Specialization result;
+  result.stateWidth = call.getStateWidth();
+  result.dataType = call.buffers[getTokens(call.getForm())]->type.elementType;
+  if (call.getForm() == Form::Commit) {
+    result.captureCapacity = call.getSize(Operand::Captured, 1);
+  } else {
+    result.taps = call.getSize(Operand::Weight, 2);
+    result.dilation = result.taps > 1 ? call.attributes.dilation : 1;
+    result.captureCapacity = call.attributes.captureCapacity;
+    result.activation = *parseActivation(call.attributes.activation);
+    result.weightType = call.buffers[Operand::Weight]->type.elementType;
+  }
+
+  for (Operand operand : allOperands) {
+    if (!call.buffers[operand])
+      continue;
+    for (Layout layout :
+         {Layout::Packed, Layout::Transposed, Layout::Strided}) {
+      result.setLayout(operand, layout);
+      if (!findWrongStride(*call.buffers[operand], result.getStrides(operand)))
+        break;
+    }
+  }
+  return result;
+}
+
+static std::string describe(int64_t number) { return to_string(number); }
+static std::string describe(bool has) { return has ? "an operand" : "none"; }
+static std::string describe(ElementType type) {
+  return std::string(getName(type));
+}
+static std::string describe(Activation activation) {
+  return std::string(getName(activation));
+}
+
+template <typename T>
+static Status match(std::string_view subject, T compiled, T found) {
+  if (compiled == found)
+    return Status::success();
+  return violation("kernel", subject, describe(compiled) + ", as compiled",
+                   describe(found),
+                   std::is_same_v<T, ElementType> ? Status::Kind::InvalidType
+                                                  : Status::Kind::InvalidValue);
+}
+
+Status Specialization::checkAccepts(const Call &call) const {
+  Specialization found = get(call);
+  for (Operand operand : allOperands)
+    CCV_TRY(match(getName(operand), has(operand), found.has(operand)));
+  CCV_TRY(match("data type", dataType, found.dataType));
+  CCV_TRY(match("weight type", weightType, found.weightType));
+  CCV_TRY(match("taps", taps, found.taps));
+  CCV_TRY(match("dilation", dilation, found.dilation));
+  CCV_TRY(match("activation", activation, found.activation));
+  CCV_TRY(
+      match("state_update_capacity", captureCapacity, found.captureCapacity));
+  CCV_TRY(match("state width", stateWidth, found.stateWidth));
+
+  for (Operand operand : allOperands) {
+    const std::optional<Buffer> &buffer = call.buffers[operand];
+    if (!buffer)
+      continue;
+    ArrayType::Extents fixed = getStrides(operand);
+    if (std::optional<int64_t> dim = findWrongStride(*buffer, fixed))
+      return match(std::string(getName(operand)) + " stride " + to_string(*dim),
+                   fixed[*dim], buffer->strides[*dim]);
+  }
+  return Status::success();
+}
+
+ArrayType Specialization::getType(Operand operand) const {
+  switch (operand) {
+  case Operand::Input:
+  case Operand::Output:
+    return {dataType, 2, {dynamic, dynamic}};
+  case Operand::Weight:
+    return {weightType, 3, {dynamic, 1, taps}};
+  case Operand::Bias:
+    return {weightType, 1, {dynamic}};
+  case Operand::HasInitialState:
+    return {ElementType::Bool, 1, {dynamic}};
+  case Operand::InitialState:
+  case Operand::FinalState:
+  case Operand::StatePool:
+    return {dataType, 3, {dynamic, dynamic, stateWidth}};
+  case Operand::Captured:
+  case Operand::StateUpdate:
+    return {dataType, 3, {dynamic, captureCapacity, dynamic}};
+  default:
+    return {ElementType::I32, 1, {dynamic}};
+  }
+}
+
+ArrayType::Extents Specialization::getStrides(Operand operand) const {
+  Layout layout = getLayout(operand);
+  if (layout == Layout::Strided)
+    return {dynamic, dynamic, dynamic};
+  if (layout == Layout::Transposed && isState(operand))
+    return {dynamic, 1, dynamic};
+
+  ArrayType type = getType(operand);
+  ArrayType::Extents strides = {};
+  int64_t stride = 1;
+  for (int64_t dim = type.rank - 1; dim >= 0; --dim) {
+    strides[dim] = stride;
+    int64_t size = type.shape[dim];
+    stride = stride == dynamic || size <= 0 ? dynamic : stride * size;
+  }
+  return strides;
+}

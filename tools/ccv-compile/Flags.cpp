@@ -1,0 +1,195 @@
+//===- Flags.cpp - The flags of ccv-compile -------------------------------===//
+
+#include "Flags.h"
+#include "Support/FlagTable.h"
+#include "ccv/Contract/Constraints.h"
+#include "ccv/Engine/Errors.h"
+
+#include "llvm/Support/Path.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace ccv;
+using namespace llvm;
+
+static constexpr const char *overview =
+    R"(Compiles kernels ahead of time, to an object or a shared library with
+a C header. Neither needs LLVM at run time.)";
+
+static constexpr const char *epilogue = R"(
+In an .mlir file, each public function must hold one ccv op, and gives its name
+to that op's kernel. Link an object with libccv_runtime.
+
+EXAMPLES:
+  ccv-compile --dtype=bf16 --taps=4 --activation=silu -o libconv.so
+  ccv-compile docs/examples/conv.mlir --cpu=aarch64 -o conv.o
+  ccv-compile docs/examples/conv.mlir --target=cuda -o libconv.so
+
+Exits with 0 on success, 1 when compiling fails, and 2 when a flag is unusable.
+)";
+
+/// Refuses the flags that `form` has no use for, and asks for those it needs.
+static Error checkKernelFlags(const InputArgList &list, Form form) {
+  const Arg *misplaced = nullptr;
+  if (form == Form::Varlen)
+    misplaced = list.getLastArg(OPT_state_width, OPT_has_initial_state,
+                                OPT_write_slots);
+  if (form == Form::Commit)
+    misplaced = list.getLastArg(OPT_taps, OPT_dilation, OPT_activation,
+                                OPT_bias, OPT_weight_dtype, OPT_write_slots);
+  if (misplaced)
+    return createStringError(
+        misplaced->getAsString(list) +
+        " does not go with --op=" + list.getLastArgValue(OPT_op, "varlen"));
+  if (form != Form::Commit && !list.hasArg(OPT_taps))
+    return createStringError("give an .mlir file or --taps; see --help");
+  if (form == Form::Commit &&
+      !(list.hasArg(OPT_state_width) && list.hasArg(OPT_capacity)))
+    return createStringError(
+        "--op=commit needs --state-width and --state-update-capacity");
+  return Error::success();
+}
+
+static bool isWanted(const InputArgList &list, const Specialization &kernel,
+                     Operand operand) {
+  switch (operand) {
+  case Operand::Bias:
+    return list.hasArg(OPT_bias);
+  case Operand::HasInitialState:
+    return list.hasArg(OPT_has_initial_state);
+  case Operand::WriteSlots:
+    return list.hasArg(OPT_write_slots);
+  case Operand::CaptureCount:
+  case Operand::StateUpdate:
+    return kernel.captureCapacity > 0;
+  default:
+    return true;
+  }
+}
+
+static Error readKernel(const InputArgList &list, Specialization &kernel) {
+  const std::pair<StringRef, ElementType> types[] = {
+      {"f32", ElementType::F32},
+      {"f16", ElementType::F16},
+      {"bf16", ElementType::BF16}};
+  Form form = Form::Varlen;
+  Layout stateLayout = Layout::Packed;
+  Error errors = Error::success();
+  auto read = [&](Error error) {
+    errors ? consumeError(std::move(error)) : void(errors = std::move(error));
+  };
+  read(readChoice<Form>(list.getLastArg(OPT_op),
+                        {{"varlen", Form::Varlen},
+                         {"pooled", Form::Pooled},
+                         {"commit", Form::Commit}},
+                        form));
+  read(checkKernelFlags(list, form));
+  read(readChoice<ElementType>(list.getLastArg(OPT_dtype), types,
+                               kernel.dataType));
+  if (form != Form::Commit)
+    kernel.weightType = kernel.dataType;
+  read(readChoice<ElementType>(list.getLastArg(OPT_weight_dtype), types,
+                               kernel.weightType));
+  read(readChoice<Activation>(list.getLastArg(OPT_activation),
+                              {{"none", Activation::None},
+                               {"silu", Activation::SiLU},
+                               {"swish", Activation::SiLU}},
+                              kernel.activation));
+  read(readChoice<Layout>(list.getLastArg(OPT_state_layout),
+                          {{"channel-major", Layout::Packed},
+                           {"channel-innermost", Layout::Transposed}},
+                          stateLayout));
+  read(readInteger(list.getLastArg(OPT_taps), 1, maxTaps, kernel.taps));
+  read(readInteger(list.getLastArg(OPT_dilation), 1, maxHistory,
+                   kernel.dilation));
+  read(readInteger(list.getLastArg(OPT_capacity), 0, maxCaptureCapacity,
+                   kernel.captureCapacity));
+  if (errors)
+    return errors;
+  kernel.dilation = kernel.taps > 1 ? kernel.dilation : 1;
+  kernel.stateWidth = (kernel.taps - 1) * kernel.dilation;
+  if (Error error = readInteger(list.getLastArg(OPT_state_width), 0, maxHistory,
+                                kernel.stateWidth))
+    return error;
+
+  PerOperand<ArrayType> operands;
+  for (Operand operand : allOperands)
+    if (takes(form, operand) && isWanted(list, kernel, operand)) {
+      kernel.setLayout(operand,
+                       isState(operand) ? stateLayout : Layout::Packed);
+      operands[operand] = kernel.getType(operand);
+    }
+  return toError(checkSignature(kernel.getAttributes(), operands));
+}
+
+static Error readTarget(const InputArgList &list, LibraryOptions &library) {
+  bool isARM = Triple(sys::getProcessTriple()).isAArch64();
+  library.cpu = list.getLastArgValue(OPT_cpu, isARM ? "aarch64" : "x86-64-v3");
+  bool onCUDA = false;
+  if (Error error = readChoice<bool>(list.getLastArg(OPT_target),
+                                     {{"cpu", false}, {"cuda", true}}, onCUDA))
+    return error;
+  if (const Arg *flag = list.getLastArg(OPT_gpu_arch, OPT_gpu_format);
+      flag && !onCUDA)
+    return createStringError(flag->getAsString(list) + " needs --target=cuda");
+  if (!onCUDA)
+    return Error::success();
+  library.cuda = {list.getLastArgValue(OPT_gpu_arch, "sm_90").str()};
+  return readChoice<bool>(list.getLastArg(OPT_gpu_format),
+                          {{"ptx", false}, {"cubin", true}},
+                          library.cuda->cubin);
+}
+
+static Error readPaths(const InputArgList &list, CompileFlags &flags) {
+  flags.output = list.getLastArgValue(OPT_output);
+  if (!is_contained({".o", ".so"}, sys::path::extension(flags.output)))
+    return createStringError("-o: expected FILE.o or FILE.so, found '" +
+                             flags.output + "'");
+  SmallString<128> header(flags.output);
+  sys::path::replace_extension(header, "h");
+  flags.header = list.getLastArgValue(OPT_header, header);
+  if (flags.header == flags.output || flags.header == flags.input)
+    return createStringError("--header: expected a file of its own");
+  flags.linker = list.getLastArgValue(OPT_linker);
+  flags.runtime = list.getLastArgValue(OPT_runtime);
+  if (const Arg *flag = list.getLastArg(OPT_linker, OPT_runtime);
+      flag && !flags.isShared())
+    return createStringError(flag->getAsString(list) +
+                             " does not go with an object");
+  return Error::success();
+}
+
+Expected<CompileFlags> CompileFlags::parse(ArrayRef<const char *> arguments) {
+  FlagTable table;
+  Expected<InputArgList> list = splitArguments(table, arguments);
+  if (!list)
+    return list.takeError();
+  CompileFlags flags;
+  flags.help = list->hasArg(OPT_help);
+  flags.version = list->hasArg(OPT_version);
+  if (flags.help || flags.version)
+    return flags;
+
+  if (list->hasMultipleArgs(OPT_INPUT))
+    return createStringError("expected at most one .mlir file");
+  flags.input = list->getLastArgValue(OPT_INPUT);
+  if (flags.input.empty()) {
+    flags.kernel = {list->getLastArgValue(OPT_name, "causal_conv").str()};
+    if (Error error = readKernel(*list, flags.kernel->specialization))
+      return error;
+  } else if (const Arg *flag = list->getLastArg(OPT_kernel)) {
+    return createStringError(flag->getAsString(*list) +
+                             " does not go with an .mlir file");
+  }
+  if (Error error = readTarget(*list, flags.library))
+    return error;
+  if (Error error = readPaths(*list, flags))
+    return error;
+  return flags;
+}
+
+void CompileFlags::printHelp(raw_ostream &os) {
+  FlagTable().printHelp(os, "ccv-compile [FILE.mlir] [options] -o OUTPUT",
+                        overview);
+  os << epilogue;
+}

@@ -1,0 +1,47 @@
+//===- Flags.td - The flags of ccv-compile -----------------*- tablegen -*-===//
+
+#ifndef CCV_TOOLS_CCV_COMPILE_FLAGS_TD
+#define CCV_TOOLS_CCV_COMPILE_FLAGS_TD
+
+include "Support/Options.td"
+
+def output : Separate<["-"], "o">, MetaVarName<"FILE.o|FILE.so">,
+             HelpText<"The object or shared library to write">;
+defm header : Valued<"header", "FILE.h",
+    "The C header to write (default: the output's name, with .h)">;
+
+defm target : Valued<"target", "cpu|cuda", "Where kernels run (default: cpu)">;
+defm cpu : Valued<"cpu", "x86-64[-v2|-v3|-v4]|aarch64",
+    "The processor, or with CUDA the host (default: x86-64-v3, or aarch64 on one)">;
+defm gpu_arch : Valued<"gpu-arch", "sm_80|sm_90|sm_100|sm_120",
+    "The GPU (default: sm_90)">;
+defm gpu_format : Valued<"gpu-format", "ptx|cubin",
+    "PTX also serves later GPUs, and a cubin needs ptxas (default: ptx)">;
+defm linker : Valued<"linker", "PROGRAM",
+    "The C++ compiler that links a shared library">;
+defm runtime : Valued<"runtime", "FILE.a",
+    "The libccv_runtime.a to link it with (default: the one that came with ccv)">;
+
+def kernel : OptionGroup<"kernel">, HelpText<"THE KERNEL, WITHOUT AN .mlir FILE">;
+let Group = kernel in {
+  defm name : Valued<"name", "NAME", "The C function (default: causal_conv)">;
+  defm op : Valued<"op", "varlen|pooled|commit", "The op (default: varlen)">;
+  defm dtype : Valued<"dtype", "f32|f16|bf16", "The data's type (default: f32)">;
+  defm weight_dtype : Valued<"weight-dtype", "f32|f16|bf16",
+      "That of the weights and the bias (default: the same)">;
+  defm taps : Valued<"taps", "K", "The kernel size">;
+  defm dilation : Valued<"dilation", "D", "The dilation (default: 1)">;
+  defm activation : Valued<"activation", "none|silu|swish",
+      "The activation (default: none)">;
+  def bias : Switch<"bias", "Take a bias">;
+  defm capacity : Valued<"state-update-capacity", "U",
+      "The tokens to capture, or to commit from (default: 0)">;
+  defm state_width : Valued<"state-width", "W",
+      "The samples in a slot of the pool (default: (K - 1) * D)">;
+  defm state_layout : Valued<"state-layout", "channel-major|channel-innermost",
+      "Whether a state's samples or its channels have unit stride (default: channel-major)">;
+  def has_initial_state : Switch<"has-initial-state", "Take has_initial_state">;
+  def write_slots : Switch<"write-slots", "Take write_slots">;
+}
+
+#endif // CCV_TOOLS_CCV_COMPILE_FLAGS_TD
