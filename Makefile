@@ -45,7 +45,7 @@ setup:
 $(BUILD)/build.ninja:
 	cmake -S . -B $(BUILD) -G Ninja \
 	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	  '-DCMAKE_CXX_COMPILER_LAUNCHER=env;CCACHE_BASEDIR=$(CURDIR);ccache' \
 	  -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
 	  -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld \
 	  -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld $(CMAKE_FLAGS)

@@ -1,0 +1,42 @@
+"""Generated CPU and CUDA kernels for short causal convolutions with state."""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ccv import _native
+from ccv._control import (
+    CacheInfo,
+    cache_info,
+    check_status,
+    kernel_source,
+    precompile,
+    set_num_threads,
+)
+from ccv._ops import commit_state, pooled_causal_conv, varlen_causal_conv
+
+__all__ = [
+    "CacheInfo",
+    "cache_info",
+    "check_status",
+    "commit_state",
+    "kernel_source",
+    "pooled_causal_conv",
+    "precompile",
+    "set_num_threads",
+    "varlen_causal_conv",
+]
+__version__ = _native.version
+
+if TYPE_CHECKING:
+    from ccv import compat as compat
+    from ccv import onnxruntime as onnxruntime
+    from ccv import torch as torch
+    from ccv import transformers as transformers
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        # Most of these import PyTorch, which takes seconds.
+        if name in ("compat", "onnxruntime", "torch", "transformers"):
+            return importlib.import_module(f"ccv.{name}")
+        raise AttributeError(f"module 'ccv' has no attribute {name!r}")

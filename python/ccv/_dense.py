@@ -1,0 +1,130 @@
+"""A dense [B, C, L] batch, as calls on packed tokens."""
+
+import torch
+from torch import Tensor
+
+from ccv._ops import pooled_causal_conv, varlen_causal_conv
+
+# Below this many tokens a row, transposing costs less than a call for each row.
+_MIN_ROW_LENGTH = 32
+
+
+class Convolution:
+    def __init__(
+        self,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor | None,
+        activation: str,
+        dilation: int = 1,
+    ) -> None:
+        if x.dim() != 3:
+            raise ValueError(f"C1: x: expected [B, C, L], found {list(x.shape)}")
+        if weight.dim() != 2:
+            raise ValueError(f"C2: weight: expected [C, K], found {list(weight.shape)}")
+        # ccv takes coefficients of the data's type, or else f32 ones.
+        dtypes = {weight.dtype, weight.dtype if bias is None else bias.dtype}
+        if dtypes != {x.dtype} and dtypes <= {torch.half, torch.bfloat16, torch.float}:
+            weight, bias = weight.float(), None if bias is None else bias.float()
+        self._x, self._weight, self._bias = x, weight, bias
+        self._activation, self._dilation = activation, dilation
+        self._history = max((weight.shape[1] - 1) * dilation, 0)
+
+    def run(
+        self, initial: Tensor | None = None, final: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the output, and the final states."""
+        x = self._x
+        shape = (*x.shape[:2], self._history)
+        if initial is None:
+            initial = x.new_zeros(shape)
+        for name, state in (("initial_states", initial), ("final_states_out", final)):
+            if state is not None and state.shape != shape:
+                raise ValueError(
+                    f"C5: {name}: expected shape {list(shape)}, "
+                    f"found {list(state.shape)}"
+                )
+        if x.shape[0] == 0:
+            return torch.empty_like(x), initial.clone() if final is None else final
+        if not self._goes_by_row():
+            output, final = self._call(self._pack(), self._split(), initial, final)
+            return self._unpack(output), final
+
+        output = x.new_empty(x.shape)
+        final = x.new_empty(shape) if final is None else final
+        for row in range(x.shape[0]):
+            states = slice(row, row + 1)
+            self._call(
+                x[row].T, [0, x.shape[2]], initial[states], final[states], output[row].T
+            )
+        return output, final
+
+    def run_packed(self, seq_idx: Tensor) -> Tensor:
+        """Returns the output, where each run in `seq_idx` starts with no history."""
+        x = self._x
+        if seq_idx.shape != (x.shape[0], x.shape[2]) or seq_idx.is_floating_point():
+            raise ValueError(
+                f"seq_idx: expected integers of shape {[x.shape[0], x.shape[2]]}, "
+                f"found {seq_idx.dtype} {list(seq_idx.shape)}"
+            )
+        is_first = torch.ones_like(seq_idx, dtype=torch.bool)
+        is_first[:, 1:] = seq_idx[:, 1:] != seq_idx[:, :-1]
+        starts = is_first.flatten().nonzero().flatten()
+        offsets = torch.cat([starts, starts.new_tensor([seq_idx.numel()])]).int()
+        # Every sequence reads one slot of zeros, and none writes it.
+        slots = seq_idx.flatten()[starts].clamp(-1, 0).int()
+        zeros = x.new_zeros((1, x.shape[1], self._history))
+        return self._call_pooled(offsets, zeros, slots, torch.full_like(slots, -1))
+
+    def update(self, pool: Tensor, slots: Tensor) -> Tensor:
+        """Returns the output, and leaves the new states in `pool`."""
+        return self._call_pooled(self._split(), pool, slots, None)
+
+    def _goes_by_row(self) -> bool:
+        """A batch with contiguous time has no [N, C] view, but each row of it has."""
+        x = self._x
+        return (
+            not torch.compiler.is_compiling()
+            and x.is_cpu
+            and x.stride(2) == 1
+            and x.shape[2] >= _MIN_ROW_LENGTH
+            and not (torch.is_grad_enabled() and x.requires_grad)
+        )
+
+    def _pack(self) -> Tensor:
+        tokens = self._x.transpose(1, 2).flatten(0, 1)
+        return tokens if tokens.stride(1) == 1 else tokens.contiguous()
+
+    def _unpack(self, tokens: Tensor) -> Tensor:
+        rows, channels, length = self._x.shape
+        return tokens.view(rows, length, channels).transpose(1, 2)
+
+    def _split(self) -> Tensor:
+        rows, _, length = self._x.shape
+        if rows * length >= 2**31:
+            raise ValueError("limit: x: expected fewer than 2^31 tokens")
+        offsets = torch.arange(rows + 1, dtype=torch.int32, device=self._x.device)
+        return offsets if length == 1 else offsets * length
+
+    def _call(
+        self,
+        tokens: Tensor,
+        offsets: Tensor | list[int],
+        initial: Tensor,
+        final: Tensor | None,
+        out: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        return varlen_causal_conv(
+            tokens, self._weight, offsets, self._bias, initial,
+            activation=self._activation, dilation=self._dilation,
+            out=out, final_state=final,
+        )[:2]  # fmt: skip
+
+    def _call_pooled(
+        self, offsets: Tensor, pool: Tensor, slots: Tensor, writes: Tensor | None
+    ) -> Tensor:
+        output, _ = pooled_causal_conv(
+            self._pack(), self._weight, offsets, self._bias, pool, slots,
+            write_slots=writes, activation=self._activation, dilation=self._dilation,
+        )  # fmt: skip
+        return self._unpack(output)

@@ -1,0 +1,113 @@
+"""The three ops. docs/operator.md and docs/serving.md define them."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+
+from ccv import _native
+
+
+class Array(Protocol):
+    """A NumPy array, a PyTorch tensor or any other DLPack array."""
+
+    def __dlpack_device__(self) -> Any: ...
+
+
+ArrayT = TypeVar("ArrayT", bound=Array)
+Integers = Array | Sequence[int]
+Flags = Array | Sequence[bool]
+
+
+def _is_being_compiled() -> bool:
+    """Whether torch.compile is tracing this call. It cannot look into _native."""
+    return (
+        "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+    )
+
+
+def varlen_causal_conv(
+    input: ArrayT,
+    weight: Array,
+    cumulative_sequence_length: Integers,
+    bias: Array | None,
+    initial_state: Array,
+    capture_count: Integers | None = None,
+    *,
+    activation: str = "none",
+    dilation: int = 1,
+    state_update_capacity: int = 0,
+    out: ArrayT | None = None,
+    final_state: ArrayT | None = None,
+    state_update: ArrayT | None = None,
+) -> tuple[ArrayT, ArrayT, ArrayT]:
+    """Convolves packed sequences, and returns (output, final_state, state_update).
+
+    `input` is [N, C], `weight` [C, 1, K] or [C, K], the offsets [B + 1], `bias` [C]
+    and `initial_state` [B, C, (K - 1) * dilation]. Results that are not given are
+    allocated. To update the state in place, pass it as `final_state` too.
+    """
+    arguments = (
+        input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
+        activation, dilation, state_update_capacity, out, final_state, state_update,
+    )  # fmt: skip
+    results = None
+    if not _is_being_compiled():
+        results = _native.varlen_causal_conv("call", *arguments)
+    if results is None:
+        from ccv import _dispatch
+
+        results = _dispatch.varlen_causal_conv(*arguments)
+    return results[0], results[1], results[2]
+
+
+def pooled_causal_conv(
+    input: ArrayT,
+    weight: Array,
+    cumulative_sequence_length: Integers,
+    bias: Array | None,
+    state_pool: Array,
+    slots: Integers,
+    capture_count: Integers | None = None,
+    *,
+    has_initial_state: Flags | None = None,
+    write_slots: Integers | None = None,
+    activation: str = "none",
+    dilation: int = 1,
+    state_update_capacity: int = 0,
+    out: ArrayT | None = None,
+    state_update: ArrayT | None = None,
+) -> tuple[ArrayT, ArrayT]:
+    """Convolves with the states in a pool, and returns (output, state_update).
+
+    Sequence b reads slot `slots[b]` of the [S, C, W] `state_pool`, and writes slot
+    `write_slots[b]`, by default the same. A negative slot marks padding.
+    """
+    arguments = (
+        input, weight, cumulative_sequence_length, bias, state_pool, slots,
+        capture_count, has_initial_state, write_slots, activation, dilation,
+        state_update_capacity, out, state_update,
+    )  # fmt: skip
+    results = None
+    if not _is_being_compiled():
+        results = _native.pooled_causal_conv("call", *arguments)
+    if results is None:
+        from ccv import _dispatch
+
+        results = _dispatch.pooled_causal_conv(*arguments)
+    return results[0], results[1]
+
+
+def commit_state(
+    state_pool: Array,
+    slots: Integers,
+    state_update: Array,
+    accepted: Integers,
+    *,
+    has_initial_state: Flags | None = None,
+) -> None:
+    """Appends `state_update[b, :accepted[b]]` to slot `slots[b]` of the pool."""
+    arguments = (state_pool, slots, state_update, accepted, has_initial_state)
+    if _is_being_compiled() or _native.commit_state("call", *arguments) is None:
+        from ccv import _dispatch
+
+        _dispatch.commit_state(*arguments)

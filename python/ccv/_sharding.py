@@ -1,0 +1,64 @@
+"""DTensor's rules for the custom ops: channels are independent."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.distributed.tensor import DTensor, Placement, Replicate, Shard
+from torch.distributed.tensor.experimental import register_sharding
+
+_CHANNEL_DIMS = {
+    "input": 1,
+    "weight": 0,
+    "bias": 0,
+    "initial_state": 1,
+    "state_pool": 1,
+    "state_update": 2,
+}
+
+Placements = list[Placement | None]
+
+
+def _register(op: Any, result_dims: list[int]) -> None:
+    names = [argument.name for argument in op._schema.arguments]
+
+    def place(arguments: tuple[Any, ...], is_sharded: bool) -> tuple[Placements, ...]:
+        def along(dim: int | None) -> Placement:
+            return Shard(dim) if is_sharded and dim is not None else Replicate()
+
+        return [along(dim) for dim in result_dims], [
+            along(_CHANNEL_DIMS.get(name)) if hasattr(value, "placements") else None
+            for name, value in zip(names, arguments, strict=False)
+        ]
+
+    def list_strategies(*arguments: Any) -> list[tuple[Placements, ...]]:
+        choices = {False, True}
+        if "state_pool" in names:
+            # To move the pool would be to update a copy of it.
+            placements = set(arguments[names.index("state_pool")].placements)
+            if placements not in ({Shard(1)}, {Replicate()}):
+                raise ValueError(
+                    "state_pool: expected Shard(1) or Replicate() on all of its "
+                    f"mesh, found {placements}"
+                )
+            choices = {placements == {Shard(1)}}
+        return [place(arguments, is_sharded) for is_sharded in sorted(choices)]
+
+    register_sharding(op)(list_strategies)
+
+
+def register_rules() -> None:
+    _register(torch.ops.ccv.varlen_causal_conv.default, [1, 1, 2])
+    _register(torch.ops.ccv.pooled_causal_conv.default, [1, 2])
+    _register(torch.ops.ccv.commit_state.default, [])
+
+
+def replicate_plain_tensors(operands: list[Any], like: DTensor) -> list[Any]:
+    """Takes offsets, slots and counts that are plain to be the same on every rank."""
+    mesh = like.device_mesh
+    return [
+        DTensor.from_local(operand, mesh, [Replicate()] * mesh.ndim, run_check=False)
+        if type(operand) is Tensor and not operand.is_floating_point()
+        else operand
+        for operand in operands
+    ]

@@ -1,0 +1,1 @@
+"""`python -m ccv.checkpoint`: the depthwise convolutions of a checkpoint."""

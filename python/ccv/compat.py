@@ -1,0 +1,72 @@
+"""The two functions of the causal-conv1d package, for inference."""
+
+import torch
+from torch import Tensor
+
+from ccv import _dense
+
+__all__ = ["causal_conv1d_fn", "causal_conv1d_update"]
+
+
+def _read_activation(activation: str | None) -> str:
+    if activation not in (None, "silu", "swish"):
+        raise NotImplementedError(
+            f"activation: expected None, 'silu' or 'swish', found {activation!r}"
+        )
+    return activation or "none"
+
+
+def causal_conv1d_fn(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    seq_idx: Tensor | None = None,
+    initial_states: Tensor | None = None,
+    return_final_states: bool = False,
+    final_states_out: Tensor | None = None,
+    activation: str | None = None,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Convolves `x`, which is [B, C, L] in either memory order.
+
+    `weight` is [C, K], and the states are [B, C, K - 1]. Each run of one number in
+    the [B, L] `seq_idx` is a sequence of its own, and a negative one is padding.
+    """
+    conv = _dense.Convolution(x, weight, bias, _read_activation(activation))
+    if final_states_out is not None and not return_final_states:
+        raise ValueError("final_states_out needs return_final_states=True")
+    if seq_idx is not None:
+        if initial_states is not None or return_final_states:
+            raise ValueError("seq_idx does not go with initial or final states")
+        return conv.run_packed(seq_idx)
+
+    output, final_states = conv.run(initial_states, final_states_out)
+    return (output, final_states) if return_final_states else output
+
+
+def causal_conv1d_update(
+    x: Tensor,
+    conv_state: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    activation: str | None = None,
+    cache_seqlens: Tensor | None = None,
+    conv_state_indices: Tensor | None = None,
+) -> Tensor:
+    """Convolves `x`, which is [B, C] or [B, C, L], and updates `conv_state` in place.
+
+    A state is [C, W] with W >= K - 1. Row b uses `conv_state[conv_state_indices[b]]`,
+    and is padding, with an output of zero, if that index is negative.
+    """
+    if cache_seqlens is not None:
+        raise NotImplementedError("cache_seqlens: ccv has no circular states")
+    tokens = x.unsqueeze(-1) if x.dim() == 2 else x
+    conv = _dense.Convolution(tokens, weight, bias, _read_activation(activation))
+    if conv_state_indices is None:
+        if conv_state.shape[:1] != x.shape[:1]:
+            raise ValueError(
+                f"C5: conv_state: expected {x.shape[0]} states, "
+                f"found shape {list(conv_state.shape)}"
+            )
+        conv_state_indices = torch.arange(len(x), dtype=torch.int32, device=x.device)
+    output = conv.update(conv_state, conv_state_indices)
+    return output.squeeze(-1) if x.dim() == 2 else output

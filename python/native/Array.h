@@ -1,0 +1,88 @@
+//===- Array.h - One operand, from any library ------------------*- C++ -*-===//
+
+#ifndef CCV_PYTHON_NATIVE_ARRAY_H
+#define CCV_PYTHON_NATIVE_ARRAY_H
+
+#include "ccv-c/Types.h"
+
+#include <initializer_list>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <string>
+#include <vector>
+
+namespace ccv::python {
+
+namespace nb = nanobind;
+
+using Shape = std::initializer_list<int64_t>;
+
+/// A CUDA device's number, or this.
+inline constexpr int host = -1;
+
+/// What a parameter takes.
+struct Role {
+  enum class Kind : uint8_t { Floats, Integers, Flags, Output };
+
+  const char *name;
+  /// The one that gives its element type.
+  const char *constraint;
+  Kind kind;
+
+  /// These raise TypeError and ValueError.
+  [[noreturn]] void refuseType(const std::string &found) const;
+  [[noreturn]] void refuseReadOnly() const;
+};
+
+/// A view of an argument's memory, and what keeps that alive.
+struct Array {
+  enum class Library : uint8_t { NumPy, Torch, Other };
+
+  /// Views `source`. If that is None, the array stays absent.
+  void import(nb::handle source, const Role &role);
+  /// Makes this a new array with the library, device and type of `like`.
+  void allocate(const Array &like, Shape shape);
+  /// Returns an output that has been written, as an array of `like`'s library.
+  nb::object finish(const Array &like);
+
+  explicit operator bool() const { return view.type != CcvAbsent; }
+  /// 0 if there is no such dimension, for the engine to complain about.
+  int64_t getSize(int dim) const {
+    return dim < view.rank ? view.shape[dim] : 0;
+  }
+
+  CcvArray view = {};
+  Library library = Library::Other;
+  int device = host;
+  /// The argument, or the new array.
+  nb::object object;
+  bool isNew = false;
+
+  // What `view` points into, where that is not `object` itself.
+  nb::object alignedCopy;
+  nb::ndarray<nb::ro> exported;
+  std::vector<int32_t> converted;
+};
+
+/// Sets the view and the device of `array`.
+void importTensor(Array &array, const nb::dlpack::dltensor &tensor,
+                  const Role &role);
+
+/// Returns the stream that the library of `array` has current on its device.
+void *getCurrentStream(const Array &array);
+
+/// The table that a type of DLPack 1.2 may offer. Its calls make no capsule.
+struct ExchangeAPI {
+  /// Null if `type` has none.
+  static const ExchangeAPI *find(nb::handle type);
+
+  uint32_t major, minor;
+  const ExchangeAPI *older;
+  void *allocate, *exportOwned, *importOwned;
+  int (*exportBorrowed)(void *object, nb::dlpack::dltensor *tensor);
+  int (*getStream)(int32_t deviceType, int32_t device, void **stream);
+};
+
+} // namespace ccv::python
+
+#endif // CCV_PYTHON_NATIVE_ARRAY_H

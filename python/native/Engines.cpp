@@ -1,0 +1,73 @@
+//===- Engines.cpp - An engine for each device ----------------------------===//
+
+#include "Engines.h"
+#include "CacheFolder.h"
+
+#include <atomic>
+#include <cstring>
+
+#include <pthread.h>
+#include <unistd.h>
+
+using namespace ccv::python;
+
+/// The GIL guards it.
+static std::map<int, CcvEngine *> engines;
+static std::atomic<int> numCallsRunning = 0;
+
+void ccv::python::initializeEngines() {
+  // A daemon thread may still be compiling when LLVM's destructors would run.
+  Py_AtExit([] {
+    while (numCallsRunning > 0)
+      usleep(1000);
+  });
+  pthread_atfork(nullptr, nullptr, [] { numCallsRunning = 0; });
+}
+
+static void raiseUnlessSuccess(CcvStatus status, const char *message) {
+  if (status == CcvSuccess)
+    return;
+  PyObject *type = PyExc_RuntimeError;
+  if (status == CcvInvalidValue)
+    type = PyExc_ValueError;
+  if (status == CcvInvalidType)
+    type = PyExc_TypeError;
+  if (status == CcvOutOfMemory)
+    type = PyExc_MemoryError;
+  // This decodes leniently, as a message that was cut short needs.
+  PyErr_Format(type, "%s", message);
+  throw nb::python_error();
+}
+
+CcvEngine *ccv::python::getEngine(int device) {
+  if (auto found = engines.find(device); found != engines.end())
+    return found->second;
+  std::string folder = getCacheFolder();
+  CcvEngineOptions options = {sizeof(options),
+                              device == host ? CcvCPU : CcvCUDA, device};
+  options.cacheFolder = folder.c_str();
+  CcvEngine *engine = nullptr;
+  CcvMessage message;
+  raiseUnlessSuccess(ccvCreateEngine(&options, &engine, message), message);
+  return engines[device] = engine;
+}
+
+std::map<int, CcvEngine *> ccv::python::listEngines() { return engines; }
+
+void ccv::python::callWithoutGIL(
+    const std::function<CcvStatus(char *message)> &function) {
+  CcvMessage message;
+  ++numCallsRunning;
+  PyThreadState *thread = PyEval_SaveThread();
+  CcvStatus status = function(message);
+  --numCallsRunning;
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // An interpreter that is exiting ends a daemon thread by unwinding it. The
+    // frames above would release Python objects without the GIL.
+    while (true)
+      pause();
+  }
+  raiseUnlessSuccess(status, message);
+}

@@ -1,0 +1,82 @@
+//===- Integers.cpp - Lists and int64 arrays, as int32 --------------------===//
+
+#include "Integers.h"
+
+#include <cstring>
+
+using namespace ccv::python;
+
+bool ccv::python::isList(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) ||
+         PyRange_Check(object.ptr());
+}
+
+[[noreturn]] static void refuse(const Role &role, size_t index,
+                                const std::string &found) {
+  bool isFlag = role.kind == Role::Kind::Flags;
+  throw nb::value_error(
+      (std::string(role.constraint) + ": " + role.name + "[" +
+       std::to_string(index) + "]: expected " +
+       (isFlag ? "True or False" : "a value that fits int32") + ", found " +
+       found)
+          .c_str());
+}
+
+static void append(Array &array, const Role &role, int64_t value) {
+  bool fits = role.kind == Role::Kind::Flags
+                  ? value == 0 || value == 1
+                  : value >= INT32_MIN && value <= INT32_MAX;
+  if (!fits)
+    refuse(role, array.converted.size(), std::to_string(value));
+  array.converted.push_back(static_cast<int32_t>(value));
+}
+
+void ccv::python::importList(Array &array, const Role &role) {
+  bool isFlag = role.kind == Role::Kind::Flags;
+  if (!isFlag && role.kind != Role::Kind::Integers)
+    role.refuseType(nb::inst_name(array.object).c_str());
+  size_t count = nb::len(array.object);
+  if (count > INT32_MAX)
+    refuse(role, INT32_MAX, "more elements than a batch can have");
+  array.converted.reserve(count);
+
+  for (nb::handle item : array.object) {
+    // NumPy's bool is no integer, but has an item() that is.
+    nb::object element = isFlag && nb::hasattr(item, "item")
+                             ? item.attr("item")()
+                             : nb::borrow(item);
+    if (!PyIndex_Check(element.ptr()))
+      role.refuseType(std::string("a list of ") + nb::inst_name(item).c_str());
+    int overflow = 0;
+    int64_t value = PyLong_AsLongLongAndOverflow(element.ptr(), &overflow);
+    if (PyErr_Occurred())
+      throw nb::python_error();
+    if (overflow)
+      refuse(role, array.converted.size(), "one that overflows int64");
+    append(array, role, value);
+  }
+  array.view = ccvContiguous(array.converted.data(), isFlag ? CcvBool : CcvI32,
+                             1, array.converted.size(), 0, 0);
+  // A flag is the first byte of its word.
+  static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+  array.view.strides[0] = isFlag ? sizeof(int32_t) : 1;
+}
+
+void ccv::python::narrowIntegers(Array &array, const Role &role) {
+  CcvArray &view = array.view;
+  view.type = CcvI32;
+  // The engine refuses any other shape before it reads an element.
+  if (view.rank != 1 || view.shape[0] > int64_t{INT32_MAX} + 1)
+    return;
+  array.converted.reserve(view.shape[0]);
+  for (int64_t index = 0; index < view.shape[0]; ++index) {
+    int64_t value = 0;
+    std::memcpy(&value,
+                static_cast<const int64_t *>(view.data) +
+                    (index * view.strides[0]),
+                sizeof(value));
+    append(array, role, value);
+  }
+  view.data = array.converted.data();
+  view.strides[0] = 1;
+}

@@ -1,0 +1,23 @@
+//===- NumPy.h - NumPy's arrays ---------------------------------*- C++ -*-===//
+//
+// They go through NumPy's own C API, since neither DLPack nor the buffer
+// protocol can carry the bfloat16 of ml_dtypes.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_PYTHON_NATIVE_NUMPY_H
+#define CCV_PYTHON_NATIVE_NUMPY_H
+
+#include "Array.h"
+
+namespace ccv::python {
+
+void initializeNumPy();
+
+bool isNumPy(nb::handle object);
+void importNumPy(Array &array, const Role &role);
+nb::object allocateNumPy(const Array &like, Shape shape);
+
+} // namespace ccv::python
+
+#endif // CCV_PYTHON_NATIVE_NUMPY_H

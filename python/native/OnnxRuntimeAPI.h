@@ -1,0 +1,95 @@
+//===- OnnxRuntimeAPI.h - What ccv uses of ONNX Runtime ---------*- C++ -*-===//
+//
+// ONNX Runtime's wheels have no headers, and its C ABI only ever grows. So this
+// declares a little of version 17, and the library builds without it.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_PYTHON_NATIVE_ONNXRUNTIMEAPI_H
+#define CCV_PYTHON_NATIVE_ONNXRUNTIMEAPI_H
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ccv::ort {
+
+inline constexpr uint32_t apiVersion = 17;
+
+struct Context;
+struct Domain;
+struct KernelInfo;
+struct SessionOptions;
+/// Null means success.
+struct Status;
+struct TensorInfo;
+struct Value;
+
+// NOLINTBEGIN(performance-enum-size): the ABI has these as 32 bits.
+enum class Error : int { Fail = 1, InvalidArgument = 2 };
+enum class Type : int { F32 = 1, I32 = 6, F16 = 10, BF16 = 16 };
+// NOLINTEND(performance-enum-size)
+
+struct CustomOp;
+
+/// One entry of the table of functions.
+template <size_t Index, typename Signature>
+struct Function;
+
+template <size_t Index, typename Result, typename... Parameters>
+struct Function<Index, Result(Parameters...)> {
+  using Pointer = Result (*)(Parameters...);
+  Result operator()(void *const *table, Parameters... arguments) const {
+    return reinterpret_cast<Pointer>(table[Index])(arguments...);
+  }
+};
+
+using Api = void *const *;
+
+struct ApiBase {
+  Api (*getApi)(uint32_t version);
+};
+
+// clang-format off
+constexpr Function<0, Status *(Error, const char *)> createStatus;
+constexpr Function<26, Status *(const char *, Domain **)> createDomain;
+constexpr Function<27, Status *(Domain *, const CustomOp *)> addOp;
+constexpr Function<28, Status *(SessionOptions *, Domain *)> addDomain;
+constexpr Function<51, Status *(const Value *, void **)> getData;
+constexpr Function<60, Status *(const TensorInfo *, Type *)> getElementType;
+constexpr Function<61, Status *(const TensorInfo *, size_t *)> getRank;
+constexpr Function<62, Status *(const TensorInfo *, int64_t *, size_t)> getShape;
+constexpr Function<65, Status *(const Value *, TensorInfo **)> getTensorInfo;
+constexpr Function<86, Status *(const KernelInfo *, const char *, int64_t *)> getInteger;
+constexpr Function<87, Status *(const KernelInfo *, const char *, char *, size_t *)> getString;
+constexpr Function<88, Status *(const Context *, size_t *)> countInputs;
+constexpr Function<89, Status *(const Context *, size_t *)> countOutputs;
+constexpr Function<90, Status *(const Context *, size_t, const Value **)> getInput;
+constexpr Function<91, Status *(Context *, size_t, const int64_t *, size_t, Value **)> getOutput;
+constexpr Function<93, void(Status *)> releaseStatus;
+constexpr Function<99, void(TensorInfo *)> releaseTensorInfo;
+constexpr Function<274, Status *(const Context *, void (*)(void *, size_t), size_t, size_t, void *)> parallelFor;
+// clang-format on
+
+struct CustomOp {
+  template <typename Result, typename... Parameters>
+  using Method = Result (*)(const CustomOp *, Parameters...);
+
+  uint32_t version;
+  void *createKernelV1;
+  Method<const char *> getName, getProvider;
+  Method<Type, size_t> getInputType;
+  Method<size_t> countInputs;
+  Method<Type, size_t> getOutputType;
+  Method<size_t> countOutputs;
+  void *computeV1;
+  void (*destroyKernel)(void *kernel);
+  Method<int, size_t> isInputOptional, isOutputOptional, getInputMemoryType;
+  void *variadicMethods[4];
+  Method<Status *, Api, const KernelInfo *, void **> createKernel;
+  Status *(*compute)(void *kernel, Context *context);
+  void *inferShapes, *getStartVersion, *getEndVersion;
+};
+
+} // namespace ccv::ort
+
+#endif // CCV_PYTHON_NATIVE_ONNXRUNTIMEAPI_H

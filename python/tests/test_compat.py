@@ -1,0 +1,96 @@
+import pytest
+import torch
+import torch.nn.functional as F  # noqa: N812
+
+from ccv.compat import causal_conv1d_fn, causal_conv1d_update
+
+B, C, K = 3, 21, 4
+torch.manual_seed(0)
+WEIGHT, BIAS = torch.rand(C, K) - 0.5, torch.rand(C)
+
+
+def convolve(x, history, bias=BIAS, activation=None):
+    v = torch.cat([history[..., 1 - K :], x], dim=-1).double()
+    y = F.conv1d(v, WEIGHT[:, None].double(), groups=C)
+    y = y if bias is None else y + bias[:, None]
+    return (F.silu(y) if activation else y).to(x.dtype)
+
+
+@pytest.fixture(params=["time-contiguous", "channel-last"])
+def randn(request):
+    def create(*shape):
+        if request.param == "channel-last":
+            return torch.randn(*shape).mT.contiguous().mT
+        return torch.randn(*shape)
+
+    return create
+
+
+@pytest.mark.parametrize("length", [1, 2, 100])
+@pytest.mark.parametrize(("bias", "activation"), [(None, None), (BIAS, "swish")])
+def test_fn(randn, length, bias, activation):
+    x, initial, final = randn(B, C, length), randn(B, C, K - 1), randn(B, C, K - 1)
+    y = causal_conv1d_fn(x, WEIGHT, bias, activation=activation)
+    torch.testing.assert_close(y, convolve(x, initial * 0, bias, activation))
+
+    for given in (None, final):
+        y, states = causal_conv1d_fn(
+            x, WEIGHT, bias, None, initial, True, given, activation
+        )
+        torch.testing.assert_close(y, convolve(x, initial, bias, activation))
+        assert torch.equal(states, torch.cat([initial, x], dim=-1)[..., 1 - K :])
+    assert states is final
+
+
+def test_seq_idx(randn):
+    x = randn(2, C, 9)
+    seq_idx = torch.tensor([[0, 0, 0, 0, 0, 1, 2, 2, 2], [2, 2, 3, 3, 3, 3, 3, -1, -1]])
+    expected = torch.zeros_like(x)
+    for row, start, end in [(0, 0, 5), (0, 5, 6), (0, 6, 9), (1, 0, 2), (1, 2, 7)]:
+        part = x[row, None, :, start:end]
+        expected[row, :, start:end] = convolve(part, torch.zeros(1, C, K))
+    torch.testing.assert_close(causal_conv1d_fn(x, WEIGHT, BIAS, seq_idx), expected)
+
+
+@pytest.mark.parametrize("length", [None, 1, 40])
+@pytest.mark.parametrize("width", [K - 1, K + 2])
+@pytest.mark.parametrize("indices", [None, [4, 0, 2]])
+def test_update(randn, length, width, indices):
+    x, pool = randn(B, C, length or 1), randn(5 if indices else B, C, width)
+    rows = indices or list(range(B))
+    expected, after = convolve(x, pool[rows], BIAS, "silu"), pool.clone()
+    after[rows] = torch.cat([pool[rows], x], dim=-1)[..., -width:]
+    if length is None:
+        x, expected = x[..., 0], expected[..., 0]
+    slots = torch.tensor(indices, dtype=torch.int32) if indices else None
+    y = causal_conv1d_update(x, pool, WEIGHT, BIAS, "silu", conv_state_indices=slots)
+    torch.testing.assert_close(y, expected)
+    assert torch.equal(pool, after)
+
+
+def test_mixed_types_and_empty_batches():
+    x = torch.randn(B, C, 5).bfloat16()
+    y = causal_conv1d_fn(x, WEIGHT, BIAS.half())
+    torch.testing.assert_close(y, convolve(x, torch.zeros(B, C, K), BIAS.half()))
+    for empty in (x[:0], x[..., :0]):
+        assert causal_conv1d_fn(empty, WEIGHT).shape == empty.shape
+
+
+def test_compiles_as_one_graph():
+    x = torch.randn(B, C, 100)
+    compiled = torch.compile(causal_conv1d_fn, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(x, WEIGHT), causal_conv1d_fn(x, WEIGHT))
+
+
+def test_nothing_is_ignored():
+    x, state, ids = torch.ones(B, C, 5), torch.ones(B, C, K - 1), torch.ones(B, 5).int()
+    with pytest.raises(NotImplementedError, match="cache_seqlens"):
+        causal_conv1d_update(x, state, WEIGHT, cache_seqlens=ids[:, 0])
+    with pytest.raises(NotImplementedError, match="activation"):
+        causal_conv1d_fn(x, WEIGHT, activation="relu")
+    with pytest.raises(ValueError, match="seq_idx"):
+        causal_conv1d_fn(x, WEIGHT, seq_idx=ids, initial_states=state)
+    with pytest.raises(ValueError, match="final_states_out"):
+        causal_conv1d_fn(x, WEIGHT, final_states_out=state)
+    with pytest.raises(ValueError, match="conv_state"):
+        causal_conv1d_update(x[:2], state, WEIGHT)

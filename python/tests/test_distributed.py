@@ -1,0 +1,49 @@
+import torch
+import torch.distributed as dist
+from support import finish, operands, start_python
+from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+from torch.distributed.tensor.debug import CommDebugMode
+
+import ccv
+
+
+def step(x, weight, offsets, bias, state, pool):
+    slots = torch.tensor([2, 0, -1, 3], dtype=torch.int32)
+    y, final, _ = ccv.varlen_causal_conv(x, weight, offsets, bias, state)
+    z, drafts = ccv.pooled_causal_conv(
+        y, weight, offsets, None, pool, slots, [2, 2, 2, 2], state_update_capacity=2
+    )
+    ccv.commit_state(pool, slots, drafts, [1, 0, 0, 2])
+    return z, final, drafts, pool
+
+
+def run_rank(rank, store):
+    dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
+    mesh = init_device_mesh("cpu", (2,))
+    whole = [torch.from_numpy(array) for array in operands(channels=37).values()]
+    whole.append(whole[-1] + 1)
+    sharded = [
+        tensor if dim is None else distribute_tensor(tensor.clone(), mesh, [Shard(dim)])
+        for tensor, dim in zip(whole, [1, 0, None, 0, 1, 1], strict=True)
+    ]
+    with CommDebugMode() as communication:
+        results = step(*sharded)
+    assert communication.get_total_counts() == 0
+    for result, expected, dim in zip(results, step(*whole), [1, 1, 2, 1], strict=True):
+        assert result.placements == (Shard(dim),)
+        assert torch.equal(result.full_tensor(), expected)
+    dist.destroy_process_group()
+    print("done")
+
+
+def test_two_ranks_shard_the_channels_and_never_communicate(tmp_path):
+    code = "import test_distributed; test_distributed.run_rank({}, '{}')"
+    ranks = [
+        start_python(code.format(rank, tmp_path / "store"), GLOO_SOCKET_IFNAME="lo")
+        for rank in range(2)
+    ]
+    try:
+        assert all(finish(rank).endswith("done") for rank in ranks)
+    finally:
+        for rank in ranks:
+            rank.kill()
