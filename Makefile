@@ -2,42 +2,72 @@
 
 BUILD := build
 CMAKE_FLAGS ?=
+SEED ?= $(shell date +%s)
+VENV := $(BUILD)/venv
+NINJA := ninja -C $(BUILD) -j $(shell nproc)
+BENCHMARK := PYTHONPATH=utils $(VENV)/bin/python -m benchmark
 
-.PHONY: run test gpu-check cuda-tools lint format reference build setup clean
+.PHONY: run test test-native test-python test-random asan tsan fuzz wheel \
+  benchmark gpu-check cuda-tools lint format reference build setup clean
 .NOTPARALLEL:
 
 run: build
 	$(BUILD)/bin/ccv-run fixtures/conformance.json
 
-# The build looks for a cross compiler, so that comes first.
-test:
+test: test-native test-python
+
+# CMake looks for the cross compiler, so it runs again once that is there.
+test-native: setup $(BUILD)/build.ninja
 	@utils/install-packages.sh test
-	@$(MAKE) --no-print-directory build
 	cmake $(BUILD) >/dev/null
-	ninja -C $(BUILD) -j $(shell nproc) check-ccv
+	$(NINJA) check-ccv
+
+test-python: wheel
+	$(NINJA) CCVCUDASimulator
+	CCV_BUILD_DIR=$(abspath $(BUILD)) $(VENV)/bin/pytest --quiet --numprocesses=auto
+
+# Builds the wheel, and installs it for the tests.
+wheel: setup $(BUILD)/build.ninja $(VENV)/ready
+	rm -rf $(BUILD)/dist
+	$(VENV)/bin/pip wheel --quiet --no-build-isolation --no-deps -w $(BUILD)/dist .
+	$(VENV)/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
+
+benchmark: wheel
+	$(BENCHMARK).peers $(BUILD)/benchmark
+	$(BENCHMARK).sweep
+	$(BENCHMARK).overhead
+	$(BENCHMARK).model
+
+# Each CPU runs 300 kernels, with 12 calls for each.
+test-random: build
+	seq $(shell nproc) | xargs -P 0 -I {} sh -c 'CCV_RANDOM_SEED=$$(($(SEED) + {})) \
+	  CCV_RANDOM_KERNELS=300 LD_LIBRARY_PATH=$(BUILD)/test/cuda-sim \
+	  $(BUILD)/test/Unit/CCVUnitTests --gtest_brief=1 --gtest_filter="Property.*"'
+
+asan tsan fuzz: setup
+	utils/sanitize.sh $@
 
 gpu-check: build
-	ninja -C $(BUILD) gpu-check
+	$(NINJA) gpu-check
 
 # NVIDIA's own packages, for the tests that assemble the PTX.
-cuda-tools:
-	@utils/install-packages.sh python
+cuda-tools: setup
 	python3 -m venv $(BUILD)/cuda-tools
 	$(BUILD)/cuda-tools/bin/pip install --quiet 'nvidia-cuda-nvcc==13.2.*' \
 	  'nvidia-cuda-cuobjdump==13.2.*' 'nvidia-cuda-nvdisasm==13.2.*'
 
-lint: build
-	ninja -C $(BUILD) lint-headers
+lint: build wheel
+	$(NINJA) lint-headers
 	utils/lint.sh $(BUILD)
 
-format:
+format: $(VENV)/ready
 	utils/lint.sh --fix $(BUILD)
 
 reference: setup
 	utils/write-reference.sh /usr/lib/llvm-22 docs/reference
 
 build: setup $(BUILD)/build.ninja
-	ninja -C $(BUILD) -j $(shell nproc)
+	$(NINJA)
 
 setup:
 	@utils/install-packages.sh build
@@ -46,9 +76,14 @@ $(BUILD)/build.ninja:
 	cmake -S . -B $(BUILD) -G Ninja \
 	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
 	  '-DCMAKE_CXX_COMPILER_LAUNCHER=env;CCACHE_BASEDIR=$(CURDIR);ccache' \
-	  -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
-	  -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld \
-	  -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld $(CMAKE_FLAGS)
+	  $(foreach kind,EXE MODULE SHARED,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld) \
+	  $(CMAKE_FLAGS)
+
+$(VENV)/ready: python/requirements.txt | setup
+	@echo "Installing python/requirements.txt into $(VENV). PyTorch is large."
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --no-compile -r $<
+	touch $@
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) build-*

@@ -32,7 +32,7 @@ function(ccv_link_standalone target)
   target_link_libraries(${target} PRIVATE
     -Wl,--start-group ${libraries} ${llvm_archives} -Wl,--end-group
     z ${CCV_ZSTD_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
-  target_link_options(${target} PRIVATE -s -Wl,--gc-sections)
+  target_link_options(${target} PRIVATE -s -Wl,--gc-sections,-z,pack-relative-relocs)
 endfunction()
 
 # ccv_add_library(name source... [NO_MLIR] [LINK library...])

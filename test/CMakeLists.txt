@@ -1,5 +1,6 @@
 add_subdirectory(cuda-sim)
 add_subdirectory(Unit)
+add_subdirectory(fuzz)
 add_subdirectory(gpu-check)
 
 # The lit tests build these sources from outside the tree. This target is never
@@ -7,7 +8,7 @@ add_subdirectory(gpu-check)
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
 add_library(CCVLintOnly OBJECT EXCLUDE_FROM_ALL
   ${examples}/compiler.cpp ${examples}/engine.c ${examples}/precompiled.c
-  Install/Inputs/check-kernel.c)
+  Compatibility/Inputs/0.1.c Install/Inputs/check-kernel.c)
 target_compile_definitions(CCVLintOnly PRIVATE TYPE=CcvF32)
 target_include_directories(CCVLintOnly SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(lint-headers
@@ -21,7 +22,7 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 # Some tests install the project, so they need all of it.
 add_custom_target(check-ccv
   COMMAND ${CCV_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS CCVCUDASimulator CCVMLIRRuntime CCVUnitTests ccv ccv-compile ccv-opt
-    ccv-run ccv_runtime ccv_runtime_archive
+  DEPENDS CCVCUDASimulator CCVMLIRRuntime CCVRuntimeTests CCVUnitTests
+    ccv ccv-compile ccv-opt ccv-run ccv_runtime ccv_runtime_archive
     $<TARGET_NAME_IF_EXISTS:CCVPlugin> $<TARGET_NAME_IF_EXISTS:ccv_runtime_aarch64>
   USES_TERMINAL)

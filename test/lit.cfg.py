@@ -1,6 +1,7 @@
 import os
 import platform
 import shutil
+import sys
 from pathlib import Path
 
 import lit.formats
@@ -28,6 +29,7 @@ config.substitutions += [
     ("%fixtures", str(source / "fixtures")),
     ("%docs", str(source / "docs")),
     ("%cxx", config.cxx),
+    ("%python", sys.executable),
     ("%install", f"cmake --install {build} --prefix"),
     ("%llvm_prefix", str(Path(config.llvm_tools_dir).parent)),
     ("%simulator", str(build / "test" / "cuda-sim" / "libcuda.so.1")),
@@ -50,6 +52,8 @@ config.substitutions += [
 config.available_features.add(f"host-{platform.machine()}")
 config.available_features.update(f"{t.lower()}-target" for t in config.llvm_targets)
 
+if "ASAN_OPTIONS" in os.environ:
+    config.available_features.add("asan")
 if "avx512bw" in Path("/proc/cpuinfo").read_text():
     config.available_features.add("avx512")
 

@@ -6,19 +6,19 @@ case ${1:-} in
 build)
   packages=(ccache clang-22 cmake libgmock-dev libgtest-dev libmlir-22-dev
     lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build
-    nlohmann-json3-dev zlib1g-dev)
+    nlohmann-json3-dev python3-dev python3-venv zlib1g-dev)
   ;;
 test)
-  packages=(g++ g++-aarch64-linux-gnu python3-dev python3-venv qemu-user)
+  packages=(g++ g++-aarch64-linux-gnu git qemu-user)
   ;;
 lint)
-  packages=(clang-format-22 clang-tidy-22 python3-venv shellcheck)
+  packages=(clang-format-22 clang-tidy-22 shellcheck)
   ;;
-python)
-  packages=(python3-venv)
+sanitizers)
+  packages=(libclang-rt-22-dev)
   ;;
 *)
-  echo "usage: $0 build|test|lint|python" >&2
+  echo "usage: $0 build|test|lint|sanitizers" >&2
   exit 2
   ;;
 esac

@@ -7,13 +7,9 @@ cd "$(dirname "$0")/.."
 
 build=${*: -1}
 utils/install-packages.sh lint
-ruff=$build/lint-venv/bin/ruff
-if [[ ! -x $ruff ]]; then
-  python3 -m venv "$build/lint-venv"
-  "$build/lint-venv/bin/pip" install --quiet 'ruff==0.14.*'
-fi
+ruff=$build/venv/bin/ruff
 
-mapfile -t sources < <(find docs include lib test tools \
+mapfile -t sources < <(find docs include lib python test tools \
   -name '*.c' -o -name '*.cpp' -o -name '*.h')
 if [[ $1 == --fix ]]; then
   clang-format-22 -i "${sources[@]}"
@@ -24,6 +20,9 @@ fi
 clang-format-22 --dry-run --Werror "${sources[@]}"
 "$ruff" format --check
 "$ruff" check
+"$build/venv/bin/mypy" --cache-dir="$build/mypy"
 shellcheck .ci/run utils/*.sh test/gpu-check/{pack.sh,run}
 shellcheck --shell=sh test/Inputs/*.sh test/*/Inputs/*.sh test/*/*/Inputs/*.sh
 run-clang-tidy-22 -quiet -p "$build" -j "$(nproc)"
+# Only the wheel's build knows how to compile these.
+run-clang-tidy-22 -quiet -p build-wheel -j "$(nproc)" '/python/native/'

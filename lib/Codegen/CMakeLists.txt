@@ -5,6 +5,7 @@ ccv_add_library(CCVCodegen
   KernelOperands.cpp
   LowerTileTransfers.cpp
   Positions.cpp
+  Shuffles.cpp
   TileEmitter.cpp
   VectorizeTiles.cpp
   LINK CCVToLinalg)
@@ -16,6 +17,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/ExpandSchedule.cpp
   CPU/OutlineWorkItems.cpp
   CPU/Target.cpp
+  CPU/WorkItemEmitter.cpp
   LINK CCVCodegen)
 
 ccv_add_library(CCVCodegenCUDA

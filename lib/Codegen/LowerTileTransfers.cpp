@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Shuffles.h"
 #include "ccv/Codegen/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Dialect/Utils/Index.h"
@@ -40,35 +41,6 @@ static Value resolveViews(LocBuilder &b, Value view,
   return view;
 }
 
-static int64_t getLength(Value vector) {
-  return cast<VectorType>(vector.getType()).getNumElements();
-}
-
-/// Concatenates one-dimensional vectors, pair by pair.
-static Value concatenate(LocBuilder &b, ArrayRef<Value> vectors) {
-  if (vectors.size() == 1)
-    return vectors.front();
-  size_t half = llvm::PowerOf2Ceil(vectors.size()) / 2;
-  Value low = concatenate(b, vectors.take_front(half));
-  Value high = concatenate(b, vectors.drop_front(half));
-  // LLVM shuffles only vectors of one length. For others, the conversion would
-  // move each element by itself.
-  auto mask = llvm::to_vector(llvm::seq(getLength(low) + getLength(high)));
-  if (getLength(high) < getLength(low)) {
-    auto padding = llvm::to_vector(llvm::seq(getLength(high)));
-    padding.resize(getLength(low), vector::ShuffleOp::kPoisonIndex);
-    high = vector::ShuffleOp::create(b, high, high, padding);
-  }
-  return vector::ShuffleOp::create(b, low, high, mask);
-}
-
-/// Returns the `count` elements of `vector` that `getIndex` picks.
-static Value pick(LocBuilder &b, Value vector, int64_t count,
-                  function_ref<int64_t(int64_t)> getIndex) {
-  return vector::ShuffleOp::create(
-      b, vector, vector, llvm::map_to_vector(llvm::seq(count), getIndex));
-}
-
 namespace {
 
 /// Moves a tile of rows by lanes between memory and one vector a row.
@@ -83,8 +55,9 @@ public:
            isa<AffineDimExpr>(op.getPermutationMap().getResults().back());
   }
 
-  TileTransfer(LocBuilder &b, VectorTransferOpInterface op)
-      : b(b), op(op), lanes(op.getVectorType().getShape().back()) {
+  TileTransfer(LocBuilder &b, VectorTransferOpInterface op, bool inLane)
+      : b(b), op(op), inLane(inLane),
+        lanes(op.getVectorType().getShape().back()) {
     if (Operation *tile = op.getBase().getDefiningOp())
       if (auto bytes =
               tile->getAttrOfType<IntegerAttr>(CCVDialect::alignmentAttrName))
@@ -103,6 +76,8 @@ public:
   }
 
   SmallVector<Value> load() {
+    if (transposesInLane())
+      return loadInLane();
     if (movesByColumn())
       return loadColumns();
     return llvm::map_to_vector(llvm::seq(rows),
@@ -110,12 +85,13 @@ public:
   }
 
   void store(ArrayRef<Value> vectors) {
-    if (movesByColumn()) {
+    if (transposesInLane())
+      storeInLane(vectors);
+    else if (movesByColumn())
       storeColumns(vectors);
-      return;
-    }
-    for (int64_t row : llvm::seq(rows))
-      storeRow(vectors[row], row);
+    else
+      for (int64_t row : llvm::seq(rows))
+        storeRow(vectors[row], row);
   }
 
 private:
@@ -125,6 +101,66 @@ private:
   }
   /// Columns that follow each other in memory move as one run.
   int64_t getColumnsPerRun() const { return laneStride == rows ? lanes : 1; }
+
+  int64_t getElementBits() {
+    return op.getVectorType().getElementTypeBitWidth();
+  }
+
+  /// The elements in half a register.
+  int64_t getPieceLength() {
+    return InLaneTransposer::laneBits / getElementBits();
+  }
+
+  bool transposesInLane() {
+    return inLane && movesByColumn() &&
+           (laneStride == rows || rows == getPieceLength()) &&
+           lanes % (2 * getPieceLength()) == 0;
+  }
+
+  /// Returns the row and the lane at which a piece starts, if the pieces are
+  /// counted from the column `first` on.
+  std::pair<int64_t, int64_t> locatePiece(int64_t first, int64_t index) {
+    int64_t position = index * getPieceLength();
+    return {position % rows, first + (position / rows)};
+  }
+
+  SmallVector<Value> loadInLane() {
+    int64_t piece = getPieceLength();
+    SmallVector<SmallVector<Value>> parts(rows);
+    for (int64_t lane = 0; lane < lanes; lane += 2 * piece) {
+      auto loadPiece = [&](int64_t index) {
+        auto [row, column] = locatePiece(lane, index);
+        return loadRun(row, column, piece);
+      };
+      auto columns = llvm::map_to_vector(llvm::seq(rows), [&](int64_t i) {
+        return concatenate(b, {loadPiece(i), loadPiece(rows + i)});
+      });
+      for (auto [row, part] : llvm::zip_equal(
+               parts, InLaneTransposer(b, getElementBits()).toRows(columns)))
+        row.push_back(part);
+    }
+    return llvm::map_to_vector(
+        parts, [&](ArrayRef<Value> row) { return concatenate(b, row); });
+  }
+
+  void storeInLane(ArrayRef<Value> vectors) {
+    int64_t piece = getPieceLength();
+    auto cut = [&](Value vector, int64_t first, int64_t count) {
+      return pick(b, vector, count, [&](int64_t i) { return first + i; });
+    };
+    for (int64_t lane = 0; lane < lanes; lane += 2 * piece) {
+      SmallVector<Value> columns =
+          InLaneTransposer(b, getElementBits())
+              .toColumns(llvm::map_to_vector(vectors, [&](Value row) {
+                return cut(row, lane, 2 * piece);
+              }));
+      for (int64_t index : llvm::seq(2 * rows)) {
+        auto [row, column] = locatePiece(lane, index);
+        storeRun(cut(columns[index % rows], index / rows * piece, piece), row,
+                 column);
+      }
+    }
+  }
 
   Value loadRow(int64_t row) {
     if (hasContiguousRows())
@@ -170,7 +206,7 @@ private:
   int64_t getAccessLength(int64_t runLength) {
     if (!alignment)
       return runLength;
-    return 8 * alignment->value() / op.getVectorType().getElementTypeBitWidth();
+    return 8 * alignment->value() / getElementBits();
   }
 
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
@@ -225,6 +261,7 @@ private:
 
   LocBuilder &b;
   VectorTransferOpInterface op;
+  bool inLane;
   int64_t rows = 1, lanes;
   unsigned rowDim = 0, laneDim;
   int64_t rowStride = 0, laneStride;
@@ -233,10 +270,10 @@ private:
 
 } // namespace
 
-static void lowerRead(vector::TransferReadOp read) {
+static void lowerRead(vector::TransferReadOp read, bool inLane) {
 
   LocBuilder b(read.getLoc(), read);
-  SmallVector<Value> rows = TileTransfer(b, read).load();
+  SmallVector<Value> rows = TileTransfer(b, read, inLane).load();
   VectorType type = read.getVectorType();
   Value tile = b.createOrFold<vector::BroadcastOp>(type, rows.front());
   for (size_t row = 1; row < rows.size(); ++row)
@@ -244,7 +281,7 @@ static void lowerRead(vector::TransferReadOp read) {
   read.replaceAllUsesWith(tile);
 }
 
-static void lowerWrite(vector::TransferWriteOp write) {
+static void lowerWrite(vector::TransferWriteOp write, bool inLane) {
   LocBuilder b(write.getLoc(), write);
   Value tile = write.getVector();
   SmallVector<Value> rows;
@@ -253,23 +290,25 @@ static void lowerWrite(vector::TransferWriteOp write) {
   else
     for (int64_t row : llvm::seq(write.getVectorType().getDimSize(0)))
       rows.push_back(vector::ExtractOp::create(b, tile, row));
-  TileTransfer(b, write).store(rows);
+  TileTransfer(b, write, inLane).store(rows);
 }
 
 namespace {
 
 struct LowerTileTransfersPass
     : ccv::impl::LowerTileTransfersPassBase<LowerTileTransfersPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (!getOperation()->hasAttr(CCVDialect::kernelAttrName))
       return;
-    getOperation().walk([](VectorTransferOpInterface transfer) {
+    getOperation().walk([&](VectorTransferOpInterface transfer) {
       if (!TileTransfer::isSupported(transfer))
         return;
       if (auto read = dyn_cast<vector::TransferReadOp>(*transfer))
-        lowerRead(read);
+        lowerRead(read, inLane);
       else
-        lowerWrite(cast<vector::TransferWriteOp>(*transfer));
+        lowerWrite(cast<vector::TransferWriteOp>(*transfer), inLane);
       transfer.erase();
     });
   }

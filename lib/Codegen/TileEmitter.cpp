@@ -41,25 +41,15 @@ Value TileEmitter::allocate(ArrayRef<int64_t> shape, Type elementType) {
                                   b.getI64IntegerAttr(cacheLineBytes));
 }
 
-void TileEmitter::forEachRowChunk(int64_t rows, function_ref<void(Span)> emit) {
-  int64_t chunk = std::min<int64_t>(rows, 4);
-  buildFor(b, 0, rows, chunk,
-           [&](Index row) { emit({min(row, rows - chunk), chunk}); });
-}
-
 void TileEmitter::emitOutput(const Sequence &sequence, Span tokens,
                              const ChannelTile &tile, ArrayRef<TapRun> runs) {
   auto getScratch = [&] {
     return allocate({getConstantSize(tokens), getConstantSize(tile.channels)},
                     b.getF32Type());
   };
-  bool isDeferred = static_cast<bool>(tile.deferredSums);
-  Value output = isDeferred
-                     ? tile.deferredSums
-                     : operands.getOutput(sequence, tokens, tile.channels);
-  buildConvTile(
-      b, arithmetic,
-      {runs, tile.weights, tile.bias, getScratch, output, isDeferred});
+  Value output = operands.getOutput(sequence, tokens, tile.channels);
+  buildConvTile(b, arithmetic,
+                {runs, tile.weights, tile.bias, getScratch, output});
 }
 
 void TileEmitter::emitBody(const Sequence &sequence, Span tokens,
@@ -79,47 +69,6 @@ void TileEmitter::loadOldState(const Sequence &sequence, Span samples,
         buildCopy(b, operands.getOldState(sequence, samples, channels), to);
       },
       [&] { buildZeroFill(b, to); });
-}
-
-void TileEmitter::emitHeadInWindow(const Sequence &sequence,
-                                   const ChannelTile &tile) {
-  Span channels = tile.channels;
-  int64_t lanes = getConstantSize(channels);
-  int64_t width = *operands.getStateWidth().getConstant();
-  Value window = allocate({2 * width, lanes}, operands.getStorageType());
-  auto getWindow = [&](Span rows) {
-    return getSlice(b, window, {rows, {0, lanes}});
-  };
-  auto stageTokens = [&](Index first, Index count) {
-    buildFor(b, 0, count, 1, [&](Index row) {
-      Value from = operands.getInput(sequence, {first + row, 1}, channels);
-      buildCopy(b, from, getWindow({row + width, 1}));
-    });
-  };
-
-  forEachRowChunk(width, [&](Span rows) {
-    loadOldState(sequence, rows, channels, getWindow(rows));
-  });
-  Index numStaged = min(sequence.length, width);
-  stageTokens(0, numStaged);
-  if (history > 0)
-    buildFor(b, 0, min(sequence.length, history), 1, [&](Index token) {
-      auto samples = [&](Index tap) {
-        return getWindow({token + (tap * dilation + (width - history)), 1});
-      };
-      emitOutput(sequence, {token, 1}, tile, TapRun{arithmetic.taps, samples});
-    });
-
-  // The new state is the W rows from `numStaged` on. A longer sequence ends on
-  // other tokens than those.
-  buildIf(b, sequence.writesState, [&] {
-    buildIf(b, isLess(b, width, sequence.length),
-            [&] { stageTokens(sequence.length - width, width); });
-    forEachRowChunk(width, [&](Span rows) {
-      Value from = getWindow(shift(rows, numStaged));
-      buildCopy(b, from, operands.getNewState(sequence, rows, channels));
-    });
-  });
 }
 
 void TileEmitter::emitHeadFromMemory(const Sequence &sequence,

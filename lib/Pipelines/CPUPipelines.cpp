@@ -3,6 +3,7 @@
 #include "ccv/Pipelines/CPUPipelines.h"
 
 #include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
@@ -33,7 +34,11 @@ void ccv::buildCPUVectorStage(OpPassManager &pm,
   pm.addPass(createOutlineWorkItemsPass({options.parallel}));
   OpPassManager &functions = pm.nest<func::FuncOp>();
   functions.addPass(createVectorizeTilesPass());
-  functions.addPass(createLowerTileTransfersPass());
+  // The first stage reports a CPU that is unknown.
+  std::optional<CPUTarget> target =
+      llvm::expectedToOptional(CPUTarget::get(options.cpu));
+  functions.addPass(createLowerTileTransfersPass(
+      {/*inLane=*/target && target->vectorBits == 256}));
   functions.addPass(createExpandNarrowFloatsPass({options.cpu}));
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());

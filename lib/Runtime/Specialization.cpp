@@ -119,6 +119,8 @@ ArrayType::Extents Specialization::getStrides(Operand operand) const {
     return {dynamic, dynamic, dynamic};
   if (layout == Layout::Transposed && isState(operand))
     return {dynamic, 1, dynamic};
+  if (layout == Layout::Transposed && getDims(operand)[0] == Dim::Tokens)
+    return {1, dynamic};
 
   ArrayType type = getType(operand);
   ArrayType::Extents strides = {};

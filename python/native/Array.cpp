@@ -64,6 +64,8 @@ void ccv::python::importTensor(Array &array, const nb::dlpack::dltensor &tensor,
   view.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
   view.type = classify(tensor.dtype);
   view.rank = tensor.ndim;
+  array.dlpackDevice = tensor.device;
+  array.dlpackType = tensor.dtype;
   int rank = std::min<int>(view.rank, std::size(view.shape));
   std::copy_n(tensor.shape, rank, view.shape);
   std::copy_n(tensor.strides, rank, view.strides);
@@ -111,21 +113,25 @@ void Array::import(nb::handle source, const Role &role) {
   }
 }
 
-void Array::allocate(const Array &like, Shape shape) {
+void Array::allocate(const Array &like, Shape shape, bool isTransposed) {
+  if (isTransposed) {
+    allocate(like, {shape.begin()[1], shape.begin()[0]}, false);
+    import(object.attr("T"), {"a new array", "C7", Role::Kind::Output});
+    return;
+  }
   isNew = true;
   nb::object created;
   if (like.library == Library::NumPy) {
     created = allocateNumPy(like, shape);
+  } else if (like.library == Library::Torch) {
+    created = allocateTorch(like, shape);
   } else {
-    auto sizes = nb::steal(PyTuple_New(shape.size()));
-    for (size_t dim = 0; dim < shape.size(); ++dim)
-      PyTuple_SET_ITEM(sizes.ptr(), dim,
-                       nb::int_(shape.begin()[dim]).release().ptr());
-    created = like.library == Library::Torch
-                  ? allocateTorch(like, sizes)
-                  : nb::module_::import_("ccv._foreign")
-                        .attr("allocate")(like.object, sizes, like.view.type,
-                                          like.device == host);
+    nb::list sizes;
+    for (int64_t size : shape)
+      sizes.append(size);
+    created = nb::module_::import_("ccv._foreign")
+                  .attr("allocate")(like.object, nb::tuple(sizes),
+                                    like.view.type, like.device == host);
   }
   import(created, {"a new array", "C7", Role::Kind::Output});
 }

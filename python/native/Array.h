@@ -41,7 +41,7 @@ struct Array {
   /// Views `source`. If that is None, the array stays absent.
   void import(nb::handle source, const Role &role);
   /// Makes this a new array with the library, device and type of `like`.
-  void allocate(const Array &like, Shape shape);
+  void allocate(const Array &like, Shape shape, bool isTransposed);
   /// Returns an output that has been written, as an array of `like`'s library.
   nb::object finish(const Array &like);
 
@@ -54,6 +54,9 @@ struct Array {
   CcvArray view = {};
   Library library = Library::Other;
   int device = host;
+  /// What `device` and the view's type were in DLPack's terms.
+  nb::dlpack::device dlpackDevice;
+  nb::dlpack::dtype dlpackType;
   /// The argument, or the new array.
   nb::object object;
   bool isNew = false;
@@ -78,7 +81,11 @@ struct ExchangeAPI {
 
   uint32_t major, minor;
   const ExchangeAPI *older;
-  void *allocate, *exportOwned, *importOwned;
+  int (*allocate)(const nb::dlpack::dltensor *model, void **owned,
+                  void *context,
+                  void (*setError)(void *, const char *, const char *));
+  void *exportOwned;
+  int (*importOwned)(void *owned, PyObject **object);
   int (*exportBorrowed)(void *object, nb::dlpack::dltensor *tensor);
   int (*getStream)(int32_t deviceType, int32_t device, void **stream);
 };

@@ -53,6 +53,9 @@ namespace {
 /// One call, and the arrays that it views.
 class Invocation {
 public:
+  /// _native.pyi lists the actions.
+  explicit Invocation(const char *action) : action(action) {}
+
   /// The first operand decides the device, and the library of the results.
   Array &add(CcvArray CcvCall::*field, handle argument, const Role &role) {
     Array &array = arrays[numArrays++];
@@ -67,10 +70,10 @@ public:
 
   /// Allocates the output unless it was given.
   Array &addOutput(CcvArray CcvCall::*field, handle argument, const char *name,
-                   Shape shape) {
+                   Shape shape, bool isTransposed = false) {
     Array &array = add(field, argument, {name, "C7", Kind::Output});
     if (!array)
-      array.allocate(getFirst(), shape);
+      array.allocate(getFirst(), shape, isTransposed);
     call.*field = array.view;
     return array;
   }
@@ -100,8 +103,16 @@ public:
     add(&CcvCall::captureCount, counts,
         {"capture_count", "C6", Kind::Integers});
 
-    Array &output = addOutput(&CcvCall::output, out, "out",
-                              {tokens.getSize(0), tokens.getSize(1)});
+    // Only an output that is laid out like the input is fast. PyTorch's ops
+    // have
+    // promised a contiguous one.
+    const CcvArray &view = tokens.view;
+    bool isTransposed = action != "call directly" && tokens.device == host &&
+                        view.rank == 2 && view.strides[0] == 1 &&
+                        view.strides[1] > 1;
+    Array &output =
+        addOutput(&CcvCall::output, out, "out",
+                  {tokens.getSize(0), tokens.getSize(1)}, isTransposed);
     // The engine refuses a capacity that is out of range.
     constexpr int64_t maxCapacity = 8;
     Array &captured = addOutput(&CcvCall::stateUpdate, update, "state_update",
@@ -120,9 +131,8 @@ public:
         {"has_initial_state", "C5", Kind::Flags});
   }
 
-  /// Does what _native.pyi says of `action`.
   template <typename... Arrays>
-  nb::object perform(std::string_view action, Arrays &...results) {
+  nb::object perform(Arrays &...results) {
     CcvEngine *engine = getEngine(getFirst().device);
     if (action == "call" || action == "call directly") {
       launch(engine);
@@ -162,6 +172,7 @@ private:
         [&](char *message) { return ccvLaunch(engine, &call, message); });
   }
 
+  std::string_view action;
   CcvCall call = CCV_CALL_INIT;
   std::array<Array, 11> arrays;
   size_t numArrays = 0;
@@ -183,7 +194,7 @@ static nb::object varlen(const char *action, handle input, handle weight,
   if (isForDispatcher(action, {input, weight, offsets, bias, initialState,
                                counts, out, finalState, update}))
     return nb::none();
-  Invocation call;
+  Invocation call(action);
   auto [output, captured] =
       call.addConvolution(input, weight, offsets, bias, counts, activation,
                           dilation, capacity, out, update);
@@ -192,7 +203,7 @@ static nb::object varlen(const char *action, handle input, handle weight,
   Array &state =
       call.addOutput(&CcvCall::finalState, finalState, "final_state",
                      {old.getSize(0), old.getSize(1), old.getSize(2)});
-  return call.perform(action, *output, state, *captured);
+  return call.perform(*output, state, *captured);
 }
 
 static nb::object pooled(const char *action, handle input, handle weight,
@@ -203,7 +214,7 @@ static nb::object pooled(const char *action, handle input, handle weight,
   if (isForDispatcher(action, {input, weight, offsets, bias, pool, slots,
                                counts, flags, writeSlots, out, update}))
     return nb::none();
-  Invocation call;
+  Invocation call(action);
   auto [output, captured] =
       call.addConvolution(input, weight, offsets, bias, counts, activation,
                           dilation, capacity, out, update);
@@ -212,14 +223,14 @@ static nb::object pooled(const char *action, handle input, handle weight,
   call.addPool(slots, flags);
   call.add(&CcvCall::writeSlots, writeSlots,
            {"write_slots", "C5", Kind::Integers});
-  return call.perform(action, *output, *captured, states);
+  return call.perform(*output, *captured, states);
 }
 
 static nb::object commit(const char *action, handle pool, handle slots,
                          handle update, handle accepted, handle flags) {
   if (isForDispatcher(action, {pool, slots, update, accepted, flags}))
     return nb::none();
-  Invocation call;
+  Invocation call(action);
   Array &states =
       call.add(&CcvCall::statePool, pool, {"state_pool", "C7", Kind::Output});
   call.addPool(slots, flags);
@@ -228,7 +239,7 @@ static nb::object commit(const char *action, handle pool, handle slots,
   if (Role role{"accepted", "C6", Kind::Integers};
       !call.add(&CcvCall::accepted, accepted, role))
     role.refuseType("None");
-  return call.perform(action, states);
+  return call.perform(states);
 }
 
 static void checkStatus(handle device) {

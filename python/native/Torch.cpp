@@ -14,7 +14,7 @@ namespace {
 /// What is used of the `torch` module. The references are never given back.
 struct Torch {
   nb::handle tensor, parameter;
-  nb::handle newEmpty, requiresGrad, isNegated, incrementVersion;
+  nb::handle requiresGrad, isNegated, incrementVersion;
   nb::handle isGradEnabled, countDispatchModes, isTracing;
   const ExchangeAPI *exchange;
 };
@@ -58,7 +58,6 @@ static bool loadTorch() {
   nb::object tensor = module.attr("Tensor");
   torch = {keep(tensor),
            keep(module.attr("nn").attr("Parameter")),
-           keep(tensor.attr("new_empty")),
            keep(nb::steal(PyUnicode_InternFromString("requires_grad"))),
            keep(tensor.attr("is_neg")),
            keep(core.attr("_increment_version")),
@@ -113,8 +112,23 @@ void ccv::python::importTorch(Array &array, const Role &role) {
     role.refuseType("a negated view; call resolve_neg()");
 }
 
-nb::object ccv::python::allocateTorch(const Array &like, nb::handle sizes) {
-  return torch.newEmpty(like.object, sizes);
+nb::object ccv::python::allocateTorch(const Array &like, Shape shape) {
+  // This takes a third of the time of Tensor.new_empty.
+  nb::dlpack::dltensor model{
+      nullptr, like.dlpackDevice, static_cast<int32_t>(shape.size()),
+      like.dlpackType, const_cast<int64_t *>(shape.begin())};
+  if (like.device == host)
+    model.device = {nb::device::cpu::value, 0};
+  auto setError = [](void *, const char *, const char *message) {
+    PyErr_SetString(PyExc_MemoryError, message);
+  };
+  const ExchangeAPI &api = getTorchExchangeAPI();
+  void *owned = nullptr;
+  PyObject *tensor = nullptr;
+  if (api.allocate(&model, &owned, nullptr, setError) != 0 ||
+      api.importOwned(owned, &tensor) != 0)
+    throw nb::python_error();
+  return nb::steal(tensor);
 }
 
 void ccv::python::markWritten(nb::handle tensor) {

@@ -21,7 +21,7 @@ bool needsDispatcher(std::initializer_list<nb::handle> arguments);
 
 const ExchangeAPI &getTorchExchangeAPI();
 void importTorch(Array &array, const Role &role);
-nb::object allocateTorch(const Array &like, nb::handle sizes);
+nb::object allocateTorch(const Array &like, Shape shape);
 
 /// Tells autograd that a tensor which it may have saved has changed.
 void markWritten(nb::handle tensor);

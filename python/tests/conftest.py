@@ -1,9 +1,13 @@
 import os
 import shutil
+import sys
 import tempfile
 
 
 def pytest_configure(config):
     """Keeps the tests' kernels out of the user's cache."""
+    # Each of the many processes that import PyTorch would compile it again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     folder = os.environ["CCV_CACHE_DIR"] = tempfile.mkdtemp(prefix="ccv-kernels-")
     config.add_cleanup(lambda: shutil.rmtree(folder))

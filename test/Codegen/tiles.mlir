@@ -49,3 +49,14 @@ func.func @not_a_kernel(%from: !rows, %to: !rows) {
   linalg.copy ins(%from : !rows) outs(%to : !rows)
   return
 }
+
+// RUN: ccv-opt %s --pass-pipeline='builtin.module(func.func(ccv-vectorize-tiles,ccv-lower-tile-transfers{in-lane},canonicalize,cse))' \
+// RUN:   | FileCheck %s --check-prefix=IN-LANE
+//   IN-LANE-LABEL: func @in_lane
+// IN-LANE-COUNT-4: vector.load {{.*}} vector<4xf32>
+//         IN-LANE: vector.shuffle {{.*}} [0, 2, 8, 10, 4, 6, 12, 14]
+func.func @in_lane(%from: memref<2x8xf32, strided<[1, 2]>>, %to: memref<2x8xf32>)
+    attributes {ccv.kernel} {
+  linalg.copy ins(%from : memref<2x8xf32, strided<[1, 2]>>) outs(%to : memref<2x8xf32>)
+  return
+}

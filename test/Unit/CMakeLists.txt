@@ -6,25 +6,31 @@ add_executable(CCVUnitTests
   CUDAEngineTest.cpp
   DialectTest.cpp
   DiskCacheTest.cpp
-  ExecutorTest.cpp
   HostArrayTest.cpp
   KernelTest.cpp
   NumericsTest.cpp
   PoolTest.cpp
-  RuntimeTest.cpp
+  PropertyTest.cpp
   ServingTest.cpp
   SimulatorTest.cpp
   Support/CPUTarget.cpp
   Support/CUDATarget.cpp
   Support/Problem.cpp
+  Support/RandomCase.cpp
   Support/Target.cpp
+  Support/WriteFixture.cpp
   WorkloadTest.cpp
   # Linked as objects, so that the tests share the engine's CUDA driver.
   $<TARGET_OBJECTS:ccv>)
 target_include_directories(CCVUnitTests PRIVATE ..)
 target_link_libraries(CCVUnitTests PRIVATE
   CCVEngine CCVFixtures GTest::gmock GTest::gtest_main)
-set_target_properties(CCVUnitTests PROPERTIES
+# These need no compiler, so they build quickly under a sanitizer.
+add_executable(CCVRuntimeTests ExecutorTest.cpp RuntimeTest.cpp)
+target_link_libraries(CCVRuntimeTests PRIVATE
+  CCVRuntime GTest::gmock GTest::gtest_main)
+
+set_target_properties(CCVRuntimeTests CCVUnitTests PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # lit's GoogleTest format looks for programs in the source tree of a suite, so

@@ -4,6 +4,7 @@
 
 #include "Compare.h"
 #include "Support/Problem.h"
+#include "ccv-c/Engine.h"
 
 #include <atomic>
 #include <thread>
@@ -12,15 +13,20 @@ using namespace ccv;
 using namespace ccv::test;
 
 static std::atomic<int64_t> numAllocations = 0;
+static thread_local bool isOutOfMemory = false;
 
 // Generated code cannot allocate, since it may call nothing but the runtime.
 // These count what the C++ around it does.
 void *operator new(size_t size) {
   ++numAllocations;
-  void *memory = std::malloc(std::max<size_t>(size, 1));
+  void *memory =
+      isOutOfMemory ? nullptr : std::malloc(std::max<size_t>(size, 1));
   if (!memory)
     throw std::bad_alloc();
   return memory;
+}
+void *operator new(size_t size, const std::nothrow_t &) noexcept {
+  return std::malloc(std::max<size_t>(size, 1));
 }
 void operator delete(void *memory) noexcept { std::free(memory); }
 void operator delete(void *memory, size_t) noexcept { std::free(memory); }
@@ -61,6 +67,17 @@ TEST_F(Engine, AWarmCallAllocatesNothing) {
   cantFail(engine->run(call, executor));
   EXPECT_EQ(numAllocations, warm);
   EXPECT_GT(warm, cold);
+}
+
+TEST(OutOfMemory, IsAStatusInC) {
+  CcvEngine *engine = nullptr;
+  CcvMessage message;
+  isOutOfMemory = true;
+  CcvStatus status = ccvCreateEngine(nullptr, &engine, message);
+  isOutOfMemory = false;
+  EXPECT_EQ(status, CcvOutOfMemory);
+  EXPECT_STREQ(message, "out of memory");
+  EXPECT_EQ(engine, nullptr);
 }
 
 TEST_F(Engine, ManyCallersShareOneEngineAndPool) {

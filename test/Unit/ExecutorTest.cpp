@@ -4,6 +4,7 @@
 #include "../../lib/Runtime/AvailableCPUs.h"
 
 #include <atomic>
+#include <cfenv>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
@@ -66,6 +67,27 @@ TEST(Threads, SleepWhenIdle) {
 TEST(Fork, TheChildGetsThreadsOfItsOwn) {
   ASSERT_EQ(countThreads({2}), 2U);
   EXPECT_EXIT(_exit(countThreads({2})), testing::ExitedWithCode(2), "");
+}
+
+TEST(Fork, AChildThatCanStartNoThreadWorksAlone) {
+  auto runWithHugeStacks = [] {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, size_t{1} << 60);
+    pthread_setattr_default_np(&attributes);
+    _exit(countThreads({4}));
+  };
+  EXPECT_EXIT(runWithHugeStacks(), testing::ExitedWithCode(1), "");
+}
+
+TEST(Threads, RunInTheDefaultFloatModeAndLeaveTheCallers) {
+  std::fesetround(FE_UPWARD);
+  std::atomic<int> numRoundedUp = 0;
+  volatile float one = 1;
+  run({2}, 1000, [&](int64_t) { numRoundedUp += one + 1e-20F > 1; });
+  EXPECT_GT(one + 1e-20F, 1);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(numRoundedUp, 0);
 }
 
 class Container : public testing::Test {

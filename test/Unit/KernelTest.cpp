@@ -105,11 +105,35 @@ TEST_P(Kernel, RowsCutFromAWiderArray) {
   check({ElementType::BF16, 4, 1, 0, 383, {9}}, placement);
 }
 
+TEST_P(Kernel, WorkItemsInAnyOrder) {
+  Problem problem{ElementType::F32, 4, 3};
+  problem.lengths.assign(192, 1);
+  for (size_t i = 0; i < problem.lengths.size(); i += 3)
+    problem.lengths[i] = static_cast<int64_t>(i % 29);
+  // The simulator's targets have orders of their own.
+  Placement placement{/*inPlace=*/true};
+  placement.parallelFor = [](void *, CcvTask task, void *closure, int64_t count) {
+    while (count > 0)
+      task(closure, --count);
+  };
+  check(problem, placement);
+  placement.parallelFor = [](void *, CcvTask task, void *closure, int64_t count) {
+    constexpr int64_t prime = 7919;
+    for (int64_t item = 0; item < count; ++item)
+      task(closure, item * prime % count);
+  };
+  check(problem, placement);
+}
+
 TEST_P(Kernel, UnitTokenStride) {
   Placement placement;
   placement.strides[Operand::Input] = {1, 85};
   placement.strides[Operand::Output] = {1, 90};
   check({ElementType::F16}, placement);
+  placement.strides[Operand::Input] =
+      placement.strides[Operand::Output] = {1, 2300};
+  for (ElementType type : floatTypes)
+    check({type, 3, 2, 0, 70, {2100, 11, 12, 13, 16, 17, 70}}, placement);
 }
 
 TEST_P(Kernel, AnyStridesOnEveryOperand) {

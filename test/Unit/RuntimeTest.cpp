@@ -2,8 +2,8 @@
 
 #include "ccv/Runtime/Call.h"
 #include "ccv/Runtime/Overlap.h"
-#include "llvm/ADT/STLExtras.h"
 
+#include <algorithm>
 #include <gmock/gmock.h>
 #include <random>
 #include <set>
@@ -48,7 +48,8 @@ TEST(Overlap, AgreesWithEnumeration) {
     for (intptr_t byte : listBytes(second))
       shares |= bytes.count(byte) > 0;
     ASSERT_EQ(overlap(first, second), shares) << trial;
-    ASSERT_EQ(overlapsItself(first), llvm::adjacent_find(bytes) != bytes.end())
+    ASSERT_EQ(overlapsItself(first),
+              std::adjacent_find(bytes.begin(), bytes.end()) != bytes.end())
         << trial;
   }
 }

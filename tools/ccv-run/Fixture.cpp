@@ -376,7 +376,12 @@ private:
 } // namespace
 
 Expected<FixtureFile> FixtureFile::open(StringRef path) {
-  Expected<json> document = readJSONFile(path);
+  Expected<std::string> text = readTextFile(path);
+  return text ? parse(*text, path) : text.takeError();
+}
+
+Expected<FixtureFile> FixtureFile::parse(StringRef text, StringRef path) {
+  Expected<json> document = parseJSON(text, path);
   if (!document)
     return document.takeError();
   std::string problem;

@@ -48,6 +48,9 @@ llvm::StringRef getFixtureKey(Operand operand);
 class FixtureFile {
 public:
   static llvm::Expected<FixtureFile> open(llvm::StringRef path);
+  /// `path` is for the messages.
+  static llvm::Expected<FixtureFile> parse(llvm::StringRef text,
+                                           llvm::StringRef path);
 
   size_t getNumCases() const;
   llvm::StringRef getCaseName(size_t index) const;

@@ -107,7 +107,7 @@ public:
 
   bool key(std::string &name) override {
     if (parents.back()->contains(name))
-      return fail("duplicate key \"" + name + "\"");
+      return fail("duplicate key \"" + name + "\"" + describeCase());
     member = &(*parents.back())[name];
     return true;
   }
@@ -122,6 +122,16 @@ public:
   }
 
 private:
+  /// Names the case that is being read, as far as that is known yet.
+  std::string describeCase() const {
+    if (parents.size() < 3 || !parents[1]->is_array())
+      return {};
+    auto name = parents[2]->find("name");
+    if (name != parents[2]->end() && name->is_string())
+      return " in case \"" + name->get<std::string>() + "\"";
+    return formatv(" in cases[{0}]", parents[1]->size() - 1);
+  }
+
   json &place(json value) {
     if (parents.empty())
       return root = std::move(value);
@@ -167,6 +177,14 @@ static Expected<std::string> readText(StringRef path) {
     return file.takeError();
   scope_exit closer([&] { std::ignore = sys::fs::closeFile(*file); });
 
+  auto refuseSize = [] {
+    return createStringError("larger than the limit of %zu MiB",
+                             maxFileBytes >> 20);
+  };
+  if (sys::fs::file_status status;
+      !sys::fs::status(*file, status) && status.getSize() > maxFileBytes)
+    return refuseSize();
+
   std::string text;
   std::vector<char> piece(1 << 16);
   while (true) {
@@ -174,29 +192,31 @@ static Expected<std::string> readText(StringRef path) {
     if (!count)
       return count.takeError();
     if (*count == 0)
-      break;
+      return text;
     if (text.size() + *count > maxFileBytes)
-      return createStringError("larger than the limit of %zu MiB",
-                               maxFileBytes >> 20);
+      return refuseSize();
     text.append(piece.data(), *count);
   }
-
-  ArrayRef<char> bytes(text.data(), text.size());
-  if (!hasUTF16ByteOrderMark(bytes))
-    return text;
-  std::string converted;
-  if (!convertUTF16ToUTF8String(bytes, converted))
-    return createStringError("invalid UTF-16");
-  return converted;
 }
 
-Expected<json> ccv::readJSONFile(StringRef path) {
+Expected<std::string> ccv::readTextFile(StringRef path) {
   Expected<std::string> text = readText(path);
   if (!text)
     return createStringError(path + ": " + toString(text.takeError()));
+  return text;
+}
+
+Expected<json> ccv::parseJSON(StringRef text, StringRef path) {
+  std::string converted;
+  if (ArrayRef<char> bytes(text.data(), text.size());
+      hasUTF16ByteOrderMark(bytes)) {
+    if (!convertUTF16ToUTF8String(bytes, converted))
+      return createStringError(path + ": invalid UTF-16");
+    text = converted;
+  }
 
   json document;
-  Source source(*text);
+  Source source(text);
   DocumentBuilder builder(document);
   if (!json::sax_parse(Source::Iterator(&source), Source::Iterator(), &builder))
     return createStringError(path + ":" + source.getLocation() + ": " +

@@ -10,11 +10,14 @@
 
 namespace ccv {
 
-/// Reads a JSON file. Beyond the standard, it accepts a byte-order mark,
-/// UTF-16, and the bare NaN, Infinity and -Infinity that Python writes, which
-/// become strings. It refuses a duplicate key. An error starts
-/// "path:line:column: ".
-llvm::Expected<nlohmann::json> readJSONFile(llvm::StringRef path);
+/// An error starts "path: ".
+llvm::Expected<std::string> readTextFile(llvm::StringRef path);
+
+/// Beyond the standard, it accepts a byte-order mark, UTF-16, and the bare NaN,
+/// Infinity and -Infinity that Python writes, which become strings. It refuses
+/// a duplicate key. An error starts "path:line:column: ".
+llvm::Expected<nlohmann::json> parseJSON(llvm::StringRef text,
+                                         llvm::StringRef path);
 
 } // namespace ccv
 

@@ -130,6 +130,12 @@ int ccvRunMain(int argc, char **argv) {
   enum ExitCode : uint8_t { Passed, Failed, Unusable };
 
   InitLLVM llvm(argc, argv);
+  // LLVM's own handler aborts.
+  std::set_new_handler([] {
+    outs().flush();
+    errs() << "ccv-run: error: out of memory\n";
+    std::_Exit(Unusable);
+  });
   Expected<bool> passed = runCommand(ArrayRef(argv, argc).drop_front());
   Error error = passed ? finishOutput() : passed.takeError();
   if (!error)

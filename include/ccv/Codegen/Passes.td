@@ -33,6 +33,10 @@ def LowerTileTransfersPass : KernelPass<"ccv-lower-tile-transfers"> {
     time with a transposition in registers, or an element at a time. On a tile
     that is marked `ccv.alignment`, no access is wider than that alignment.
   }];
+  let options = [
+    Option<"inLane", "in-lane", "bool", "false",
+           "Transpose within the 128-bit halves of 256-bit registers">,
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::memref::MemRefDialect",

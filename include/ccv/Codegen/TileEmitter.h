@@ -24,8 +24,6 @@ struct ChannelTile {
   Span channels;
   TapFn weights;
   mlir::Value bias;
-  /// If set, takes the sums of a single token in place of its output.
-  mlir::Value deferredSums;
 };
 
 /// Emits those steps as linalg ops on tiles of static shape. A schedule decides
@@ -43,10 +41,6 @@ public:
   /// Emits the outputs of `tokens`, a constant number of them in the body.
   void emitBody(const Sequence &sequence, Span tokens, const ChannelTile &tile);
 
-  /// Emits the head and the new state, with the samples staged in 2W rows of
-  /// scratch, so that each state is transposed just once.
-  void emitHeadInWindow(const Sequence &sequence, const ChannelTile &tile);
-
   /// Emits the head and the new state with no scratch that grows with W.
   void emitHeadInMemory(const Sequence &sequence, const ChannelTile &tile);
 
@@ -59,14 +53,11 @@ public:
   void emitCapture(const Sequence &sequence, Index token, Index count,
                    Span channels);
 
-  /// Calls `emit` for spans that cover `rows` rows and are short enough to
-  /// transpose in registers. The last two may overlap.
-  void forEachRowChunk(int64_t rows, llvm::function_ref<void(Span)> emit);
-
 private:
   void emitHeadFromMemory(const Sequence &sequence, const ChannelTile &tile);
   void emitOutput(const Sequence &sequence, Span tokens,
                   const ChannelTile &tile, llvm::ArrayRef<TapRun> runs);
+
   LocBuilder &b;
   mlir::Block *scratchBlock;
   const KernelOperands &operands;

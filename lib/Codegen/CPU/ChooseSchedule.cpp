@@ -14,43 +14,53 @@ using namespace ccv;
 using namespace mlir;
 
 /// Long rows stream best, so a block is as wide as this much stack allows.
-static constexpr int64_t maxPackedBytes = 40 << 10;
+static constexpr int64_t maxScratchBytes = 80 << 10;
 /// With few taps, a wider block would only leave threads idle in decode.
 static constexpr int64_t maxChannelBlock = 2048;
-/// The window of a wider state would not stay in the first-level cache.
-static constexpr int64_t maxWindowWidth = 128;
+/// A wider state would leave no room for a block of useful size.
+static constexpr int64_t maxWindowWidth = 256;
 
-/// LLVM takes too long over the shuffles that transpose a wider tile.
-static constexpr int64_t maxLanes = 16;
-
-/// Tensors count too, since they bufferize to the identity layout.
-static bool hasUnitChannelStride(Value tokens) {
+/// Tensors bufferize to the identity layout.
+static bool hasUnitStride(Value tokens, bool alongTime) {
   auto type = tokens ? dyn_cast<MemRefType>(tokens.getType()) : MemRefType();
-  return !type || type.isLastDimUnitStride();
+  if (!type)
+    return !alongTime;
+  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  return (alongTime ? strides.front() : strides.back()) == 1;
 }
 
 static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
-  int64_t lanes = target.vectorBits / 32;
-  int64_t rows = 1;
-  // The taps and SiLU are one long chain of dependent instructions, so a tile
-  // needs several registers of each row to keep the core busy. Strided rows are
-  // bound by their loads instead.
-  if (hasUnitChannelStride(op.getArray(getTokens(op.getForm()))) &&
-      hasUnitChannelStride(op.getArray(Operand::Output))) {
-    lanes = std::min(2 * lanes, maxLanes);
-    rows = op.getNumTaps() <= 4 ? 4 : 2;
-  }
+  auto haveUnitStride = [&](bool alongTime) {
+    return hasUnitStride(op.getArray(getTokens(op.getForm())), alongTime) &&
+           hasUnitStride(op.getArray(Operand::Output), alongTime);
+  };
+  bool alongChannels = haveUnitStride(/*alongTime=*/false);
+  bool alongTime = !alongChannels && haveUnitStride(/*alongTime=*/true);
 
-  int64_t packedRows = op.getNumTaps() + (op.getArray(Operand::Bias) ? 1 : 0);
-  int64_t channelBlock = std::max<int64_t>(
-      llvm::bit_floor<uint64_t>(maxPackedBytes / (packedRows * sizeof(float))),
-      lanes);
-  channelBlock = std::min(channelBlock, maxChannelBlock);
+  // The taps and SiLU are one long chain of dependent instructions, so a tile
+  // needs eight registers of results to keep the core busy. Rows that must be
+  // gathered are bound by their loads instead.
+  int64_t taps = op.getNumTaps();
+  int64_t lanes = alongChannels ? 2 * target.vectorBits / 32 : 8;
+  int64_t rows = alongChannels || taps <= 4 ? 4 : 1;
+  if (taps > 64)
+    lanes = std::min<int64_t>(lanes, 8);
+
   std::optional<int64_t> width = op.getStateWidth();
+  bool window = width && *width <= maxWindowWidth && taps <= 64;
+  int64_t bytesPerChannel = (taps + 2) * sizeof(float);
+  if (window)
+    bytesPerChannel += *width * op.getDataType().getIntOrFloatBitWidth() / 8;
+  int64_t channelBlock = std::clamp<int64_t>(
+      llvm::bit_floor<uint64_t>(maxScratchBytes / bytesPerChannel), lanes,
+      alongTime ? 64 : maxChannelBlock);
+
   return CPUScheduleAttr::get(
-      op.getContext(), /*token_tile=*/64, channelBlock, rows, lanes,
-      /*unroll_taps=*/op.getNumTaps() <= maxUnrolledTaps,
-      /*window=*/width && *width <= maxWindowWidth, target.hasFMA);
+      op.getContext(),
+      /*token_tile=*/alongTime ? 2048 : 64, channelBlock, rows, lanes,
+      /*unroll_taps=*/taps <=
+          (alongChannels ? maxUnrolledTaps : maxUnrolledTaps / 2),
+      window, target.hasFMA, alongTime);
 }
 
 namespace {

@@ -2,6 +2,7 @@
 
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -118,6 +119,18 @@ static Value roundOffBits(BitEmitter &e, Value bits, uint32_t numDropped) {
                                  numDropped);
 }
 
+/// Rounding leaves such a NaN as it is, so this needs no test for one.
+static LogicalResult expandTruncateShortNaN(arith::TruncFOp op,
+                                            PatternRewriter &r) {
+  if (!op->hasAttr(CCVDialect::shortNaNAttrName) ||
+      !converts(op, r.getF32Type(), r.getBF16Type()))
+    return failure();
+  BitEmitter e(op, r);
+  Value bits = roundOffBits(e, e.toBits(op.getIn()), 16);
+  r.replaceOp(op, e.toFloat(bits, r.getBF16Type()));
+  return success();
+}
+
 static LogicalResult expandExtendF16(arith::ExtFOp op, PatternRewriter &r) {
   if (!converts(op, r.getF16Type(), r.getF32Type()))
     return failure();
@@ -182,6 +195,7 @@ struct ExpandNarrowFloatsPass
     RewritePatternSet patterns(&getContext());
     // Even where there is an instruction for bf16, it flushes subnormals.
     arith::populateExpandBFloat16Patterns(patterns);
+    patterns.add(expandTruncateShortNaN, /*benefit=*/2);
     if (!target->hasF16Conversion)
       patterns.add(expandExtendF16).add(expandTruncateF16);
     walkAndApplyPatterns(getOperation(), std::move(patterns));

@@ -2,6 +2,7 @@
 
 #include "ccv/Conversion/CCVToLinalg/Arithmetic.h"
 
+#include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -10,6 +11,16 @@
 
 using namespace ccv;
 using namespace mlir;
+
+Arithmetic::Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
+    : taps(op.getNumTaps()), activation(op.getActivationKind()),
+      dataType(op.getDataType()), unrollTaps(unrollTaps), fma(fma), silu(silu) {
+  // A CPU passes on an operand's NaN, or makes one with no payload. The other
+  // forms of SiLU have a library or a GPU in the way.
+  Value weight = op.getArray(Operand::Weight);
+  hasShortNaNs = silu == SiLUForm::Rational && weight &&
+                 cast<ShapedType>(weight.getType()).getElementType().isBF16();
+}
 
 namespace {
 
@@ -43,6 +54,9 @@ public:
       sum = silu(sum);
     if (!arithmetic.dataType.isF32())
       sum = arith::TruncFOp::create(b, arithmetic.dataType, sum);
+    if (arithmetic.hasShortNaNs)
+      sum.getDefiningOp()->setAttr(CCVDialect::shortNaNAttrName,
+                                   b.getUnitAttr());
     return b.createOrFold<arith::BitcastOp>(storedType, sum);
   }
 
@@ -197,7 +211,7 @@ static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
   }
 
   if (tile.stopAtSums)
-    return buildCopy(b, sums, tile.output);
+    return sums == tile.output ? sums : buildCopy(b, sums, tile.output);
   return buildFinishTile(b, arithmetic, sums, tile.output);
 }
 

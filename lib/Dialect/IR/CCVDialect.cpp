@@ -55,7 +55,7 @@ static LogicalResult verifyFields(EmitErrorFn emitError,
 LogicalResult CPUScheduleAttr::verify(EmitErrorFn emitError, int64_t tokenTile,
                                       int64_t channelBlock, int64_t rows,
                                       int64_t lanes, bool unrollTaps,
-                                      bool window, bool fma) {
+                                      bool window, bool fma, bool alongTime) {
   return verifyFields(emitError,
                       {{"token_tile", tokenTile, 1 << 20},
                        {"rows", rows, 16},

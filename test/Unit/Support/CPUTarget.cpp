@@ -33,7 +33,7 @@ public:
   }
 
   llvm::Error launch(const Call &call) override {
-    return engine->run(call, executor);
+    return engine->run(call, requested.numThreads || requested.parallelFor ? requested : executor);
   }
 
   bool checksBeforeWriting() const override { return true; }

@@ -128,6 +128,7 @@ Error Target::run(HostCall &host, const Placement &placement) {
     call.buffers[operand] = placed[operand]->getBuffer();
   }
 
+  requested = {placement.numThreads, placement.parallelFor};
   Error error = launch(call);
   for (Operand operand : allOperands)
     if (isOutput(operand) && placed[operand] &&

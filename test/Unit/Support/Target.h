@@ -7,6 +7,7 @@
 #include "Problem.h"
 #include "ccv/Engine/CPUCompiler.h"
 #include "ccv/Engine/CUDACompiler.h"
+#include "ccv/Runtime/Executor.h"
 #include "cuda-sim/Controls.h"
 
 #include <memory>
@@ -20,6 +21,9 @@ struct Placement {
   bool guardInFront = false;
   /// Row-major where absent. The gaps must come through a call unchanged.
   PerOperand<ArrayType::Extents> strides;
+  /// For a CPU. These are the target's own by default.
+unsigned numThreads = 0;
+CcvParallelFor parallelFor = nullptr;
 };
 
 /// One way to compile and run the operator.
@@ -45,6 +49,10 @@ public:
   virtual llvm::Error launch(const Call &call) = 0;
   /// Whether a call that breaks an R rule leaves its outputs untouched.
   virtual bool checksBeforeWriting() const = 0;
+
+protected:
+  /// What the placement in hand asks for.
+Executor requested;
 };
 
 std::unique_ptr<Target> createCPUTarget(CPUOptions options, unsigned threads);

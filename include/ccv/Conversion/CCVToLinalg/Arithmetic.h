@@ -15,7 +15,7 @@
 namespace ccv {
 
 /// Up to this many taps, unrolling them pays for its compile time.
-inline constexpr int64_t maxUnrolledTaps = 8;
+inline constexpr int64_t maxUnrolledTaps = 16;
 
 enum class SiLUForm : uint8_t {
   /// s / (1 + exp(-s)), with `math.exp`.
@@ -31,10 +31,7 @@ enum class SiLUForm : uint8_t {
 /// What is the same for all tiles of a kernel. Tiles that agree on it give the
 /// same bits, whatever their shape.
 struct Arithmetic {
-  Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
-      : taps(op.getNumTaps()), activation(op.getActivationKind()),
-        dataType(op.getDataType()), unrollTaps(unrollTaps), fma(fma),
-        silu(silu) {}
+  Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu);
   int64_t taps;
   Activation activation;
   /// T. An array of integers holds the bits of a T.
@@ -42,6 +39,8 @@ struct Arithmetic {
   bool unrollTaps;
   bool fma;
   SiLUForm silu;
+  /// Whether every NaN is one that bf16 can hold.
+  bool hasShortNaNs;
 };
 
 /// Returns the array that goes with one tap.

@@ -23,7 +23,9 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     AttrParameter<"int64_t", "channels in a register tile">:$lanes,
     AttrParameter<"bool", "whether the taps are unrolled">:$unroll_taps,
     AttrParameter<"bool", "whether the state is staged on the stack">:$window,
-    AttrParameter<"bool", "whether multiply-adds are fused">:$fma);
+    AttrParameter<"bool", "whether multiply-adds are fused">:$fma,
+    DefaultValuedParameter<"bool", "false",
+                           "whether a register holds tokens">:$along_time);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -29,6 +29,9 @@ def CCV_Dialect : Dialect {
     /// On the subview of a tile: each contiguous run of its elements starts and
     /// ends on a multiple of this many bytes.
     static constexpr ::llvm::StringLiteral alignmentAttrName = "ccv.alignment";
+
+    /// On an `arith.truncf` to bf16: the bits that it drops from a NaN are zero.
+    static constexpr ::llvm::StringLiteral shortNaNAttrName = "ccv.short_nan";
   }];
 }
 

@@ -1,0 +1,54 @@
+//===- Shuffles.h - Transpose a tile in registers ---------------*- C++ -*-===//
+//
+// A tile is either one vector for each row, or one vector with the elements of
+// each column together, as in memory.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_LIB_CODEGEN_SHUFFLES_H
+#define CCV_LIB_CODEGEN_SHUFFLES_H
+
+#include "ccv/Dialect/Utils/Index.h"
+
+namespace ccv {
+
+int64_t getLength(mlir::Value vector);
+mlir::Value concatenate(LocBuilder &b, llvm::ArrayRef<mlir::Value> vectors);
+
+/// Returns the `count` elements of `vector` that `getIndex` picks.
+mlir::Value pick(LocBuilder &b, mlir::Value vector, int64_t count,
+                 llvm::function_ref<int64_t(int64_t)> getIndex);
+
+/// Transposes with shuffles that stay inside the 128-bit halves of a register.
+/// AVX2 has few others, and LLVM does not find these by itself.
+///
+/// It works on `rows` registers. In the form of columns, half h of register i
+/// holds piece h * rows + i of the memory, which is cut into 128-bit pieces.
+class InLaneTransposer {
+public:
+  static constexpr int64_t laneBits = 128;
+  using Registers = llvm::SmallVector<mlir::Value>;
+
+  InLaneTransposer(LocBuilder &b, int64_t elementBits)
+      : b(b), perLane(laneBits / elementBits) {}
+
+  Registers toRows(Registers columns) const;
+  Registers toColumns(Registers rows) const;
+
+private:
+  using IndexFn = llvm::function_ref<int64_t(int64_t)>;
+
+  mlir::Value shuffle(mlir::Value first, mlir::Value second,
+                      IndexFn getIndex) const;
+  mlir::Value blend(llvm::ArrayRef<mlir::Value> sources,
+                    IndexFn getSource) const;
+  Registers zip(Registers registers, int64_t factor) const;
+  Registers unzip(Registers registers, int64_t factor) const;
+
+  LocBuilder &b;
+  int64_t perLane;
+};
+
+} // namespace ccv
+
+#endif // CCV_LIB_CODEGEN_SHUFFLES_H

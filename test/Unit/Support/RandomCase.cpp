@@ -1,0 +1,180 @@
+//===- RandomCase.cpp - Seeded cases that can shrink ----------------------===//
+
+#include "RandomCase.h"
+#include "llvm/ADT/Sequence.h"
+
+#include <cmath>
+#include <numeric>
+
+using namespace ccv;
+using namespace ccv::test;
+using Order = RandomCase::Order;
+
+template <typename T>
+static T choose(std::mt19937_64 &random, std::initializer_list<T> choices) {
+  return choices.begin()[random() % choices.size()];
+}
+
+static int64_t draw(std::mt19937_64 &random, int64_t low, int64_t high) {
+  return low + static_cast<int64_t>(random() % (high - low + 1));
+}
+
+RandomCase RandomCase::drawKernel(std::mt19937_64 &random) {
+  auto flip = [&] { return random() % 2 == 0; };
+  auto drawOrder = [&] {
+    return choose(random, {Order::Packed, Order::Packed, Order::Padded,
+                           Order::Padded, Order::Transposed, Order::Scattered});
+  };
+  RandomCase result;
+  result.form = choose(random, {Form::Varlen, Form::Varlen, Form::Varlen,
+                                Form::Pooled, Form::Pooled, Form::Commit});
+  Problem &problem = result.problem;
+  problem.type = floatTypes[random() % floatTypes.size()];
+  problem.taps = draw(random, 1, choose<int64_t>(random, {4, 4, 8, 17, 70}));
+  problem.dilation = choose<int64_t>(random, {1, 1, 1, 1, 2, 3, 7, 40});
+  problem.capacity = flip() ? 0 : draw(random, 1, 8);
+  problem.bias = flip();
+  problem.silu = flip();
+  problem.f32Weights = flip() && flip();
+  result.extraWidth = choose<int64_t>(random, {0, 0, 1, 2, 5, 20});
+  result.hasFlags = flip();
+  result.hasWriteSlots = flip();
+  result.tokenOrder = drawOrder();
+  result.stateOrder = drawOrder();
+  result.weightOrder = flip() ? Order::Packed : drawOrder();
+  return result;
+}
+
+void RandomCase::drawCall(std::mt19937_64 &random) {
+  problem.channels =
+      draw(random, 2, choose<int64_t>(random, {9, 40, 40, 140, 140, 2200}));
+  // The cost grows with all of these.
+  int64_t budget = 400'000 / (problem.channels * problem.taps);
+  int64_t longest = std::min(choose<int64_t>(random, {1, 4, 20, 150}), budget);
+  problem.lengths.resize(
+      draw(random, 1, budget > 20 * problem.dilation ? 6 : 1));
+  for (int64_t &length : problem.lengths)
+    length = random() % 8 == 0 ? 0 : draw(random, 1, longest);
+  inPlace = random() % 2 == 0;
+  guardInFront = random() % 2 == 0;
+  hasNonFinite = random() % 4 == 0;
+  numThreads = draw(random, 1, 4);
+  seed = random();
+}
+
+std::vector<RandomCase> RandomCase::listSimpler() const {
+  std::vector<RandomCase> simpler;
+  auto lower = [&](auto getField, int64_t least) {
+    RandomCase copy = *this;
+    auto old = static_cast<int64_t>(getField(copy));
+    for (int64_t value : {least, (least + old) / 2, old - 1})
+      if (value >= least && value < old) {
+        getField(copy) =
+            static_cast<std::decay_t<decltype(getField(copy))>>(value);
+        simpler.push_back(copy);
+      }
+  };
+  auto lowerOwn = [&](int64_t least, auto... fields) {
+    (lower([&](RandomCase &c) -> auto & { return c.*fields; }, least), ...);
+  };
+  auto lowerInProblem = [&](int64_t least, auto... fields) {
+    (lower([&](RandomCase &c) -> auto & { return c.problem.*fields; }, least),
+     ...);
+  };
+
+  for (size_t i = 0; i < problem.lengths.size(); ++i) {
+    if (problem.lengths.size() > 1) {
+      std::vector<int64_t> &lengths =
+          simpler.emplace_back(*this).problem.lengths;
+      lengths.erase(lengths.begin() + i);
+    }
+    lower([&](RandomCase &c) -> auto & { return c.problem.lengths[i]; }, 0);
+  }
+  lowerInProblem(1, &Problem::channels, &Problem::taps, &Problem::dilation);
+  lowerInProblem(0, &Problem::capacity, &Problem::bias, &Problem::silu,
+                 &Problem::f32Weights, &Problem::type);
+  lowerOwn(1, &RandomCase::numThreads);
+  lowerOwn(0, &RandomCase::form, &RandomCase::extraWidth, &RandomCase::hasFlags,
+           &RandomCase::hasWriteSlots, &RandomCase::tokenOrder,
+           &RandomCase::stateOrder, &RandomCase::weightOrder,
+           &RandomCase::inPlace, &RandomCase::hasNonFinite);
+  return simpler;
+}
+
+static PoolUse drawPoolUse(const RandomCase &of, std::mt19937_64 &random) {
+  auto sequences = static_cast<int64_t>(of.problem.lengths.size());
+  PoolUse use{(2 * sequences) + 1, of.problem.getHistory() + of.extraWidth};
+  std::vector<double> unused(use.numSlots);
+  std::iota(unused.begin(), unused.end(), 0);
+  std::shuffle(unused.begin(), unused.end(), random);
+  for (int64_t i = 0; i < sequences; ++i) {
+    use.slots.push_back(random() % 6 == 0 ? -1 : unused[i]);
+    if (of.hasFlags)
+      use.hasInitialState.push_back(random() % 3 > 0);
+    if (of.hasWriteSlots && of.form == Form::Pooled)
+      use.writeSlots.push_back(
+          choose(random, {-1.0, unused[i], unused[sequences + i]}));
+  }
+  use.tail = choose<int64_t>(random, {0, 0, 1, 70});
+  return use;
+}
+
+FixtureCase RandomCase::getFixture() const {
+  std::seed_seq seeds{seed, seed >> 32};
+  std::mt19937_64 random(seeds);
+  Problem cut = problem;
+  if (form == Form::Commit)
+    for (int64_t &length : cut.lengths)
+      length %= cut.capacity + 1;
+  FixtureCase fixture = form == Form::Varlen ? cut.getFixture()
+                        : form == Form::Pooled
+                            ? getPooled(cut, drawPoolUse(*this, random))
+                            : getCommit(cut, drawPoolUse(*this, random));
+
+  for (Operand operand : {getTokens(form), getOldState(form)})
+    fixture.tensors[operand]->data = [noise = getNoise(random(), 2),
+                                      isWild = hasNonFinite](int64_t index) {
+      constexpr std::array wild = {NAN, INFINITY, -INFINITY, -0.0F};
+      double value = noise(index);
+      return isWild && value > 1.95 ? wild[index % wild.size()] : value;
+    };
+  if (std::optional<FixtureTensor> &counts =
+          fixture.tensors[Operand::CaptureCount])
+    counts->data = [noise = getNoise(random(), 6)](int64_t index) {
+      return std::round(noise(index)) + 4;
+    };
+  for (Operand operand : allOperands)
+    if (std::optional<FixtureTensor> &tensor = fixture.tensors[operand])
+      tensor->tolerance.allowNaN = hasNonFinite;
+  return fixture;
+}
+
+static ArrayType::Extents getStrides(llvm::ArrayRef<int64_t> shape,
+                                     Order order) {
+  llvm::SmallVector<size_t> innermostFirst(
+      llvm::reverse(llvm::seq(shape.size())));
+  if (order == Order::Transposed && shape.size() > 1)
+    std::swap(innermostFirst[0], innermostFirst[1]);
+  ArrayType::Extents strides = {};
+  int64_t stride = order == Order::Scattered ? 2 : 1;
+  for (size_t dim : innermostFirst) {
+    strides[dim] = stride + (dim == 0 && order == Order::Padded ? 3 : 0);
+    stride *= std::max<int64_t>(shape[dim], 1);
+  }
+  return strides;
+}
+
+Placement RandomCase::getPlacement(const FixtureCase &fixture) const {
+  Placement placement{inPlace && form == Form::Varlen, guardInFront};
+  placement.numThreads = numThreads;
+  for (Operand operand : allOperands) {
+    const std::optional<FixtureTensor> &tensor = fixture.tensors[operand];
+    if (!tensor)
+      continue;
+    Order order = isState(operand) ? stateOrder : weightOrder;
+    if (getDims(operand)[0] == Dim::Tokens)
+      order = tokenOrder;
+    placement.strides[operand] = getStrides(tensor->shape, order);
+  }
+  return placement;
+}

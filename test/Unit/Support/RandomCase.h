@@ -1,0 +1,44 @@
+//===- RandomCase.h - Seeded cases that can shrink --------------*- C++ -*-===//
+
+#ifndef CCV_TEST_UNIT_SUPPORT_RANDOMCASE_H
+#define CCV_TEST_UNIT_SUPPORT_RANDOMCASE_H
+
+#include "Target.h"
+
+#include <random>
+
+namespace ccv::test {
+
+/// A call, in few enough numbers that it can be made smaller one at a time.
+struct RandomCase {
+  enum class Order : uint8_t { Packed, Padded, Transposed, Scattered };
+
+  /// Draws all that a kernel is specialized on.
+  static RandomCase drawKernel(std::mt19937_64 &random);
+  /// Draws the rest.
+  void drawCall(std::mt19937_64 &random);
+
+  /// Cases that are each a little simpler than this one.
+  std::vector<RandomCase> listSimpler() const;
+
+  FixtureCase getFixture() const;
+  Placement getPlacement(const FixtureCase &fixture) const;
+
+  Form form = Form::Varlen;
+  /// In a commit, its lengths are cut to the capacity.
+  Problem problem;
+  /// W - P.
+  int64_t extraWidth = 0;
+  bool hasFlags = false, hasWriteSlots = false;
+  Order tokenOrder = Order::Packed, stateOrder = Order::Packed,
+        weightOrder = Order::Packed;
+
+  bool inPlace = false, guardInFront = false, hasNonFinite = false;
+  unsigned numThreads = 1;
+  /// For the data, the slots and the counts.
+  uint64_t seed = 0;
+};
+
+} // namespace ccv::test
+
+#endif // CCV_TEST_UNIT_SUPPORT_RANDOMCASE_H

@@ -1,0 +1,94 @@
+"""Times ccv's public Python call beside its peers, on fixtures/workloads.json."""
+
+import argparse
+import ctypes
+import json
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import onnxruntime
+import torch
+
+import ccv
+from benchmark import contenders, report, timing
+
+_WORKLOADS = Path(__file__).resolve().parents[2] / "fixtures" / "workloads.json"
+_RELATIVE = {torch.float32: 1e-5, torch.float16: 2**-11, torch.bfloat16: 2**-8}
+
+
+def _keep_freed_memory() -> None:
+    """Otherwise every large result would be timed with its page faults."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+
+
+def _measure(work: contenders.Workload, threads: int) -> dict[str, Any]:
+    torch.set_num_threads(threads)
+    field = {"ccv": contenders.create_ccv(work)} | contenders.create_peers(
+        work, threads
+    )
+    exact_output, exact_state = contenders.compute_exactly(work)
+    relative = _RELATIVE[work.x.dtype]
+    for name, contender in field.items():
+        output, state = contender.read(contender.run())
+        # Eager PyTorch rounds after every step.
+        absolute = 1e-5 + (16 * relative if name.startswith("eager") else 0)
+        if not (
+            torch.allclose(output.double(), exact_output, relative, absolute)
+            and torch.equal(state.double(), exact_state)
+        ):
+            raise RuntimeError(f"{work.name}: {name} gives a wrong result")
+
+    calls = {name: contender.run for name, contender in field.items()}
+    calls["copy"] = contenders.create_copy(work)
+    timings = timing.time_interleaved(calls, rounds=11, pause=0.01 * (threads > 1))
+    return {
+        "name": work.name,
+        "threads": threads,
+        "timings": {name: asdict(result) for name, result in timings.items()},
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "output", type=Path, help="a folder for the table, JSON and chart"
+    )
+    parser.add_argument("--filter", default="", metavar="REGEX")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    arguments = parser.parse_args()
+    cases = json.loads(_WORKLOADS.read_text())["cases"]
+    cases = [case for case in cases if re.search(arguments.filter, case["name"])]
+    if not cases:
+        parser.error("no workload matches --filter")
+    arguments.output.mkdir(parents=True, exist_ok=True)
+
+    _keep_freed_memory()
+    torch.manual_seed(0)
+    torch.set_grad_enabled(False)
+    rows = []
+    for threads in arguments.threads:
+        for case in cases:
+            rows.append(_measure(contenders.Workload.read(case), threads))
+            print(report.format_row(rows[-1]), file=sys.stderr)
+
+    setup = {
+        "processor": timing.describe_processor(),
+        "ccv": ccv.__version__,
+        "torch": torch.__version__,
+        "onnxruntime": onnxruntime.__version__,
+    }
+    document = json.dumps({"setup": setup, "rows": rows}, indent=1)
+    (arguments.output / "peers.json").write_text(document + "\n")
+    (arguments.output / "peers.md").write_text(report.format_tables(rows))
+    report.draw_chart(rows, arguments.output / "peers.png")
+    print(report.format_tables(rows))
+
+
+if __name__ == "__main__":
+    main()
