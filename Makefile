@@ -34,6 +34,7 @@ wheel: setup $(BUILD)/build.ninja $(VENV)/ready
 
 benchmark: wheel
 	$(BENCHMARK).peers $(BUILD)/benchmark
+	$(BENCHMARK).scaling
 	$(BENCHMARK).sweep
 	$(BENCHMARK).overhead
 	$(BENCHMARK).model

@@ -50,7 +50,7 @@ def varlen_causal_conv(
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
         activation, dilation, state_update_capacity, out, final_state, state_update,
     )  # fmt: skip
-    results = None
+    results: Any = None
     if not _is_being_compiled():
         results = _native.varlen_causal_conv("call", *arguments)
     if results is None:
@@ -87,7 +87,7 @@ def pooled_causal_conv(
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, out, state_update,
     )  # fmt: skip
-    results = None
+    results: Any = None
     if not _is_being_compiled():
         results = _native.pooled_causal_conv("call", *arguments)
     if results is None:

@@ -13,7 +13,7 @@ def _become(tool: str) -> NoReturn:
     # Python ignores this signal, and the tool would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     path = Path(_native.__file__).parent / "bin" / tool
-    os.execv(path, [path, *sys.argv[1:]])
+    os.execv(path, [str(path), *sys.argv[1:]])
 
 
 def run_compile() -> NoReturn:

@@ -3,6 +3,7 @@
 #include "Torch.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -141,14 +142,14 @@ static void runOnOpenMP(void *context, CcvTask task, void *closure,
     CcvTask task;
     void *closure;
     int64_t count;
-  } job{task, closure, count};
+    std::atomic<int64_t> numTaken;
+  } job{task, closure, count, 0};
+  // A thread's first item is always the same, and may still be in its cache.
   auto runShare = [](void *data) {
-    auto [task, closure, count] = *static_cast<const Job *>(data);
-    int64_t thread = openMP.getThread();
-    int64_t end = count * (thread + 1) / openMP.getNumThreads();
-    for (int64_t item = count * thread / openMP.getNumThreads(); item < end;
-         ++item)
-      task(closure, item);
+    Job &job = *static_cast<Job *>(data);
+    for (int64_t item = openMP.getThread(); item < job.count;
+         item = openMP.getNumThreads() + job.numTaken++)
+      job.task(job.closure, item);
   };
   // A team of another size than PyTorch's makes OpenMP end or start threads.
   openMP.parallel(runShare, &job, /*threads=*/0, /*flags=*/0);

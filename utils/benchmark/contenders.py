@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -14,6 +15,8 @@ from torch import Tensor
 from torch._inductor.utils import run_and_get_code
 
 import ccv
+
+WORKLOADS = Path(__file__).resolve().parents[2] / "fixtures" / "workloads.json"
 
 Results = tuple[Tensor, Tensor]
 
@@ -38,7 +41,9 @@ class Workload:
 
         return Workload(
             case["name"],
-            *map(fill, ["inputT", "weightT", "initialStateT"]),
+            x=fill("inputT"),
+            weight=fill("weightT"),
+            state=fill("initialStateT"),
             offsets=case["inputs"]["cumulativeSequenceLengthT"]["data"]["values"],
             activation=case["attrs"]["activation"],
             dilation=case["attrs"]["dilation"],

@@ -1,4 +1,4 @@
-"""What the Python call costs, and what threads gain and lose."""
+"""What the Python call costs, and how ccv's threads get on with PyTorch's."""
 
 import functools
 from collections.abc import Callable
@@ -9,57 +9,41 @@ import torch
 import ccv
 from benchmark import timing
 
+Call = Callable[[], Any]
 
-def _prepare(
-    tokens: int, channels: int, convert: Callable[[torch.Tensor], Any], **options: Any
-) -> Callable[[], Any]:
+
+def _prepare(tokens: int, channels: int, on_numpy: bool) -> tuple[Call, Call]:
+    """Returns a call that allocates its results, and one that is given them."""
     x = torch.ones(tokens, channels, dtype=torch.float16)
-    weight, state = x.new_ones(channels, 4), x.new_ones(1, channels, 3)
     offsets = torch.tensor([0, tokens], dtype=torch.int32)
-    operands = [*map(convert, (x, weight, offsets)), None, convert(state)]
+    tensors = (x, x.new_ones(channels, 4), offsets, None, x.new_ones(1, channels, 3))
+    operands: Any = [t.numpy() if on_numpy and t is not None else t for t in tensors]
     call = functools.partial(ccv.varlen_causal_conv, *operands, activation="silu")
-    if options.get("allocates"):
-        return call
-    out, final_state, update = call()
-    return functools.partial(
-        call, out=out, final_state=final_state, state_update=update
-    )
+    y, state, update = call()
+    return call, functools.partial(call, out=y, final_state=state, state_update=update)
+
+
+def _alternate(convolve: Call) -> float:
+    """Returns the time of the two in turns, over that of the two apart."""
+    square = torch.ones(256, 256)
+    calls: dict[str, Call] = {
+        "ccv": convolve,
+        "matmul": lambda: square @ square,
+        "both": lambda: (convolve(), square @ square),
+    }
+    times = timing.time_interleaved(calls, rounds=31, pause=0.03)
+    return times["both"].seconds / (times["ccv"].seconds + times["matmul"].seconds)
 
 
 def main() -> None:
     torch.set_num_threads(2)
-    square = torch.ones(256, 256)
-
-    def multiply() -> object:
-        return square @ square
-
-    libraries: dict[str, Callable[[torch.Tensor], Any]] = {
-        "NumPy": torch.Tensor.numpy,
-        "PyTorch": lambda tensor: tensor,
-    }
-    for library, convert in libraries.items():
-        tiny = {
-            "with its results given": _prepare(1, 16, convert),
-            "allocating them": _prepare(1, 16, convert, allocates=True),
-        }
-        for name, result in timing.time_interleaved(tiny, rounds=51).items():
-            print(
-                f"{library}: a call on 16 channels, {name}: {result.seconds * 1e6:.1f} µs"
-            )
-
-        convolve = _prepare(128, 8192, convert)
-        timings = timing.time_interleaved(
-            {
-                "ccv": convolve,
-                "matmul": multiply,
-                "both": lambda convolve=convolve: (convolve(), multiply()),  # type: ignore[misc]
-            },
-            rounds=31,
-            pause=0.03,
-        )
-        apart = timings["ccv"].seconds + timings["matmul"].seconds
-        ratio = timings["both"].seconds / apart
-        print(f"{library}: in turns with a matmul, over the two apart: {ratio:.2f}")
+    for library in ("NumPy", "PyTorch"):
+        allocating, given = _prepare(1, 16, library == "NumPy")
+        calls = {"allocating its results": allocating, "given its results": given}
+        for name, result in timing.time_interleaved(calls, rounds=201).items():
+            print(f"{library}, 16 channels, {name}: {result.seconds * 1e6:.1f} µs")
+        ratio = _alternate(_prepare(128, 8192, library == "NumPy")[1])
+        print(f"{library}, in turns with a matmul: {ratio:.2f} times the two apart")
 
 
 if __name__ == "__main__":

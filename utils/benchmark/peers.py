@@ -1,7 +1,6 @@
 """Times ccv's public Python call beside its peers, on fixtures/workloads.json."""
 
 import argparse
-import ctypes
 import json
 import re
 import sys
@@ -15,16 +14,7 @@ import torch
 import ccv
 from benchmark import contenders, report, timing
 
-_WORKLOADS = Path(__file__).resolve().parents[2] / "fixtures" / "workloads.json"
 _RELATIVE = {torch.float32: 1e-5, torch.float16: 2**-11, torch.bfloat16: 2**-8}
-
-
-def _keep_freed_memory() -> None:
-    """Otherwise every large result would be timed with its page faults."""
-    trim_threshold, mmap_max = -1, -4
-    libc = ctypes.CDLL(None)
-    libc.mallopt(mmap_max, 0)
-    libc.mallopt(trim_threshold, 2**31 - 1)
 
 
 def _measure(work: contenders.Workload, threads: int) -> dict[str, Any]:
@@ -62,13 +52,13 @@ def main() -> None:
     parser.add_argument("--filter", default="", metavar="REGEX")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     arguments = parser.parse_args()
-    cases = json.loads(_WORKLOADS.read_text())["cases"]
+    cases = json.loads(contenders.WORKLOADS.read_text())["cases"]
     cases = [case for case in cases if re.search(arguments.filter, case["name"])]
     if not cases:
         parser.error("no workload matches --filter")
     arguments.output.mkdir(parents=True, exist_ok=True)
 
-    _keep_freed_memory()
+    timing.keep_freed_memory()
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     rows = []

@@ -1,5 +1,6 @@
 """Timings that a noisy machine distorts alike for all contenders."""
 
+import ctypes
 import math
 import platform
 import re
@@ -18,6 +19,14 @@ class Timing:
     seconds: float
     # The interquartile range, over the median.
     spread: float
+
+
+def keep_freed_memory() -> None:
+    """Otherwise every large result would be timed with its page faults."""
+    trim_threshold, mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, 2**31 - 1)
 
 
 def _time(call: Callable[[], object], repeats: int) -> float:
@@ -65,4 +74,4 @@ def describe_processor() -> str:
     )
     if "model name" not in fields:
         return platform.machine()
-    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+    return "{model name} (family {cpu family}, model {model})".format_map(fields)

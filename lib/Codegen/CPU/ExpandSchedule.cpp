@@ -23,7 +23,13 @@ static LogicalResult expand(StatefulOp op) {
   if (failed(checkExpandable(op, schedule.getWindow())))
     return failure();
 
-  LocBuilder b(op.getLoc(), op);
+  // The chosen schedules need far less, but one that was given need not.
+constexpr int64_t maxStackBytes = 4 << 20;
+int64_t rows = op.getNumTaps() + (schedule.getWindow() ? *op.getStateWidth() : 0);
+if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 > maxStackBytes)
+  return op.emitOpError("has a schedule that would overflow the stack");
+
+LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Checked);
   Index numItems = WorkItemEmitter::countItems(batch, schedule);
 
