@@ -112,12 +112,14 @@ TEST_P(Kernel, WorkItemsInAnyOrder) {
     problem.lengths[i] = static_cast<int64_t>(i % 29);
   // The simulator's targets have orders of their own.
   Placement placement{/*inPlace=*/true};
-  placement.parallelFor = [](void *, CcvTask task, void *closure, int64_t count) {
+  placement.parallelFor = [](void *, CcvTask task, void *closure,
+                             int64_t count) {
     while (count > 0)
       task(closure, --count);
   };
   check(problem, placement);
-  placement.parallelFor = [](void *, CcvTask task, void *closure, int64_t count) {
+  placement.parallelFor = [](void *, CcvTask task, void *closure,
+                             int64_t count) {
     constexpr int64_t prime = 7919;
     for (int64_t item = 0; item < count; ++item)
       task(closure, item * prime % count);

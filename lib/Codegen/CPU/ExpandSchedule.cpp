@@ -24,12 +24,14 @@ static LogicalResult expand(StatefulOp op) {
     return failure();
 
   // The chosen schedules need far less, but one that was given need not.
-constexpr int64_t maxStackBytes = 4 << 20;
-int64_t rows = op.getNumTaps() + (schedule.getWindow() ? *op.getStateWidth() : 0);
-if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 > maxStackBytes)
-  return op.emitOpError("has a schedule that would overflow the stack");
+  constexpr int64_t maxStackBytes = 4 << 20;
+  int64_t rows =
+      op.getNumTaps() + (schedule.getWindow() ? *op.getStateWidth() : 0);
+  if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
+      maxStackBytes)
+    return op.emitOpError("has a schedule that would overflow the stack");
 
-LocBuilder b(op.getLoc(), op);
+  LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Checked);
   Index numItems = WorkItemEmitter::countItems(batch, schedule);
 

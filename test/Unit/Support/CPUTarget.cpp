@@ -33,7 +33,9 @@ public:
   }
 
   llvm::Error launch(const Call &call) override {
-    return engine->run(call, requested.numThreads || requested.parallelFor ? requested : executor);
+    return engine->run(call, requested.numThreads || requested.parallelFor
+                                 ? requested
+                                 : executor);
   }
 
   bool checksBeforeWriting() const override { return true; }

@@ -22,8 +22,8 @@ struct Placement {
   /// Row-major where absent. The gaps must come through a call unchanged.
   PerOperand<ArrayType::Extents> strides;
   /// For a CPU. These are the target's own by default.
-unsigned numThreads = 0;
-CcvParallelFor parallelFor = nullptr;
+  unsigned numThreads = 0;
+  CcvParallelFor parallelFor = nullptr;
 };
 
 /// One way to compile and run the operator.
@@ -52,7 +52,7 @@ public:
 
 protected:
   /// What the placement in hand asks for.
-Executor requested;
+  Executor requested;
 };
 
 std::unique_ptr<Target> createCPUTarget(CPUOptions options, unsigned threads);
