@@ -6,6 +6,7 @@
 
 static std::mutex compiler;
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a C function.
 [[maybe_unused]] static const int forkHandlers =
     pthread_atfork([] { compiler.lock(); }, [] { compiler.unlock(); },
                    [] { compiler.unlock(); });

@@ -143,9 +143,10 @@ public:
       static_cast<std::string *>(to)->append(part, length);
     };
     callWithoutGIL([&](char *message) {
-      return action == "compile" ? ccvCompile(engine, &call, message)
-                                 : ccvPrintKernel(engine, &call, action.data(),
-                                                  append, &text, message);
+      return action == "compile"
+                 ? ccvCompile(engine, &call, message)
+                 : ccvPrintKernel(engine, &call, std::string(action).c_str(),
+                                  append, &text, message);
     });
     return nb::str(text.data(), text.size());
   }

@@ -54,7 +54,8 @@ void ccv::python::importNumPy(Array &array, const Role &role) {
     role.refuseReadOnly();
   nb::dlpack::dtype type = getType(from);
   // Such as a field of packed records, or a big-endian file.
-  if (type.lanes > 0 && !PyArray_ISBEHAVED_RO(from)) {
+  if (type.lanes > 0 &&
+      (!PyArray_ISALIGNED(from) || PyArray_ISBYTESWAPPED(from))) {
     array.alignedCopy = take(PyArray_FromArray(
         from, PyArray_DescrFromType(PyArray_TYPE(from)), NPY_ARRAY_CARRAY));
     from = unwrap(array.alignedCopy);
