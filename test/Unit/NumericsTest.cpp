@@ -77,6 +77,23 @@ TEST_P(Numerics, RoundsOnceToNearestEven) {
   }
 }
 
+/// Narrow weights have a rounding of their own. Many of these products are
+/// ties.
+TEST_P(Numerics, RoundsToNearestEvenWithNarrowWeights) {
+  constexpr int64_t channels = 0x8000;
+  for (ElementType type : {ElementType::F16, ElementType::BF16}) {
+    auto every = [=](int64_t bits) { return decode(type, bits); };
+    FixtureCase fixture =
+        getOneTap(type, false, 1, channels, every, getCycle({1.5}));
+    fixture.tensors[Operand::Weight]->elementType = type;
+    HostCall call = run(fixture);
+    for (int64_t bits = 0; bits < channels; ++bits)
+      ASSERT_EQ(encode(type, call[Operand::Output].get(bits)),
+                encode(type, 1.5 * every(bits)))
+          << getName(type) << " " << every(bits);
+  }
+}
+
 TEST_P(Numerics, NonFiniteValuesReachOnlyTheirTaps) {
   for (ElementType type : floatTypes) {
     FixtureCase fixture = Problem{type, 3, 2, 2}.getFixture();

@@ -178,9 +178,9 @@ private:
     types[Operand::InitialState] = types[Operand::FinalState] =
         past ? past.clone(normalize(past.getShape()))
              : input.clone({sequences, channels, dynamic});
-    if (ShapedType weight = node.getInputType(Weight, 3))
+    if (RankedTensorType weight = node.getInputType(Weight, 3))
       types[Operand::Weight] = weight;
-    if (ShapedType bias = node.getInputType(Bias, 1))
+    if (RankedTensorType bias = node.getInputType(Bias, 1))
       types[Operand::Bias] = bias;
     CCV_TRY(checkTypes(attributes, types));
 

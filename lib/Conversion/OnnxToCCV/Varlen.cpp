@@ -25,7 +25,7 @@ Status ccv::importVarlen(const Node &node, PatternRewriter &rewriter) {
 
   PerOperand<ShapedType> types;
   for (auto [index, input] : llvm::enumerate(inputs))
-    if (ShapedType type = node.getInputType(index, input.second))
+    if (RankedTensorType type = node.getInputType(index, input.second))
       types[input.first] = type;
   types[Operand::Output] = types[Operand::Input];
   types[Operand::FinalState] = types[Operand::InitialState];

@@ -35,7 +35,7 @@ RandomCase RandomCase::drawKernel(std::mt19937_64 &random) {
   problem.capacity = flip() ? 0 : draw(random, 1, 8);
   problem.bias = flip();
   problem.silu = flip();
-  problem.f32Weights = flip() && flip();
+  problem.f32Weights = random() % 4 == 0;
   result.extraWidth = choose<int64_t>(random, {0, 0, 1, 2, 5, 20});
   result.hasFlags = flip();
   result.hasWriteSlots = flip();
