@@ -55,7 +55,6 @@ constexpr Function<26, Status *(const char *, Domain **)> createDomain;
 constexpr Function<27, Status *(Domain *, const CustomOp *)> addOp;
 constexpr Function<28, Status *(SessionOptions *, Domain *)> addDomain;
 constexpr Function<51, Status *(const Value *, void **)> getData;
-constexpr Function<60, Status *(const TensorInfo *, Type *)> getElementType;
 constexpr Function<61, Status *(const TensorInfo *, size_t *)> getRank;
 constexpr Function<62, Status *(const TensorInfo *, int64_t *, size_t)> getShape;
 constexpr Function<65, Status *(const Value *, TensorInfo **)> getTensorInfo;
