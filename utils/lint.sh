@@ -9,8 +9,9 @@ build=${*: -1}
 utils/install-packages.sh lint
 ruff=$build/venv/bin/ruff
 
+# The headers that an earlier ccv-compile wrote stay as they are.
 mapfile -t sources < <(find docs include lib python test tools \
-  -name '*.c' -o -name '*.cpp' -o -name '*.h')
+  -name '*.c' -o -name '*.cpp' -o -name '*.h' ! -path 'test/Compatibility/*')
 if [[ $1 == --fix ]]; then
   clang-format-22 -i "${sources[@]}"
   "$ruff" format

@@ -1,0 +1,155 @@
+// Written by ccv-compile 0.1.0.
+
+#pragma once
+
+//===- Types.h - What a call is made of ---------------------------*- C -*-===//
+//
+// Both the C API and the kernels of ccv-compile take these. docs/operator.md
+// and docs/serving.md give the shapes and the constraints.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_C_TYPES_H
+#define CCV_C_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+// NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
+
+/// Later versions may add failures.
+typedef enum CcvStatus {
+  CcvSuccess = 0,
+  /// A size, an attribute, an option or an R rule is wrong.
+  CcvInvalidValue = 1,
+  /// An element type is wrong.
+  CcvInvalidType = 2,
+  /// The machine lacks a CPU feature, a GPU or its driver.
+  CcvUnavailable = 3,
+  CcvOutOfMemory = 4,
+  /// The compiler or the CUDA driver reported an error.
+  CcvFailure = 5,
+} CcvStatus;
+
+/// Takes the reason for a failure, and is empty after a success. May be NULL.
+typedef char CcvMessage[512];
+
+typedef enum CcvType {
+  /// Marks an operand that is absent.
+  CcvAbsent = 0,
+  CcvF32 = 1,
+  CcvF16 = 2,
+  CcvBF16 = 3,
+  CcvI32 = 4,
+  /// One byte, which is 0 or 1.
+  CcvBool = 5,
+} CcvType;
+
+/// A view of the caller's memory.
+typedef struct CcvArray {
+  /// The element whose indices are all 0.
+  void *data;
+  /// A CcvType.
+  int32_t type;
+  int32_t rank;
+  int64_t shape[3];
+  /// In elements, and of any sign.
+  int64_t strides[3];
+  /// Room to grow. Must be 0.
+  uint64_t reserved;
+} CcvArray;
+
+/// Views a row-major array. Sizes past its rank are ignored.
+#if defined(__GNUC__) && __GNUC__ >= 11
+__attribute__((access(none, 1)))
+#endif
+static inline CcvArray ccvContiguous(const void *data, CcvType type,
+                                     int32_t rank, int64_t size0, int64_t size1,
+                                     int64_t size2) {
+  CcvArray array = {(void *)(uintptr_t)data, type,      rank,
+                    {size0, size1, size2},   {1, 1, 1}, 0};
+  if (rank == 3)
+    array.strides[1] = size2;
+  if (rank >= 2)
+    array.strides[0] = (int64_t)((uint64_t)size1 * (uint64_t)array.strides[1]);
+  return array;
+}
+
+typedef void (*CcvTask)(void *closure, int64_t item);
+
+/// Calls `task(closure, item)` once for each item from 0 to `count` - 1, in any
+/// order and on any threads, and returns when all have finished. A task needs
+/// 128 KiB of stack.
+typedef void (*CcvParallelFor)(void *context, CcvTask task, void *closure,
+                               int64_t count);
+
+/// Start from CCV_CALL_INIT. The operands that are present decide the op: with
+/// `accepted` it is commit_state, else with `statePool` pooled_causal_conv, and
+/// else varlen_causal_conv.
+typedef struct CcvCall {
+  /// The size of this struct in the caller's header. Later versions add fields
+  /// at the end, for which 0 means what it meant to have no such field.
+  size_t size;
+
+  /// "none", "silu" or "swish". NULL means "none".
+  const char *activation;
+  int64_t dilation;
+  int64_t stateUpdateCapacity;
+
+  CcvArray input, weight, offsets, bias, initialState, captureCount;
+  CcvArray output, finalState;
+  /// An output, but for a commit an input.
+  CcvArray stateUpdate;
+  CcvArray statePool, slots, hasInitialState, writeSlots, accepted;
+
+  /// The most of ccv's threads to use, or 0 for one on each available CPU.
+  int64_t numThreads;
+  /// If set, runs the work in place of ccv's threads, which are never started.
+  CcvParallelFor parallelFor;
+  void *parallelContext;
+
+  /// The CUstream to launch on.
+  void *stream;
+} CcvCall;
+
+static inline CcvCall ccvInitCall(size_t size) {
+#ifdef __cplusplus
+  CcvCall call = {};
+#else
+  CcvCall call = {0};
+#endif
+  call.size = size;
+  call.dilation = 1;
+  return call;
+}
+
+/// A call with the default attributes and no operands.
+#define CCV_CALL_INIT ccvInitCall(sizeof(CcvCall))
+
+/// A CUDA kernel of ccv-compile, loaded into one context.
+typedef struct CcvLoadedKernel CcvLoadedKernel;
+
+// NOLINTEND(modernize-*, performance-enum-size)
+
+#endif // CCV_C_TYPES_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// checked takes calls with activation "silu", dilation 2,
+// state_update_capacity 0, and exactly these operands:
+//   input              f16 [?, ?], with strides [?, 1]
+//   weight             f16 [?, 1, 4], with strides [4, 4, 1]
+//   offsets            i32 [?], with strides [1]
+//   bias               f16 [?], with strides [1]
+//   initial_state      f16 [?, ?, 6], with strides [?, 6, 1]
+//   output             f16 [?, ?], with strides [?, 1]
+//   final_state        f16 [?, ?, 6], with strides [?, 6, 1]
+
+/// Checks the call and runs it. After a failure nothing is written.
+CcvStatus checked(const CcvCall *call, CcvMessage message);
+
+#ifdef __cplusplus
+}
+#endif
