@@ -106,6 +106,9 @@ typedef struct CcvCall {
 
   /// The CUstream to launch on.
   void *stream;
+
+  /// If not 0, there are no `offsets`, and each sequence has this many tokens.
+  int64_t tokensPerSequence;
 } CcvCall;
 
 static inline CcvCall ccvInitCall(size_t size) {

@@ -66,8 +66,8 @@ private:
     return checkInput() && checkWeight() && checkOffsets() && checkBias() &&
            (form == Form::Varlen ? matchState("C5", Operand::InitialState)
                                  : checkPool()) &&
-           checkCaptureCount() && checkTokenType() && checkWeightTypes() &&
-           checkDataTypes() && checkOutputs();
+           checkEqualLengths() && checkCaptureCount() && checkTokenType() &&
+           checkWeightTypes() && checkDataTypes() && checkOutputs();
   }
 
   bool checkCommit() {
@@ -142,6 +142,8 @@ private:
   }
 
   bool checkOffsets() {
+    if (attributes.tokensPerSequence != 0)
+      return checkTokensPerSequence();
     int64_t count = ArrayType::dynamic;
     if (!matchShape("C3", Operand::Offsets, "[B + 1]", {&count}) ||
         !matchType("C3", Operand::Offsets, ElementType::I32))
@@ -155,6 +157,34 @@ private:
       return fail("C3", "offsets", "at least 1 element", to_string(count));
     sequences = count - 1;
     return checkLimit("offsets", "sequences", sequences, maxCount);
+  }
+
+  bool checkTokensPerSequence() {
+    int64_t length = attributes.tokensPerSequence;
+    if (types[Operand::Offsets])
+      return fail("C3", "tokens_per_sequence", "0, since there are offsets",
+                  to_string(length));
+    if (!isStatic(length) || !isStatic(tokens))
+      return true;
+    if (length < 0 || tokens % length != 0)
+      return fail("C3", "tokens_per_sequence",
+                  "a divisor of N = " + to_string(tokens), to_string(length));
+    sequences = tokens / length;
+    return true;
+  }
+
+  /// Without offsets, B is known only once the states are.
+  bool checkEqualLengths() {
+    if (types[Operand::Offsets] || !isStatic(sequences))
+      return true;
+    if (form == Form::Varlen && sequences == 0)
+      return fail("C3", "initial_state", "at least 1 sequence", "0");
+    if (isStatic(tokens) && (sequences ? tokens % sequences : tokens) != 0)
+      return fail("C3", "input",
+                  "a multiple of B = " + to_string(sequences) +
+                      " tokens, since there are no offsets",
+                  to_string(tokens));
+    return checkLimit("input", "sequences", sequences, maxCount);
   }
 
   bool checkBias() {
@@ -175,9 +205,23 @@ private:
       return !types[operand] || matchPerSequence("C5", operand, type);
     };
     return checkLimit("state_pool", "samples", width, maxHistory) &&
-           matchPerSequence("C5", Operand::Slots, ElementType::I32) &&
+           checkSlots(slots) &&
            matchOptional(Operand::HasInitialState, ElementType::Bool) &&
            matchOptional(Operand::WriteSlots, ElementType::I32);
+  }
+
+  bool checkSlots(int64_t numSlots) {
+    if (types[Operand::Slots] || types[Operand::WriteSlots] ||
+        form == Form::Commit)
+      return matchPerSequence("C5", Operand::Slots, ElementType::I32);
+    // Where nothing else tells B, each slot has a sequence.
+    if (!isStatic(attributes.tokensPerSequence))
+      sequences = numSlots;
+    return !isStatic(numSlots) || sequences <= numSlots ||
+           fail("C5", "state_pool",
+                "S of at least B = " + to_string(sequences) +
+                    ", since there are no slots",
+                to_string(numSlots));
   }
 
   bool checkCaptureCount() {

@@ -82,6 +82,8 @@ static std::string describe(const NamedKernel &kernel) {
                   "// state_update_capacity {2}, and ",
                   getName(takes.activation), takes.dilation,
                   takes.captureCapacity);
+  if (takes.getAttributes().tokensPerSequence != 0)
+    os << "tokensPerSequence and ";
   os << "exactly these operands:\n";
   for (Operand operand : allOperands) {
     if (!takes.has(operand))

@@ -70,6 +70,7 @@ Status Request::read(const CcvCall *given) {
     call.attributes.activation = from.activation;
   call.attributes.dilation = from.dilation;
   call.attributes.captureCapacity = from.stateUpdateCapacity;
+  call.attributes.tokensPerSequence = from.tokensPerSequence;
 
   bool isCommit = from.accepted.type != CcvAbsent;
   const std::pair<const CcvArray &, Operand> arrays[] = {

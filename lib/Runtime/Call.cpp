@@ -63,6 +63,9 @@ static Status checkOverlap(const Call &call, Operand output,
 }
 
 Status ccv::checkTypes(const Call &call) {
+  if (int64_t length = call.attributes.tokensPerSequence; length < 0)
+    return violation("C3", "tokens_per_sequence", "no negative number",
+                     to_string(length));
   PerOperand<ArrayType> types;
   for (Operand operand : allOperands) {
     if (!call.buffers[operand])

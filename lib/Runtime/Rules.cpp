@@ -121,11 +121,11 @@ static Status checkAccepted(const Call &call) {
 
 Status ccv::checkRules(const Call &call) {
   Form form = call.getForm();
-  if (form != Form::Commit)
+  if (call.buffers[Operand::Offsets])
     CCV_TRY(checkOffsets(call));
-  if (form == Form::Varlen)
-    return Status::success();
   CCV_TRY(checkFlags(call));
+  if (!call.buffers[Operand::Slots])
+    return Status::success();
   CCV_TRY(checkSlotRange(call));
   CCV_TRY(checkSlotConflicts(call));
   return form == Form::Commit ? checkAccepted(call) : Status::success();

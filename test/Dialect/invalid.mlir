@@ -290,3 +290,30 @@ func.func @c10_commit(%p: memref<9x2x2xf32>, %s: memref<2xi32>, %u: memref<2x9x2
       state_update(%u : memref<2x9x2xf32>) accepted(%s : memref<2xi32>)
   return
 }
+
+// -----
+
+func.func @c3_uneven(%x: memref<3x2xf32>, %w: memref<2x1x3xf32>, %p: memref<2x2x2xf32>) {
+  // expected-error @below {{C3: input: expected a multiple of B = 2 tokens, since there are no offsets, found 3}}
+  ccv.pooled_causal_conv input(%x : memref<3x2xf32>) weight(%w : memref<2x1x3xf32>)
+      state_pool(%p : memref<2x2x2xf32>) output(%x : memref<3x2xf32>)
+  return
+}
+
+// -----
+
+func.func @c5_too_few_slots(%x: memref<3x2xf32>, %w: memref<2x1x3xf32>, %o: memref<4xi32>, %p: memref<2x2x2xf32>) {
+  // expected-error @below {{C5: state_pool: expected S of at least B = 3, since there are no slots, found 2}}
+  ccv.pooled_causal_conv input(%x : memref<3x2xf32>) weight(%w : memref<2x1x3xf32>) offsets(%o : memref<4xi32>)
+      state_pool(%p : memref<2x2x2xf32>) output(%x : memref<3x2xf32>)
+  return
+}
+
+// -----
+
+func.func @c5_write_slots_alone(%x: memref<2x2xf32>, %w: memref<2x1x3xf32>, %s: memref<2xi32>, %p: memref<2x2x2xf32>) {
+  // expected-error @below {{C5: slots: expected shape [B], found no operand}}
+  ccv.pooled_causal_conv input(%x : memref<2x2xf32>) weight(%w : memref<2x1x3xf32>)
+      state_pool(%p : memref<2x2x2xf32>) write_slots(%s : memref<2xi32>) output(%x : memref<2x2xf32>)
+  return
+}

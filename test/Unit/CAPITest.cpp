@@ -68,6 +68,28 @@ TEST_F(CAPI, CompilesAheadWithoutData) {
   EXPECT_EQ(countCompiled(), 1);
 }
 
+TEST_F(CAPI, TakesALengthInPlaceOfOffsets) {
+  ramp.call.tokensPerSequence = 3;
+  expectRefusal(&ramp.call, CcvInvalidValue, "C3: tokens_per_sequence: ");
+  ramp.call.offsets = {};
+  for (int64_t length : {int64_t{0}, int64_t{2}, int64_t{-3}, INT64_MIN}) {
+    ramp.call.tokensPerSequence = length;
+    expectRefusal(&ramp.call, CcvInvalidValue, "C3: ");
+  }
+  ramp.call.tokensPerSequence = 1;
+  expectRefusal(&ramp.call, CcvInvalidValue, "C5: initial_state: ");
+
+  ramp.call.tokensPerSequence = 3;
+  ASSERT_EQ(ccvLaunch(engine, &ramp.call, message), CcvSuccess);
+  EXPECT_THAT(ramp.output, ElementsAre(51, 12, 23));
+  Ramp longer(9);
+  longer.call.offsets = {};
+  longer.call.tokensPerSequence = 9;
+  ASSERT_EQ(ccvLaunch(engine, &longer.call, message), CcvSuccess);
+  EXPECT_EQ(longer.state, 9);
+  EXPECT_EQ(countCompiled(), 1);
+}
+
 TEST_F(CAPI, RefusesBadCallsAndWritesNothing) {
   auto refuse = [&](auto change, CcvStatus status, const char *start) {
     CcvCall call = ramp.call;

@@ -37,6 +37,8 @@ TEST(Builder, InfersTheShapesOfTheResults) {
   EXPECT_EQ(llvm::to_vector(op.getResultTypes()),
             (SmallVector{floats({dynamic, 8}), floats({5, 8, 6}),
                          floats({5, 3, 8})}));
+  // Version 0.1 returned the operand itself.
+  EXPECT_EQ(op.getOffsetsMutable().get(), op.getOffsets());
 }
 
 } // namespace

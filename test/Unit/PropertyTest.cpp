@@ -56,8 +56,8 @@ static llvm::Error runAlone(Target &target, const RandomCase &random,
         (i % history));
   };
 
-  int64_t row = read(Operand::Offsets, sequence, 0);
   int64_t length = piece.lengths[sequence];
+  int64_t row = read(Operand::Offsets, sequence, sequence * length);
   int64_t cut = static_cast<int64_t>(random.seed % (length + 1));
   for (int64_t count : {cut, length - cut}) {
     piece.lengths = {count};

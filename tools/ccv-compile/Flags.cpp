@@ -33,10 +33,11 @@ static Error checkKernelFlags(const InputArgList &list, Form form) {
   const Arg *misplaced = nullptr;
   if (form == Form::Varlen)
     misplaced = list.getLastArg(OPT_state_width, OPT_has_initial_state,
-                                OPT_write_slots);
+                                OPT_write_slots, OPT_no_slots);
   if (form == Form::Commit)
     misplaced = list.getLastArg(OPT_taps, OPT_dilation, OPT_activation,
-                                OPT_bias, OPT_weight_dtype, OPT_write_slots);
+                                OPT_bias, OPT_weight_dtype, OPT_write_slots,
+                                OPT_no_offsets, OPT_no_slots);
   if (misplaced)
     return createStringError(
         misplaced->getAsString(list) +
@@ -53,6 +54,10 @@ static Error checkKernelFlags(const InputArgList &list, Form form) {
 static bool isWanted(const InputArgList &list, const Specialization &kernel,
                      Operand operand) {
   switch (operand) {
+  case Operand::Offsets:
+    return !list.hasArg(OPT_no_offsets);
+  case Operand::Slots:
+    return !list.hasArg(OPT_no_slots);
   case Operand::Bias:
     return list.hasArg(OPT_bias);
   case Operand::HasInitialState:

@@ -42,6 +42,9 @@ let Group = kernel in {
       "Whether a state's samples or its channels have unit stride (default: channel-major)">;
   def has_initial_state : Switch<"has-initial-state", "Take has_initial_state">;
   def write_slots : Switch<"write-slots", "Take write_slots">;
+  def no_offsets : Switch<"no-offsets",
+      "Take tokensPerSequence in place of offsets">;
+  def no_slots : Switch<"no-slots", "Take no slots: sequence b uses slot b">;
 }
 
 #endif // CCV_TOOLS_CCV_COMPILE_FLAGS_TD

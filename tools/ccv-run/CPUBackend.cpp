@@ -45,12 +45,13 @@ struct Copy {
     }
 
     const Buffer &pool = *call.buffers[Operand::StatePool];
-    const Buffer &slots = *call.buffers[Operand::Slots];
+    const std::optional<Buffer> &slots = call.buffers[Operand::Slots];
     int64_t width = getByteWidth(pool.type.elementType);
     for (int64_t index = 0; index < call.getNumSequences() && !states.empty();
          ++index) {
-      int32_t slot =
-          static_cast<const int32_t *>(slots.data)[index * slots.strides[0]];
+      int64_t slot = slots ? static_cast<const int32_t *>(
+                                 slots->data)[index * slots->strides[0]]
+                           : index;
       if (slot < 0)
         continue;
       size_t size = std::min<size_t>(

@@ -190,7 +190,8 @@ public:
 
 private:
   static Attributes readAttributes(const Node &node) {
-    node.allowOnly({"activation", "dilation", "state_update_capacity"});
+    node.allowOnly({"activation", "dilation", "state_update_capacity",
+                    "tokens_per_sequence"});
     Attributes attributes;
     if (Node activation = node["activation"])
       attributes.activation = activation.getString();
@@ -198,6 +199,8 @@ private:
       attributes.dilation = dilation.getInteger();
     if (Node capacity = node["state_update_capacity"])
       attributes.captureCapacity = capacity.getInteger();
+    if (Node length = node["tokens_per_sequence"])
+      attributes.tokensPerSequence = length.getInteger(0);
     return attributes;
   }
 

@@ -32,6 +32,9 @@ struct ReferenceSequence {
     if (call.arrays[Operand::Accepted]) {
       start = index * tokens.getShape()[1];
       length = getInteger(call, Operand::Accepted, index);
+    } else if (!call.arrays[Operand::Offsets]) {
+      length = call.attributes.tokensPerSequence;
+      start = index * length;
     } else {
       start = getInteger(call, Operand::Offsets, index);
       length = getInteger(call, Operand::Offsets, index + 1) - start;
@@ -108,11 +111,18 @@ static void computeStateUpdate(const HostCall &call, const Sequences &sequences,
     }
 }
 
+static int64_t countSequences(const HostCall &call) {
+  if (int64_t length = call.attributes.tokensPerSequence)
+    return call[Operand::Input].getShape()[0] / length;
+  if (call.arrays[Operand::Offsets])
+    return call[Operand::Offsets].getNumElements() - 1;
+  return call[Operand::Slots].getNumElements();
+}
+
 void ccv::computeReference(const HostCall &call, Operand output,
                            ElementSink sink) {
   Sequences sequences;
-  Operand perSequence = call.oldPool ? Operand::Slots : Operand::InitialState;
-  for (int64_t index : seq(call[perSequence].getShape()[0]))
+  for (int64_t index : seq(countSequences(call)))
     sequences.emplace_back(call, index);
 
   if (output == Operand::Output)

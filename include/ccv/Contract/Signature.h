@@ -41,6 +41,9 @@ struct Attributes {
   std::string activation = "none";
   int64_t dilation = 1;
   int64_t captureCapacity = 0;
+  /// L, in place of the offsets, and else 0. An op has no such attribute: its L
+  /// is dynamic, and follows from N and B.
+  int64_t tokensPerSequence = 0;
 };
 
 /// The operands of all forms: the inputs, and then the outputs. Each op has its

@@ -19,8 +19,11 @@ struct Call {
     return buffers[Operand::Input] ? getSize(Operand::Input, 0) : 0;
   }
   int64_t getNumSequences() const {
-    return getSize(
-        buffers[Operand::Slots] ? Operand::Slots : Operand::InitialState, 0);
+    if (buffers[Operand::Offsets])
+      return getSize(Operand::Offsets, 0) - 1;
+    if (buffers[Operand::Input])
+      return getNumTokens() / attributes.tokensPerSequence;
+    return getSize(Operand::Slots, 0);
   }
   int64_t getNumChannels() const { return getSize(getOldState(getForm()), 1); }
   /// W, which is P without a pool.

@@ -12,9 +12,15 @@ namespace ccv {
 class KernelArguments {
 public:
   explicit KernelArguments(const Call &call) {
-    for (Operand operand : allOperands)
-      if (const std::optional<Buffer> &buffer = call.buffers[operand])
-        append(*buffer);
+    for (Operand operand : allOperands) {
+      const std::optional<Buffer> &buffer = call.buffers[operand];
+      if (!buffer)
+        continue;
+      // A kernel with neither offsets nor slots takes B from its pool.
+      bool isCut =
+          operand == Operand::StatePool && !call.buffers[Operand::Slots];
+      append(*buffer, isCut ? call.getNumSequences() : buffer->type.shape[0]);
+    }
   }
 
   int64_t *data() { return words.data(); }
@@ -24,11 +30,12 @@ public:
       allOperands.size() * (3 + (2 * ArrayType::maxRank));
 
 private:
-  void append(const Buffer &buffer) {
+  void append(const Buffer &buffer, int64_t firstSize) {
     words[count++] = reinterpret_cast<intptr_t>(buffer.data);
     words[count++] = reinterpret_cast<intptr_t>(buffer.data);
     words[count++] = 0;
-    for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
+    words[count++] = firstSize;
+    for (int64_t dim = 1; dim < buffer.type.rank; ++dim)
       words[count++] = buffer.type.shape[dim];
     for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
       words[count++] = buffer.strides[dim];

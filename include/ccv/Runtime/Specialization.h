@@ -39,7 +39,9 @@ struct Specialization {
     return getLayout(operand) != Layout::Absent;
   }
   Attributes getAttributes() const {
-    return {std::string(getName(activation)), dilation, captureCapacity};
+    bool isDense = has(Operand::Input) && !has(Operand::Offsets);
+    return {std::string(getName(activation)), dilation, captureCapacity,
+            isDense ? ArrayType::dynamic : 0};
   }
   ArrayType getType(Operand operand) const;
   /// The strides that the operand's layout fixes. The others are dynamic.

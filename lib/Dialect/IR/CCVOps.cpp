@@ -87,8 +87,8 @@ collectEffects(StatefulOp op,
 // Shape inference
 //===----------------------------------------------------------------------===//
 
-/// Returns the shape of one output, from the inputs alone. `perSequence` is any
-/// operand whose first size is B.
+/// Returns the shape of one output. `perSequence` is any operand whose first
+/// size is B, which only a capture needs.
 static SmallVector<OpFoldResult> inferShape(OpBuilder &builder, Location loc,
                                             Operand output, Value input,
                                             Value state, Value perSequence,
@@ -106,6 +106,8 @@ static LogicalResult reifyShapes(StatefulOp op, OpBuilder &builder,
   Value state = op.getArray(getOldState(op.getForm()));
   Value perSequence =
       op.getForm() == Form::Varlen ? state : op.getArray(Operand::Slots);
+  if (!perSequence)
+    perSequence = op.getArray(Operand::StateUpdate);
   for (auto [type, output] : llvm::zip(op->getResultTypes(), getOutputs(op))) {
     shapes.push_back(inferShape(builder, op.getLoc(), output,
                                 op.getArray(Operand::Input), state, perSequence,
@@ -287,4 +289,7 @@ static LogicalResult verifyOp(StatefulOp op) {
 }
 
 #define GET_OP_CLASSES
+// See MutableIndexOperands.
+#define getOffsetsMutable getOffsetsMutableRange
+#define getSlotsMutable getSlotsMutableRange
 #include "ccv/Dialect/IR/CCVOps.cpp.inc"

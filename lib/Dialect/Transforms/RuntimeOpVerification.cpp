@@ -59,6 +59,11 @@ static void checkSizes(LocBuilder &b, const Batch &batch, AssertFn check) {
             isAtMost(b, op.getHistorySize(), batch.getStateWidth()),
             "W of at least P");
   }
+  if (op.hasOutput() && !op.getArray(Operand::Offsets)) {
+    Index end = batch.load(Operand::Offsets, batch.getNumSequences());
+    check(isEqual(b, end, batch.getNumTokens()),
+          violation("C3", "input", "a multiple of B tokens", found));
+  }
 
   const std::tuple<Dim, const char *, Index> sizes[] = {
       {Dim::Tokens, "N", batch.getNumTokens()},

@@ -11,14 +11,17 @@ using namespace mlir;
 Batch::Batch(LocBuilder &b, StatefulOp op, Trust trust)
     : b(b), op(op), trust(trust) {
   Value state = op.getArray(getOldState(op.getForm()));
-  if (op.hasOutput()) {
-    numTokens = getSize(b, op.getArray(Operand::Input), 0);
-    numSequences = getSize(b, op.getArray(Operand::Offsets), 0) - 1;
-    numChannels = getSize(b, op.getArray(Operand::Input), 1);
+  Value input = op.getArray(Operand::Input);
+  Value slots = op.getArray(Operand::Slots);
+  if (input)
+    numTokens = getSize(b, input, 0);
+  if (Value offsets = op.getArray(Operand::Offsets)) {
+    numSequences = getSize(b, offsets, 0) - 1;
   } else {
-    numSequences = getSize(b, op.getArray(Operand::Slots), 0);
-    numChannels = getSize(b, state, 1);
+    numSequences = getSize(b, slots ? slots : state, 0);
+    commonLength = input ? numTokens / max(numSequences, 1) : 0;
   }
+  numChannels = getSize(b, input ? input : state, 1);
   std::optional<int64_t> width = op.getStateWidth();
   stateWidth = width ? *width : getSize(b, state, 2);
 }
@@ -34,8 +37,9 @@ Index Batch::getCapacity() const {
 }
 
 Index Batch::load(Operand operand, Index position) const {
-  Value array = op.getArray(operand);
-  return array ? Index(b, loadElement(b, array, position)) : 0;
+  if (Value array = op.getArray(operand))
+    return Index(b, loadElement(b, array, position));
+  return operand == Operand::Slots ? position : position * commonLength;
 }
 
 Index Batch::clamp(Index value, Index low, Index high) const {

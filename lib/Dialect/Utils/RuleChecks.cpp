@@ -24,7 +24,8 @@ void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
             isAtMost(b, start, batch.load(Operand::Offsets, index + 1)));
   }
   for (Operand slots : {Operand::Slots, Operand::WriteSlots})
-    if (op.getArray(slots)) {
+    if (op.getArray(slots) ||
+        (slots == Operand::Slots && op.getForm() == Form::Pooled)) {
       Index slot = batch.load(slots, index);
       require(Rule::R4, isLess(b, slot, batch.getNumSlots()));
     }

@@ -39,6 +39,8 @@ RandomCase RandomCase::drawKernel(std::mt19937_64 &random) {
   result.extraWidth = choose<int64_t>(random, {0, 0, 1, 2, 5, 20});
   result.hasFlags = flip();
   result.hasWriteSlots = flip();
+  result.dropsOffsets = random() % 3 == 0;
+  result.dropsSlots = !result.hasWriteSlots && flip();
   result.tokenOrder = drawOrder();
   result.stateOrder = drawOrder();
   result.weightOrder = flip() ? Order::Packed : drawOrder();
@@ -55,6 +57,8 @@ void RandomCase::drawCall(std::mt19937_64 &random) {
       draw(random, 1, budget > 20 * problem.dilation ? 6 : 1));
   for (int64_t &length : problem.lengths)
     length = random() % 8 == 0 ? 0 : draw(random, 1, longest);
+  if (dropsOffsets || random() % 4 == 0)
+    llvm::fill(problem.lengths, draw(random, 1, longest));
   inPlace = random() % 2 == 0;
   guardInFront = random() % 2 == 0;
   hasNonFinite = random() % 4 == 0;
@@ -95,7 +99,8 @@ std::vector<RandomCase> RandomCase::listSimpler() const {
                  &Problem::f32Weights, &Problem::type);
   lowerOwn(1, &RandomCase::numThreads);
   lowerOwn(0, &RandomCase::form, &RandomCase::extraWidth, &RandomCase::hasFlags,
-           &RandomCase::hasWriteSlots, &RandomCase::tokenOrder,
+           &RandomCase::hasWriteSlots, &RandomCase::dropsOffsets,
+           &RandomCase::dropsSlots, &RandomCase::tokenOrder,
            &RandomCase::stateOrder, &RandomCase::weightOrder,
            &RandomCase::inPlace, &RandomCase::hasNonFinite);
   return simpler;
@@ -115,7 +120,7 @@ static PoolUse drawPoolUse(const RandomCase &of, std::mt19937_64 &random) {
       use.writeSlots.push_back(
           choose(random, {-1.0, unused[i], unused[sequences + i]}));
   }
-  use.tail = choose<int64_t>(random, {0, 0, 1, 70});
+  use.tail = of.dropsOffsets ? 0 : choose<int64_t>(random, {0, 0, 1, 70});
   return use;
 }
 
@@ -130,6 +135,13 @@ FixtureCase RandomCase::getFixture() const {
                         : form == Form::Pooled
                             ? getPooled(cut, drawPoolUse(*this, random))
                             : getCommit(cut, drawPoolUse(*this, random));
+  if (form != Form::Commit && dropsOffsets && llvm::all_equal(cut.lengths) &&
+      cut.lengths[0] > 0) {
+    fixture.tensors[Operand::Offsets].reset();
+    fixture.attributes.tokensPerSequence = cut.lengths[0];
+  }
+  if (form == Form::Pooled && dropsSlots)
+    fixture.tensors[Operand::Slots].reset();
 
   for (Operand operand : {getTokens(form), getOldState(form)})
     fixture.tensors[operand]->data = [noise = getNoise(random(), 2),

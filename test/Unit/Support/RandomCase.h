@@ -30,6 +30,8 @@ struct RandomCase {
   /// W - P.
   int64_t extraWidth = 0;
   bool hasFlags = false, hasWriteSlots = false;
+  /// Each holds only for a call that can do without that operand.
+  bool dropsOffsets = false, dropsSlots = false;
   Order tokenOrder = Order::Packed, stateOrder = Order::Packed,
         weightOrder = Order::Packed;
 

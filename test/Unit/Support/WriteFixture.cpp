@@ -70,7 +70,8 @@ Error test::writeFixture(StringRef path, const FixtureCase &fixture,
       {"attrs",
        json::Object{{"activation", attributes.activation},
                     {"dilation", attributes.dilation},
-                    {"state_update_capacity", attributes.captureCapacity}}},
+                    {"state_update_capacity", attributes.captureCapacity},
+                    {"tokens_per_sequence", attributes.tokensPerSequence}}},
       {"inputs", std::move(inputs)},
       {"outputs", std::move(outputs)}};
   return writeToOutput(path, [&](raw_ostream &os) {

@@ -13,8 +13,31 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
+namespace ccv {
+
+/// ODS returns a range for an optional operand, but version 0.1 promised these
+/// accessors. So ODS's are renamed below. The operand must be present.
+template <typename OpT>
+class MutableIndexOperands
+    : public mlir::OpTrait::TraitBase<OpT, MutableIndexOperands> {
+public:
+  mlir::OpOperand &getOffsetsMutable() { return getUse(Operand::Offsets); }
+  mlir::OpOperand &getSlotsMutable() { return getUse(Operand::Slots); }
+
+private:
+  mlir::OpOperand &getUse(Operand operand) {
+    return *llvm::cast<StatefulOp>(this->getOperation()).getUse(operand);
+  }
+};
+
+} // namespace ccv
+
 #define GET_OP_CLASSES
+#define getOffsetsMutable getOffsetsMutableRange
+#define getSlotsMutable getSlotsMutableRange
 #include "ccv/Dialect/IR/CCVOps.h.inc"
+#undef getOffsetsMutable
+#undef getSlotsMutable
 
 namespace ccv {
 

@@ -21,6 +21,10 @@ def CCV_Int64Attr : TypedSignlessIntegerAttrBase<
   let convertFromStorage = "$_self.getInt()";
 }
 
+def CCV_MutableIndexOperands : NativeOpTrait<"MutableIndexOperands"> {
+  let cppNamespace = "::ccv";
+}
+
 // Each operand prints on a line of its own, as `keyword(%value : type)`.
 class CCV_Clauses<list<string> names> {
   string format = !interleave(!foreach(name, names,
@@ -31,6 +35,7 @@ class CCV_Clauses<list<string> names> {
 // An op's operands are those that its form takes, in the order of `Operand`.
 class CCV_Op<string mnemonic, string form, list<Trait> traits>
     : Op<CCV_Dialect, mnemonic, traits # [
+    CCV_MutableIndexOperands,
     CCV_StatefulOpInterface,
     DestinationStyleOpInterface,
     InferTypeOpAdaptor,
@@ -85,7 +90,8 @@ class CCV_ConvOp<string mnemonic, string form, list<string> clauses>
 
   let extraClassDefinition = commonDefinitions # [{
     Attributes $cppClass::getContractAttributes() {
-      return {getActivation().str(), getDilation(), getStateUpdateCapacity()};
+      return {getActivation().str(), getDilation(), getStateUpdateCapacity(),
+              getOffsets() ? 0 : ArrayType::dynamic};
     }
   }];
 }
@@ -111,7 +117,8 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
     the op has one result for each. To update the state in place, pass
     `initial_state` as `final_state`. No other destination may share memory with
     an operand. The behavior is undefined unless the offsets run from 0 to N
-    without decreasing and the dynamic sizes agree.
+    without decreasing and the dynamic sizes agree. Without `offsets`, N must be
+    a multiple of B, and each sequence has N / B tokens.
 
     ```mlir
     %output, %final_state = ccv.varlen_causal_conv activation("silu")
@@ -127,7 +134,7 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
   let arguments = !con((ins
     CCV_Array:$input,
     CCV_Array:$weight,
-    CCV_Array:$offsets,
+    Optional<CCV_Array>:$offsets,
     Optional<CCV_Array>:$bias,
     // Required by C5, which the verifier reports.
     Optional<CCV_Array>:$initial_state,
@@ -164,6 +171,9 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
     negative `slots[b]` marks padding, which touches no slot. The output and
     capture of padding are zero, and so are the output rows past `offsets[B]`.
 
+    Without `slots`, sequence `b` uses slot `b`, and there are no `write_slots`.
+    With neither `offsets` nor `slots`, B is S.
+
     On tensors the results are the output, the updated pool, and the capture if
     there is one. The behavior is undefined if a slot is not below S, or if one
     sequence writes a slot that another reads or writes.
@@ -172,9 +182,9 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
   let arguments = !con((ins
     CCV_Array:$input,
     CCV_Array:$weight,
-    CCV_Array:$offsets,
+    Optional<CCV_Array>:$offsets,
     Optional<CCV_Array>:$bias,
-    CCV_Array:$slots,
+    Optional<CCV_Array>:$slots,
     Optional<CCV_Array>:$has_initial_state,
     Optional<CCV_Array>:$write_slots,
     Optional<CCV_Array>:$capture_count,

@@ -46,7 +46,8 @@ public:
   /// U.
   Index getCapacity() const;
 
-  /// Reads one element as it is. The offsets of a commit are all 0.
+  /// Reads one element as it is. Absent offsets are those of sequences of one
+  /// length, and absent slots count from 0.
   Index load(Operand operand, Index position) const;
   /// A narrow index gives a sequence of narrow numbers.
   Sequence loadSequence(Index index) const;
@@ -64,6 +65,8 @@ private:
   mutable StatefulOp op;
   Trust trust;
   Index numTokens = 0, numSequences = 0, numChannels = 0, stateWidth = 0;
+  /// Of every sequence, where there are no offsets.
+  Index commonLength = 0;
 };
 
 } // namespace ccv
