@@ -48,6 +48,8 @@ static constexpr bool agree(Ours ours, Theirs theirs) {
 }
 static_assert(agree(Result::Success, CUDA_SUCCESS));
 static_assert(agree(Result::NotSupported, CUDA_ERROR_NOT_SUPPORTED));
+static_assert(agree(Attribute::MultiprocessorCount,
+                    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
 static_assert(agree(Attribute::L2CacheSize, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
 static_assert(agree(Attribute::ComputeCapabilityMajor,
                     CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));

@@ -3,7 +3,8 @@ add_library(CCVCUDASimulator SHARED
   Driver.cpp
   Interpreter.cpp
   Memory.cpp
-  Parser.cpp)
+  Parser.cpp
+  Timeline.cpp)
 set_target_properties(CCVCUDASimulator PROPERTIES
   OUTPUT_NAME cuda
   SOVERSION 1

@@ -19,25 +19,33 @@ struct Statistics {
   int64_t workingBlocks = 0;
   /// For each allocation's address, the fewest bytes that an access moved.
   std::map<uint64_t, int> narrowestAccess;
+  /// The most global loads of one thread that each had to wait for the one
+  /// before, for an address or for a branch. Needs `tracesLoads`.
+  int longestLoadChain = 0;
 };
 
 /// A program that cannot reach these sets them in the environment, as
-/// CCV_SIM_ORDER=forward|reverse|shuffled, CCV_SIM_SEED, CCV_SIM_ARCH and
-/// CCV_SIM_FAIL_CALL.
+/// CCV_SIM_ORDER=forward|reverse|shuffled, CCV_SIM_SEED, CCV_SIM_ARCH,
+/// CCV_SIM_MULTIPROCESSORS, CCV_SIM_PTX and CCV_SIM_FAIL_CALL.
 struct Controls {
   Order order = Order::Forward;
   /// For shuffling, and for the errors of approximate instructions.
   uint64_t seed = 0;
   /// The compute capability, as the 90 of sm_90.
   int architecture = 120;
+  int multiprocessors = 132;
+  /// The newest PTX that the driver takes, as the 87 of `.version 8.7`.
+  int ptxVersion = 90;
+  /// Is off by default, since it slows the interpreter down.
+  bool tracesLoads = false;
   /// Makes the driver call with this number fail. The first is 1.
   int64_t failCall = 0;
 
   /// Of the last launch that ran.
   Statistics statistics;
   int64_t numLaunches = 0;
-  /// Why a kernel faulted. Like a real context, this one is then dead, until a
-  /// test clears this.
+  /// Why a kernel faulted. Like a real driver, this one then fails every call,
+  /// until a test clears this.
   std::string fault;
 };
 

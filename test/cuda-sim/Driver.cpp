@@ -1,18 +1,17 @@
 //===- Driver.cpp - The driver API over the interpreter -------------------===//
 //
-// One device with one context. Work waits in a queue until something
-// synchronizes, so that a missing wait shows. While a stream is capturing, a
-// call that allocates or waits fails, as on a real driver.
+// Two devices, with a context each. A handle or an allocation works only on its
+// own device. While a stream is capturing, a call that allocates, waits or uses
+// the null stream fails.
 //
 //===----------------------------------------------------------------------===//
 
 #include "ccv/Runtime/CUDA/Driver.h"
 #include "Interpreter.h"
+#include "Timeline.h"
 
 #include <cstdio>
 #include <cstring>
-#include <functional>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -20,22 +19,34 @@
 using namespace ccv::cuda;
 using namespace ccv::sim;
 
-using Work = std::vector<std::function<void()>>;
-
 // NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage)
-struct CUctx_st {};
-struct CUevent_st {};
-struct CUfunc_st : Program {};
+struct CUstream_st {
+  Context context = nullptr;
+  int number = 0;
+  /// Whether it and the null stream wait for each other.
+  bool isBlocking = true;
+  Clock clock;
+  std::optional<std::vector<Work>> captured;
+};
+struct CUctx_st {
+  int device = 0;
+  CUstream_st nullStream;
+  /// These include the work of streams that have been destroyed.
+  Clock allWork, blockingWork;
+};
+struct CUevent_st {
+  Clock clock;
+};
+struct CUfunc_st : Program {
+  Context context = nullptr;
+};
 struct CUmod_st {
   CUfunc_st kernel;
 };
 struct CUgraph_st {
-  Work work;
+  std::vector<Work> work;
 };
 struct CUgraphExec_st : CUgraph_st {};
-struct CUstream_st {
-  std::optional<Work> captured;
-};
 // NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
 
 extern "C" {
@@ -47,19 +58,27 @@ extern "C" {
 
 static constexpr Result success = Result::Success;
 static constexpr Result invalidValue{1}, outOfMemory{2}, notInitialized{3},
-    invalidContext{201}, invalidPTX{218}, notFound{500}, illegalAddress{700},
-    misalignedAddress{716}, captureUnsupported{900}, unknown{999};
+    invalidDevice{101}, invalidContext{201}, invalidPTX{218},
+    unsupportedPTXVersion{222}, invalidHandle{400}, notFound{500},
+    illegalAddress{700}, misalignedAddress{716}, launchFailed{719},
+    captureUnsupported{900}, captureImplicit{906}, unknown{999};
 
 namespace {
 
-struct Device {
-  Device() {
+struct Machine {
+  Machine() {
+    for (CUctx_st &context : contexts) {
+      context.device = numStreams++;
+      context.nullStream = {&context, context.device};
+    }
     auto read = [](const char *name, auto &number) {
       if (const char *text = std::getenv(name))
         number = std::strtoll(text, nullptr, 10);
     };
     read("CCV_SIM_SEED", controls.seed);
     read("CCV_SIM_ARCH", controls.architecture);
+    read("CCV_SIM_MULTIPROCESSORS", controls.multiprocessors);
+    read("CCV_SIM_PTX", controls.ptxVersion);
     read("CCV_SIM_FAIL_CALL", controls.failCall);
     const char *text = std::getenv("CCV_SIM_ORDER");
     std::string order = text ? text : "forward";
@@ -71,14 +90,15 @@ struct Device {
   Result getFault() const {
     if (controls.fault.empty())
       return success;
+    if (controls.fault.find("race") == 0)
+      return launchFailed;
     return controls.fault.find("misaligned") == 0 ? misalignedAddress
                                                   : illegalAddress;
   }
 
-  Result synchronize() {
+  Result waitFor(const Clock &clock) {
     try {
-      for (const auto &step : std::exchange(pending, {}))
-        step();
+      timeline.waitFor(clock);
     } catch (const std::runtime_error &error) {
       controls.fault = error.what();
       std::fprintf(stderr, "cuda-sim: %s\n", error.what());
@@ -86,16 +106,28 @@ struct Device {
     return getFault();
   }
 
-  void enqueue(Stream stream, std::function<void()> step) {
-    (stream && stream->captured ? *stream->captured : pending)
-        .push_back(std::move(step));
+  void enqueue(CUstream_st &stream, Work work) {
+    if (stream.captured) {
+      stream.captured->push_back(std::move(work));
+      return;
+    }
+    CUctx_st &context = *stream.context;
+    if (stream.isBlocking)
+      stream.clock.include(&stream == &context.nullStream
+                               ? context.blockingWork
+                               : context.nullStream.clock);
+    timeline.enqueue(stream.number, stream.clock, std::move(work));
+    context.allWork.include(stream.clock);
+    if (stream.isBlocking)
+      context.blockingWork.include(stream.clock);
   }
 
   std::mutex mutex;
   Controls controls;
   Memory memory;
-  Work pending;
-  CUctx_st context;
+  Timeline timeline;
+  std::array<CUctx_st, 2> contexts;
+  int numStreams = 0;
   int64_t numCalls = 0;
   int numCapturing = 0;
   bool isUsable = true, isInitialized = false;
@@ -108,26 +140,32 @@ enum class Needs : uint8_t { Nothing, Init, Context, NoCapture, Idle };
 
 /// Never destroyed, since programs free things from their own destructors.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-static Device &device = *new Device();
-static thread_local int contextDepth = 0;
+static Machine &machine = *new Machine();
+/// An array has no destructor, which would run before those.
+static thread_local std::array<Context, 16> contextStack;
+static thread_local size_t contextDepth = 0;
+
+static Context getContext() {
+  return contextDepth > 0 ? contextStack[contextDepth - 1] : nullptr;
+}
 
 template <typename Body>
 static Result enter(Needs needs, Body body) {
-  std::scoped_lock lock(device.mutex);
-  if (++device.numCalls == device.controls.failCall) {
+  std::scoped_lock lock(machine.mutex);
+  if (++machine.numCalls == machine.controls.failCall) {
     std::fputs("cuda-sim: failing this call on purpose\n", stderr);
     return unknown;
   }
-  if (needs >= Needs::Init && !device.isInitialized)
+  if (needs >= Needs::Init && !machine.isInitialized)
     return notInitialized;
   if (needs >= Needs::Context && contextDepth == 0)
     return invalidContext;
-  if (needs >= Needs::NoCapture && device.numCapturing > 0)
+  if (needs >= Needs::NoCapture && machine.numCapturing > 0)
     return captureUnsupported;
   if (needs >= Needs::Idle)
-    device.synchronize();
-  if (needs >= Needs::Context && device.getFault() != success)
-    return device.getFault();
+    machine.waitFor(getContext()->allWork);
+  if (needs >= Needs::Context && machine.getFault() != success)
+    return machine.getFault();
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
     return success;
@@ -136,9 +174,15 @@ static Result enter(Needs needs, Body body) {
   }
 }
 
-template <typename T>
-static Result create(T **handle) {
-  return enter(Needs::Context, [&] { *handle = new T(); });
+/// Gives `body` the stream that `handle` stands for, if that may be used.
+template <typename Body>
+static Result onStream(Needs needs, Stream handle, Body body) {
+  return enter(needs, [&] {
+    if (!handle && machine.numCapturing > 0)
+      return captureImplicit;
+    CUstream_st &stream = handle ? *handle : getContext()->nullStream;
+    return stream.context == getContext() ? body(stream) : invalidHandle;
+  });
 }
 
 template <typename T>
@@ -150,26 +194,49 @@ static Result allocate(Pointer *pointer, size_t bytes, bool isManaged) {
   return enter(Needs::NoCapture, [&] {
     if (bytes == 0)
       return invalidValue;
-    *pointer = device.memory.allocate(bytes, isManaged);
+    *pointer = machine.memory.allocate(bytes, getContext()->device, isManaged);
     return *pointer ? success : outOfMemory;
   });
 }
 
-static Result copy(void *to, const void *from, size_t bytes) {
-  if (!to || !from)
+/// A null pointer stands for the host's side.
+static Result enqueueCopy(CUstream_st &stream, Pointer to, Pointer from,
+                          size_t bytes, void *target = nullptr,
+                          const void *source = nullptr) {
+  Footprint footprint;
+  if (to) {
+    target = machine.memory.translate(to, bytes);
+    footprint.push_back({to, to + bytes, /*isWritten=*/true});
+  }
+  if (from) {
+    source = machine.memory.translate(from, bytes);
+    footprint.push_back({from, from + bytes});
+  }
+  if (!target || !source)
     return invalidValue;
-  std::memcpy(to, from, bytes);
+  machine.enqueue(stream, [=] {
+    std::memcpy(target, source, bytes);
+    return footprint;
+  });
   return success;
 }
 
-Controls *ccvSimGetControls() { return &device.controls; }
+static Result copyWithHost(Pointer to, Pointer from, size_t bytes, void *target,
+                           const void *source) {
+  return onStream(Needs::NoCapture, nullptr, [&](CUstream_st &stream) {
+    Result result = enqueueCopy(stream, to, from, bytes, target, source);
+    return result == success ? machine.waitFor(stream.clock) : result;
+  });
+}
+
+Controls *ccvSimGetControls() { return &machine.controls; }
 
 // NOLINTBEGIN(readability-identifier-naming): the names are the driver's.
 
 Result cuInit(unsigned) {
   return enter(Needs::Nothing, [] {
-    device.isInitialized = device.isUsable;
-    return device.isUsable ? success : invalidValue;
+    machine.isInitialized = machine.isUsable;
+    return machine.isUsable ? success : invalidValue;
   });
 }
 
@@ -180,6 +247,11 @@ Result cuGetErrorName(Result result, const char **name) {
         {notInitialized, "CUDA_ERROR_NOT_INITIALIZED"},
         {invalidContext, "CUDA_ERROR_INVALID_CONTEXT"},
         {invalidPTX, "CUDA_ERROR_INVALID_PTX"},
+        {invalidDevice, "CUDA_ERROR_INVALID_DEVICE"},
+        {unsupportedPTXVersion, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"},
+        {invalidHandle, "CUDA_ERROR_INVALID_HANDLE"},
+        {launchFailed, "CUDA_ERROR_LAUNCH_FAILED"},
+        {captureImplicit, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT"},
         {notFound, "CUDA_ERROR_NOT_FOUND"},
         {illegalAddress, "CUDA_ERROR_ILLEGAL_ADDRESS"},
         {misalignedAddress, "CUDA_ERROR_MISALIGNED_ADDRESS"},
@@ -195,22 +267,27 @@ Result cuGetErrorName(Result result, const char **name) {
 
 Result cuDeviceGet(int *handle, int ordinal) {
   return enter(Needs::Init, [&] {
-    *handle = 0;
-    return ordinal == 0 ? success : invalidValue;
+    *handle = ordinal;
+    return static_cast<size_t>(ordinal) < machine.contexts.size()
+               ? success
+               : invalidDevice;
   });
 }
 
 Result cuDeviceGetAttribute(int *value, Attribute attribute, int) {
   return enter(Needs::Init, [&] {
     switch (attribute) {
+    case Attribute::MultiprocessorCount:
+      *value = machine.controls.multiprocessors;
+      return success;
     case Attribute::L2CacheSize:
       *value = 0;
       return success;
     case Attribute::ComputeCapabilityMajor:
-      *value = device.controls.architecture / 10;
+      *value = machine.controls.architecture / 10;
       return success;
     case Attribute::ComputeCapabilityMinor:
-      *value = device.controls.architecture % 10;
+      *value = machine.controls.architecture % 10;
       return success;
     }
     return invalidValue;
@@ -223,23 +300,25 @@ Result cuDeviceGetName(char *name, int size, int) {
   });
 }
 
-Result cuDevicePrimaryCtxRetain(Context *context, int) {
-  return enter(Needs::Init, [&] { *context = &device.context; });
+Result cuDevicePrimaryCtxRetain(Context *context, int device) {
+  return enter(Needs::Init, [&] { *context = &machine.contexts.at(device); });
 }
 
-Result cuDevicePrimaryCtxRelease_v2(int) {
-  return enter(Needs::Init, [] {
-    if (!device.memory.empty())
+Result cuDevicePrimaryCtxRelease_v2(int device) {
+  return enter(Needs::Init, [&] {
+    if (machine.memory.isUsedBy(device))
       std::fputs("cuda-sim: memory or a module was leaked\n", stderr);
   });
 }
 
 Result cuCtxPushCurrent_v2(Context context) {
   return enter(Needs::Init, [&] {
-    if (context != &device.context)
-      return invalidContext;
-    ++contextDepth;
-    return success;
+    for (CUctx_st &known : machine.contexts)
+      if (context == &known) {
+        contextStack.at(contextDepth++) = context;
+        return success;
+      }
+    return invalidContext;
   });
 }
 
@@ -247,20 +326,17 @@ Result cuCtxPopCurrent_v2(Context *context) {
   return enter(Needs::Init, [&] {
     if (contextDepth == 0)
       return invalidContext;
-    --contextDepth;
-    *context = &device.context;
+    *context = contextStack[--contextDepth];
     return success;
   });
 }
 
 Result cuCtxGetCurrent(Context *context) {
-  return enter(Needs::Init, [&] {
-    *context = contextDepth > 0 ? &device.context : nullptr;
-  });
+  return enter(Needs::Init, [&] { *context = getContext(); });
 }
 
 Result cuCtxGetDevice(int *handle) {
-  return enter(Needs::Context, [&] { *handle = 0; });
+  return enter(Needs::Context, [&] { *handle = getContext()->device; });
 }
 
 Result cuCtxSynchronize() {
@@ -275,13 +351,16 @@ Result cuModuleLoadDataEx(Module *module, const void *image, unsigned count,
       given[options[i]] = values[i];
     try {
       Program program = Program::parse(static_cast<const char *>(image));
-      if (program.architecture > device.controls.architecture)
+      if (program.architecture > machine.controls.architecture)
         throw std::runtime_error("the target is newer than the device");
+      if (program.version > machine.controls.ptxVersion)
+        return unsupportedPTXVersion;
       for (const auto &[name, slot] : program.globals) {
-        program.values[slot] = device.memory.allocate(4, /*isManaged=*/false);
-        std::memset(device.memory.translate(program.values[slot], 4), 0, 4);
+        program.values[slot] = machine.memory.allocate(4, getContext()->device,
+                                                       /*isManaged=*/false);
+        std::memset(machine.memory.translate(program.values[slot], 4), 0, 4);
       }
-      *module = new CUmod_st{{std::move(program)}};
+      *module = new CUmod_st{{std::move(program), getContext()}};
       return success;
     } catch (const std::runtime_error &error) {
       std::snprintf(static_cast<char *>(given[JITOption::ErrorLog]),
@@ -295,7 +374,7 @@ Result cuModuleLoadDataEx(Module *module, const void *image, unsigned count,
 Result cuModuleUnload(Module module) {
   return enter(Needs::Idle, [&] {
     for (const auto &[name, slot] : module->kernel.globals)
-      device.memory.free(module->kernel.values[slot]);
+      machine.memory.free(module->kernel.values[slot]);
     delete module;
   });
 }
@@ -323,9 +402,11 @@ Result cuModuleGetGlobal_v2(Pointer *pointer, size_t *bytes, Module module,
 
 Result cuLaunchKernel(Function kernel, unsigned gridX, unsigned gridY,
                       unsigned gridZ, unsigned blockX, unsigned blockY,
-                      unsigned blockZ, unsigned sharedBytes, Stream stream,
+                      unsigned blockZ, unsigned sharedBytes, Stream handle,
                       void **parameters, void **extra) {
-  return enter(Needs::Context, [&] {
+  return onStream(Needs::Context, handle, [&](CUstream_st &stream) {
+    if (kernel->context != getContext())
+      return invalidHandle;
     auto isWithin = [](unsigned size, unsigned limit) {
       return size >= 1 && size <= limit;
     };
@@ -335,12 +416,13 @@ Result cuLaunchKernel(Function kernel, unsigned gridX, unsigned gridY,
     if (blockY != 1 || blockZ != 1 || sharedBytes != 0 || extra)
       return Result::NotSupported;
 
-    Launch launch{kernel, {gridX, gridY, gridZ}, blockX};
+    Launch launch{kernel, getContext()->device, {gridX, gridY, gridZ}, blockX};
     launch.arguments.resize(kernel->parameters.size());
     for (size_t i = 0; i < launch.arguments.size(); ++i)
       std::memcpy(&launch.arguments[i], parameters[i], sizeof(uint64_t));
-    device.enqueue(stream,
-                   [launch] { run(launch, device.memory, device.controls); });
+    machine.enqueue(stream, [launch] {
+      return run(launch, machine.memory, machine.controls);
+    });
     return success;
   });
 }
@@ -355,43 +437,53 @@ Result cuMemAllocManaged(Pointer *pointer, size_t bytes, unsigned) {
 
 Result cuMemFree_v2(Pointer pointer) {
   return enter(Needs::Idle, [&] {
-    return device.memory.free(pointer) ? success : invalidValue;
+    return machine.memory.free(pointer) ? success : invalidValue;
   });
 }
 
 Result cuMemcpyHtoD_v2(Pointer to, const void *from, size_t bytes) {
-  return enter(Needs::Idle, [&] {
-    return copy(device.memory.translate(to, bytes), from, bytes);
-  });
+  return copyWithHost(to, 0, bytes, nullptr, from);
 }
 
 Result cuMemcpyDtoH_v2(void *to, Pointer from, size_t bytes) {
-  return enter(Needs::Idle, [&] {
-    return copy(to, device.memory.translate(from, bytes), bytes);
-  });
+  return copyWithHost(0, from, bytes, to, nullptr);
 }
 
 Result cuMemcpyDtoDAsync_v2(Pointer to, Pointer from, size_t bytes,
-                            Stream stream) {
-  return enter(Needs::Context, [&] {
-    char *target = device.memory.translate(to, bytes);
-    char *source = device.memory.translate(from, bytes);
-    if (!target || !source)
-      return invalidValue;
-    device.enqueue(stream, [=] { std::memcpy(target, source, bytes); });
-    return success;
+                            Stream handle) {
+  return onStream(Needs::Context, handle, [&](CUstream_st &stream) {
+    return enqueueCopy(stream, to, from, bytes);
   });
 }
 
-Result cuStreamCreate(Stream *stream, unsigned) { return create(stream); }
+Result cuStreamCreate(Stream *stream, unsigned flags) {
+  return enter(Needs::Context, [&] {
+    *stream = new CUstream_st{getContext(), machine.numStreams++,
+                              /*isBlocking=*/flags == 0};
+  });
+}
+
 Result cuStreamDestroy_v2(Stream stream) { return destroy(stream); }
+
+Result cuStreamSynchronize(Stream handle) {
+  return onStream(Needs::NoCapture, handle, [](CUstream_st &stream) {
+    return machine.waitFor(stream.clock);
+  });
+}
+
+Result cuStreamWaitEvent(Stream handle, Event event, unsigned) {
+  return onStream(Needs::NoCapture, handle, [&](CUstream_st &stream) {
+    stream.clock.include(event->clock);
+    return success;
+  });
+}
 
 Result cuStreamBeginCapture_v2(Stream stream, CaptureMode) {
   return enter(Needs::Context, [&] {
     if (!stream || stream->captured)
       return captureUnsupported;
     stream->captured.emplace();
-    ++device.numCapturing;
+    ++machine.numCapturing;
     return success;
   });
 }
@@ -401,7 +493,7 @@ Result cuStreamEndCapture(Stream stream, Graph *graph) {
     if (!stream || !stream->captured)
       return invalidValue;
     *graph = new CUgraph_st{*std::exchange(stream->captured, std::nullopt)};
-    --device.numCapturing;
+    --machine.numCapturing;
     return success;
   });
 }
@@ -411,20 +503,27 @@ Result cuGraphInstantiateWithFlags(GraphExec *exec, Graph graph,
   return enter(Needs::Context, [&] { *exec = new CUgraphExec_st{*graph}; });
 }
 
-Result cuGraphLaunch(GraphExec exec, Stream stream) {
-  return enter(Needs::Context, [&] {
-    for (const auto &step : exec->work)
-      device.enqueue(stream, step);
+Result cuGraphLaunch(GraphExec exec, Stream handle) {
+  return onStream(Needs::Context, handle, [&](CUstream_st &stream) {
+    for (const Work &work : exec->work)
+      machine.enqueue(stream, work);
+    return success;
   });
 }
 
 Result cuGraphDestroy(Graph graph) { return destroy(graph); }
 Result cuGraphExecDestroy(GraphExec exec) { return destroy(exec); }
-Result cuEventCreate(Event *event, unsigned) { return create(event); }
+Result cuEventCreate(Event *event, unsigned) {
+  return enter(Needs::Context, [&] { *event = new CUevent_st(); });
+}
+
 Result cuEventDestroy_v2(Event event) { return destroy(event); }
 
-Result cuEventRecord(Event, Stream) {
-  return enter(Needs::Context, [] {});
+Result cuEventRecord(Event event, Stream handle) {
+  return onStream(Needs::NoCapture, handle, [&](CUstream_st &stream) {
+    event->clock = stream.clock;
+    return success;
+  });
 }
 
 /// An interpreter's time says nothing about a GPU's.

@@ -100,19 +100,51 @@ static uint64_t permuteBytes(uint64_t bytes, uint64_t selectors) {
   return result;
 }
 
+/// Returns how many of an instruction's first operands it writes.
+static int countResults(const Instruction &instruction) {
+  switch (instruction.opcode) {
+  case Opcode::Store:
+  case Opcode::Branch:
+  case Opcode::Return:
+    return 0;
+  case Opcode::Load:
+  case Opcode::Unpack:
+    return instruction.count;
+  default:
+    return 1;
+  }
+}
+
 namespace {
+
+struct Thread {
+  std::vector<uint64_t> values;
+  /// Null once it has ended.
+  const Instruction *next = nullptr;
+  /// The longest chain of loads behind each value, and behind the branches
+  /// that led here.
+  std::vector<int> chains;
+  int branchChain = 0;
+};
+
+/// What one load or store has accessed.
+struct Access {
+  const Allocation *lastUsed = nullptr;
+  Extent extent;
+};
 
 class Interpreter {
 public:
   Interpreter(const Launch &launch, const Memory &memory, Controls &controls)
       : launch(launch), program(*launch.program), memory(memory),
         controls(controls), random(controls.seed), initial(program.values),
-        lastUsed(program.instructions.size()) {
+        accesses(program.instructions.size()) {
+    initial[NumThreads] = launch.threads;
     for (size_t i = 0; i < program.parameters.size(); ++i)
       initial[program.parameters[i]] = launch.arguments[i];
   }
 
-  void run() {
+  Footprint run() {
     controls.statistics = {};
     auto [x, y, z] = launch.grid;
     for (uint64_t block : getOrder(uint64_t{x} * y * z)) {
@@ -124,6 +156,10 @@ public:
         runWarp(warp * warpSize);
       controls.statistics.workingBlocks += hasStored;
     }
+    for (const Access &access : accesses)
+      if (access.lastUsed)
+        footprint.push_back(access.extent);
+    return footprint;
   }
 
 private:
@@ -139,20 +175,81 @@ private:
 
   void runWarp(unsigned first) {
     sectors.clear();
-    for (uint64_t lane : getOrder(std::min(warpSize, launch.threads - first))) {
-      values = initial;
-      values[ThreadX] = first + lane;
-      runThread();
+    std::vector<uint64_t> lanes =
+        getOrder(std::min(warpSize, launch.threads - first));
+    // A thread that has ended leaves its registers to the next, so that they
+    // stay in the cache.
+    size_t numWaiting = 0;
+    for (uint64_t lane : lanes) {
+      Thread &thread = threads[numWaiting];
+      thread.values = initial;
+      thread.values[ThreadX] = first + lane;
+      thread.next = program.instructions.data();
+      thread.chains.assign(controls.tracesLoads ? initial.size() : 0, 0);
+      thread.branchChain = 0;
+      runThread(thread);
+      numWaiting += thread.next != nullptr;
+    }
+    while (numWaiting > 0) {
+      vote();
+      numWaiting = 0;
+      for (Thread &thread : threads) {
+        runThread(thread);
+        numWaiting += thread.next != nullptr;
+      }
     }
     std::sort(sectors.begin(), sectors.end());
     controls.statistics.sectors +=
         std::unique(sectors.begin(), sectors.end()) - sectors.begin();
   }
 
-  void runThread() {
+  /// Completes the ballot that some threads are waiting after.
+  void vote() {
+    const Instruction *next =
+        std::find_if(threads.begin(), threads.end(), [](const Thread &thread) {
+          return thread.next;
+        })->next;
+    const Instruction &ballot = next[-1];
+    uint32_t votes = 0;
+    int chain = 0;
+    for (const Thread &thread : threads) {
+      if (thread.next != next ||
+          static_cast<uint32_t>(thread.values[ballot.operands[2]]) != ~0U)
+        fault(ballot, "a vote without the whole warp");
+      votes |= (thread.values[ballot.operands[1]] & 1)
+               << (thread.values[ThreadX] % warpSize);
+      if (controls.tracesLoads)
+        chain = std::max(chain, thread.chains[ballot.operands[0]]);
+    }
+    for (Thread &thread : threads) {
+      thread.values[ballot.operands[0]] = votes;
+      if (controls.tracesLoads)
+        thread.branchChain = chain;
+    }
+  }
+
+  /// A GPU does not guess at branches, so all that follows one waits for it.
+  void traceLoads(Thread &thread, const Instruction &now) {
+    std::vector<int> &chains = thread.chains;
+    thread.branchChain = std::max(thread.branchChain, chains[now.guard]);
+    int chain = std::max(thread.branchChain, chains[now.address]);
+    size_t numResults = countResults(now);
+    for (size_t i = numResults; i < now.operands.size(); ++i)
+      chain = std::max(chain, chains[now.operands[i]]);
+    chain += now.opcode == Opcode::Load;
+    for (size_t i = 0; i < numResults; ++i)
+      chains[now.operands[i]] = chain;
+    int &longest = controls.statistics.longestLoadChain;
+    longest = std::max(longest, chain);
+  }
+
+  void runThread(Thread &thread) {
+    values = thread.values.data();
     int64_t numBranches = 0;
-    for (const Instruction *next = program.instructions.data();;) {
+    for (const Instruction *next = thread.next;;) {
       const Instruction &now = *next++;
+      if (controls.tracesLoads)
+        traceLoads(thread, now);
       if ((values[now.guard] & 1) == now.isGuardNegated)
         continue;
       if (now.opcode < Opcode::AddF) {
@@ -162,7 +259,8 @@ private:
         values[now.operands[0]] = (high << 32) | computeFloat(now, 0);
       } else if (now.opcode < Opcode::Branch) {
         runAccess(now);
-      } else if (now.opcode == Opcode::Return) {
+      } else if (now.opcode > Opcode::Branch) {
+        thread.next = now.opcode == Opcode::Ballot ? next : nullptr;
         return;
       } else {
         if (++numBranches > maxBranches)
@@ -345,18 +443,24 @@ private:
     if (address % bytes != 0)
       fault(now, "misaligned access of " + std::to_string(bytes) + " bytes");
 
-    const Allocation *&allocation =
-        lastUsed[&now - program.instructions.data()];
+    auto &[allocation, extent] = accesses[&now - program.instructions.data()];
     if (!allocation || !allocation->contains(address, bytes)) {
+      if (allocation)
+        footprint.push_back(extent);
+      extent = {address, address, now.opcode == Opcode::Store};
       allocation = memory.find(address, bytes);
       if (!allocation)
         fault(now,
               "out-of-bounds access of " + std::to_string(bytes) + " bytes");
+      if (allocation->device != launch.device)
+        fault(now, "access to the memory of another device");
       int &narrowest = controls.statistics.narrowestAccess
                            .try_emplace(allocation->address, bytes)
                            .first->second;
       narrowest = std::min<int>(narrowest, bytes);
     }
+    extent.begin = std::min(extent.begin, address);
+    extent.end = std::max(extent.end, address + bytes);
     sectors.push_back(address / sectorBytes);
     return allocation->host + (address - allocation->address);
   }
@@ -374,9 +478,13 @@ private:
   const Memory &memory;
   Controls &controls;
   std::mt19937_64 random;
-  std::vector<uint64_t> initial, values, sectors;
-  /// For each instruction, the allocation that it last accessed.
-  std::vector<const Allocation *> lastUsed;
+  std::vector<uint64_t> initial, sectors;
+  std::array<Thread, warpSize> threads;
+  /// Those of the thread that is running.
+  uint64_t *values = nullptr;
+  /// One for each instruction.
+  std::vector<Access> accesses;
+  Footprint footprint;
   bool hasStored = false;
 };
 
@@ -393,9 +501,9 @@ struct DefaultFloatEnvironment {
 
 } // namespace
 
-void ccv::sim::run(const Launch &launch, const Memory &memory,
-                   Controls &controls) {
+Footprint ccv::sim::run(const Launch &launch, const Memory &memory,
+                        Controls &controls) {
   DefaultFloatEnvironment environment;
   ++controls.numLaunches;
-  Interpreter(launch, memory, controls).run();
+  return Interpreter(launch, memory, controls).run();
 }

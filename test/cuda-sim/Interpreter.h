@@ -11,15 +11,15 @@ namespace ccv::sim {
 
 struct Launch {
   const Program *program;
+  int device;
   std::array<unsigned, 3> grid;
   unsigned threads;
   std::vector<uint64_t> arguments;
 };
 
-/// Runs each thread to its end, one after another, and records the statistics.
-/// Throws std::runtime_error on a fault. No instruction that it knows lets
-/// threads wait for each other, so any order is one that a GPU may take.
-void run(const Launch &launch, const Memory &memory, Controls &controls);
+/// Runs one thread at a time, to its end or to a vote of its warp, and records
+/// the statistics. Throws std::runtime_error on a fault.
+Footprint run(const Launch &launch, const Memory &memory, Controls &controls);
 
 } // namespace ccv::sim
 

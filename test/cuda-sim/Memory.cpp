@@ -2,6 +2,7 @@
 
 #include "Memory.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include <sys/mman.h>
@@ -13,7 +14,7 @@ static constexpr size_t gapBytes = 1 << 16;
 /// No user-space address has this bit.
 static constexpr uint64_t deviceOnlyBit = uint64_t{1} << 55;
 
-uint64_t Memory::allocate(size_t bytes, bool isManaged) {
+uint64_t Memory::allocate(size_t bytes, int device, bool isManaged) {
   void *host = mmap(nullptr, bytes + gapBytes, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (host == MAP_FAILED)
@@ -23,7 +24,7 @@ uint64_t Memory::allocate(size_t bytes, bool isManaged) {
     address |= deviceOnlyBit;
     std::memset(host, 0xff, bytes);
   }
-  allocations[address] = {address, bytes, static_cast<char *>(host)};
+  allocations[address] = {address, bytes, static_cast<char *>(host), device};
   return address;
 }
 
@@ -32,6 +33,12 @@ bool Memory::free(uint64_t address) {
   if (node)
     munmap(node.mapped().host, node.mapped().size + gapBytes);
   return !node.empty();
+}
+
+bool Memory::isUsedBy(int device) const {
+  return std::any_of(
+      allocations.begin(), allocations.end(),
+      [&](const auto &entry) { return entry.second.device == device; });
 }
 
 const Allocation *Memory::find(uint64_t address, size_t bytes) const {

@@ -26,6 +26,23 @@ using FormTable = std::map<std::string, Form, std::less<>>;
 
 } // namespace
 
+/// Returns the PTX version that brought an architecture.
+static int getFirstVersion(int architecture) {
+  for (auto [since, version] : {std::pair{120, 87}, {100, 86}, {90, 78}})
+    if (architecture >= since)
+      return version;
+  return 70;
+}
+
+/// Returns the PTX version and the architecture that an instruction needs.
+static std::pair<int, int> getRequirements(const Form &form) {
+  bool isFloat = form.opcode >= Opcode::AddF && form.opcode < Opcode::Load;
+  if ((isFloat && form.count == 2) || form.opcode == Opcode::FmaF16 ||
+      form.opcode == Opcode::FmaBF16)
+    return {86, 100};
+  return {form.opcode == Opcode::FromBF16 ? 71 : 70, 80};
+}
+
 static void addIntegerForms(FormTable &forms, const std::string &suffix,
                             Type type) {
   auto add = [&](unsigned numOperands,
@@ -100,6 +117,7 @@ static FormTable buildForms() {
       {"ld.param.b64", {Opcode::Move, 1}},
       {"ld.param.b32", {Opcode::Move, 1, word, word}},
       {"atom.global.or.b32", {Opcode::AtomicOr, 2, word, word}},
+      {"vote.sync.ballot.b32", {Opcode::Ballot, 3}},
       {"bra", {Opcode::Branch, 0}},
       {"bra.uni", {Opcode::Branch, 0}},
       {"ret", {Opcode::Return, 0}},
@@ -123,8 +141,9 @@ namespace {
 class Parser {
 public:
   explicit Parser(std::string_view text) : rest(text) {
-    program.values = {1, 0, 0, 0, 0};
+    program.values = {1, 0, 0, 0, 0, 0};
     slots = {{"%tid.x", ThreadX},
+             {"%ntid.x", NumThreads},
              {"%ctaid.x", BlockX},
              {"%ctaid.y", BlockY},
              {"%ctaid.z", BlockZ}};
@@ -133,10 +152,14 @@ public:
 
   Program parse() {
     expect(".version");
-    take();
+    std::string version = take();
+    program.version = (10 * toNumber(version.substr(0, version.find('.')))) +
+                      toNumber(version.substr(version.find('.') + 1));
     expect(".target");
     std::string target = take();
     program.architecture = toNumber(target.substr(target.find('_') + 1));
+    if (program.version < getFirstVersion(program.architecture))
+      fail(target + " needs a later .version");
     expect(".address_size");
     expect("64");
     while (!token.empty()) {
@@ -304,6 +327,9 @@ private:
     if (found == forms.end())
       fail("unknown instruction '" + name + "'");
     Form form = found->second;
+    if (auto [version, architecture] = getRequirements(form);
+        program.version < version || program.architecture < architecture)
+      fail("'" + name + "' needs a later .version or .target");
 
     std::vector<Slot> operands;
     if (form.opcode == Opcode::Branch)

@@ -65,6 +65,7 @@ enum class Opcode : uint8_t {
   Store,
   AtomicOr,
   Branch,
+  Ballot,
   Return,
 };
 
@@ -81,6 +82,7 @@ using Slot = uint32_t;
 enum FixedSlot : uint8_t {
   True,
   ThreadX,
+  NumThreads,
   BlockX,
   BlockY,
   BlockZ,
@@ -109,7 +111,8 @@ struct Program {
   static Program parse(std::string_view ptx);
 
   std::string kernelName;
-  int architecture = 0;
+  /// As the 78 of `.version 7.8`, and the 90 of sm_90.
+  int version = 0, architecture = 0;
   unsigned maxThreads = 1024;
   std::vector<Slot> parameters;
   /// Each is a zeroed 32-bit word. The loader puts its address in the slot.

@@ -37,6 +37,7 @@ using Pointer = unsigned long long;
 // NOLINTBEGIN(performance-enum-size): the driver's ABI has these as 32 bits.
 enum class Result : unsigned { Success = 0, NotSupported = 801 };
 enum class Attribute : unsigned {
+  MultiprocessorCount = 16,
   L2CacheSize = 38,
   ComputeCapabilityMajor = 75,
   ComputeCapabilityMinor = 76,
