@@ -4,7 +4,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
+# With nanobind's back end in a package of its own, one module serves every
+# Python that has the stable ABI.
+if(SKBUILD_SABI_VERSION)
+  set(back_end BACKEND_MODULE nanobind_backend)
+endif()
+nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${back_end}
   native/Array.cpp
   native/Engines.cpp
   native/Integers.cpp

@@ -30,6 +30,16 @@ bool ccv::python::isNumPy(nb::handle object) {
   return PyArray_Check(object.ptr());
 }
 
+static bool isBFloat16(PyArrayObject *array) {
+  // NumPy numbers a type when it is registered, and its name is slow to read.
+  static int number = NPY_NOTYPE;
+  if (number == NPY_NOTYPE &&
+      nb::type_name(PyArray_DESCR(array)->typeobj).c_str() ==
+          std::string_view("ml_dtypes.bfloat16"))
+    number = PyArray_TYPE(array);
+  return PyArray_TYPE(array) == number;
+}
+
 /// Has no lanes for a type that ccv has no use for.
 static nb::dlpack::dtype getType(PyArrayObject *array) {
   auto create = [&](dtype_code code) {
@@ -42,8 +52,7 @@ static nb::dlpack::dtype getType(PyArrayObject *array) {
     return create(dtype_code::Int);
   if (PyArray_ISBOOL(array))
     return create(dtype_code::Bool);
-  if (std::string_view(PyArray_DESCR(array)->typeobj->tp_name) ==
-      "ml_dtypes.bfloat16")
+  if (isBFloat16(array))
     return create(dtype_code::Bfloat);
   return {};
 }
