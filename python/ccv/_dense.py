@@ -1,6 +1,7 @@
 """A dense [B, C, L] batch, as calls on packed tokens."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
@@ -44,19 +45,18 @@ class Convolution:
                     f"C5: {name}: expected shape {list(shape)}, "
                     f"found {list(state.shape)}"
                 )
-        if x.shape[0] == 0:
-            return torch.empty_like(x), initial.clone() if final is None else final
+        if x.shape[0] == 0 or x.shape[2] == 0:
+            final = initial.clone() if final is None else final.copy_(initial)
+            return torch.empty_like(x), final
         if not self._goes_by_row():
-            output, final = self._call(self._pack(), self._split(), initial, final)
+            output, final = self._call(self._pack(), initial, final)
             return self._unpack(output), final
 
         output = x.new_empty(x.shape)
         final = x.new_empty(shape) if final is None else final
         for row in range(x.shape[0]):
             states = slice(row, row + 1)
-            self._call(
-                x[row].T, [0, x.shape[2]], initial[states], final[states], output[row].T
-            )
+            self._call(x[row].T, initial[states], final[states], output[row].T)
         return output, final
 
     def run_packed(self, seq_idx: Tensor) -> Tensor:
@@ -69,16 +69,25 @@ class Convolution:
             )
         is_first = torch.ones_like(seq_idx, dtype=torch.bool)
         is_first[:, 1:] = seq_idx[:, 1:] != seq_idx[:, :-1]
-        starts = is_first.flatten().nonzero().flatten()
-        offsets = torch.cat([starts, starts.new_tensor([seq_idx.numel()])]).int()
+        # To learn how many runs there are would be to wait for a GPU. So there is a
+        # sequence for each token, and those left over are empty padding.
+        runs = is_first.flatten().cumsum(0)
+        can_look = x.is_cpu and not torch.compiler.is_compiling()
+        count = int(is_first.sum()) if can_look else len(runs)
+        numbers = torch.arange(1, count + 2, device=x.device)
+        offsets = torch.searchsorted(runs, numbers, out_int32=True)
         # Every sequence reads one slot of zeros, and none writes it.
-        slots = seq_idx.flatten()[starts].clamp(-1, 0).int()
+        token_slots = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
+        slots = token_slots.index_select(0, offsets[:-1])
         zeros = x.new_zeros((1, x.shape[1], self._history))
         return self._call_pooled(offsets, zeros, slots, torch.full_like(slots, -1))
 
-    def update(self, pool: Tensor, slots: Tensor) -> Tensor:
+    def update(self, pool: Tensor, slots: Tensor | None) -> Tensor:
         """Returns the output, and leaves the new states in `pool`."""
-        return self._call_pooled(self._split(), pool, slots, None)
+        rows, _, length = self._x.shape
+        # A length of 0 would not tell how many sequences there are.
+        offsets = None if length else self._x.new_zeros(rows + 1, dtype=torch.int32)
+        return self._call_pooled(offsets, pool, slots)
 
     def _goes_by_row(self) -> bool:
         """A batch with contiguous time has no [N, C] view, but each row of it has."""
@@ -99,32 +108,29 @@ class Convolution:
         rows, channels, length = self._x.shape
         return tokens.view(rows, length, channels).transpose(1, 2)
 
-    def _split(self) -> Tensor:
-        rows, _, length = self._x.shape
-        if rows * length >= 2**31:
-            raise ValueError("limit: x: expected fewer than 2^31 tokens")
-        offsets = torch.arange(rows + 1, dtype=torch.int32, device=self._x.device)
-        return offsets if length == 1 else offsets * length
-
     def _call(
         self,
         tokens: Tensor,
-        offsets: Tensor | list[int],
         initial: Tensor,
         final: Tensor | None,
         out: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         return varlen_causal_conv(
-            tokens, self._weight, offsets, self._bias, initial,
+            tokens, self._weight, None, self._bias, initial,
             activation=self._activation, dilation=self._dilation,
-            out=out, final_state=final,
+            tokens_per_sequence=self._x.shape[2], out=out, final_state=final,
         )[:2]  # fmt: skip
 
     def _call_pooled(
-        self, offsets: Tensor, pool: Tensor, slots: Tensor, writes: Tensor | None
+        self,
+        offsets: Tensor | None,
+        pool: Tensor,
+        slots: Tensor | None,
+        writes: Tensor | None = None,
     ) -> Tensor:
         output, _ = pooled_causal_conv(
             self._pack(), self._weight, offsets, self._bias, pool, slots,
             write_slots=writes, activation=self._activation, dilation=self._dilation,
+            tokens_per_sequence=self._x.shape[2] if offsets is None else 0,
         )  # fmt: skip
         return self._unpack(output)

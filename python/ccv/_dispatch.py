@@ -41,10 +41,10 @@ def _check_destination(
 
 
 def _check_results(
-    input: Tensor, offsets: Tensor, capacity: int, out: Any, state_update: Any
+    input: Tensor, sequences: int, capacity: int, out: Any, state_update: Any
 ) -> None:
     _check_destination("out", out, input, input.shape)
-    captured = (offsets.numel() - 1, capacity, *input.shape[1:])
+    captured = (sequences, capacity, *input.shape[1:])
     _check_destination("state_update", state_update, input, captured)
 
 
@@ -56,15 +56,16 @@ def _refuse_gradient(*sources: Tensor) -> None:
 
 def varlen_causal_conv(*arguments: Any) -> tuple[Tensor, ...]:
     input, weight, offsets, bias, state, counts, *rest = arguments
-    activation, dilation, capacity, out, final_state, state_update = rest
+    activation, dilation, capacity, length, out, final_state, state_update = rest
     offsets, counts = _as_tensor(offsets, input), _as_tensor(counts, input)
-    _check_results(input, offsets, capacity, out, state_update)
+    sequences = ops.count_sequences(input, offsets, length)
+    _check_results(input, sequences, capacity, out, state_update)
     _check_destination("final_state", final_state, input, state.shape)
 
     operands = [input, weight, offsets, bias, state, counts]
     if isinstance(input, DTensor):
         operands = _sharding.replicate_plain_tensors(operands, input)
-    results = ops.varlen_causal_conv(*operands, activation, dilation, capacity)
+    results = ops.varlen_causal_conv(*operands, activation, dilation, capacity, length)
     return (
         _deliver(results[0], out),
         _deliver(results[1], final_state),
@@ -74,10 +75,11 @@ def varlen_causal_conv(*arguments: Any) -> tuple[Tensor, ...]:
 
 def pooled_causal_conv(*arguments: Any) -> tuple[Tensor, ...]:
     input, weight, offsets, bias, pool, slots, counts, flags, writes, *rest = arguments
-    activation, dilation, capacity, out, state_update = rest
+    activation, dilation, capacity, length, out, state_update = rest
     _refuse_gradient(input, pool)
     offsets = _as_tensor(offsets, input)
-    _check_results(input, offsets, capacity, out, state_update)
+    sequences = ops.count_sequences(input, offsets, length)
+    _check_results(input, sequences, capacity, out, state_update)
 
     operands = [
         input, weight, offsets, bias, pool, _as_tensor(slots, input),
@@ -86,7 +88,7 @@ def pooled_causal_conv(*arguments: Any) -> tuple[Tensor, ...]:
     ]  # fmt: skip
     if isinstance(pool, DTensor):
         operands = _sharding.replicate_plain_tensors(operands, pool)
-    results = ops.pooled_causal_conv(*operands, activation, dilation, capacity)
+    results = ops.pooled_causal_conv(*operands, activation, dilation, capacity, length)
     return _deliver(results[0], out), _deliver(results[1], state_update)
 
 

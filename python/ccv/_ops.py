@@ -28,7 +28,7 @@ def _is_being_compiled() -> bool:
 def varlen_causal_conv(
     input: ArrayT,
     weight: Array,
-    cumulative_sequence_length: Integers,
+    cumulative_sequence_length: Integers | None,
     bias: Array | None,
     initial_state: Array,
     capture_count: Integers | None = None,
@@ -36,6 +36,7 @@ def varlen_causal_conv(
     activation: str = "none",
     dilation: int = 1,
     state_update_capacity: int = 0,
+    tokens_per_sequence: int = 0,
     out: ArrayT | None = None,
     final_state: ArrayT | None = None,
     state_update: ArrayT | None = None,
@@ -45,10 +46,12 @@ def varlen_causal_conv(
     `input` is [N, C], `weight` [C, 1, K] or [C, K], the offsets [B + 1], `bias` [C]
     and `initial_state` [B, C, (K - 1) * dilation]. Results that are not given are
     allocated. To update the state in place, pass it as `final_state` too.
+    With `tokens_per_sequence`, all sequences have that length, and offsets are None.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
-        activation, dilation, state_update_capacity, out, final_state, state_update,
+        activation, dilation, state_update_capacity, tokens_per_sequence,
+        out, final_state, state_update,
     )  # fmt: skip
     results: Any = None
     if not _is_being_compiled():
@@ -63,10 +66,10 @@ def varlen_causal_conv(
 def pooled_causal_conv(
     input: ArrayT,
     weight: Array,
-    cumulative_sequence_length: Integers,
+    cumulative_sequence_length: Integers | None,
     bias: Array | None,
     state_pool: Array,
-    slots: Integers,
+    slots: Integers | None,
     capture_count: Integers | None = None,
     *,
     has_initial_state: Flags | None = None,
@@ -74,18 +77,20 @@ def pooled_causal_conv(
     activation: str = "none",
     dilation: int = 1,
     state_update_capacity: int = 0,
+    tokens_per_sequence: int = 0,
     out: ArrayT | None = None,
     state_update: ArrayT | None = None,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
     Sequence b reads slot `slots[b]` of the [S, C, W] `state_pool`, and writes slot
-    `write_slots[b]`, by default the same. A negative slot marks padding.
+    `write_slots[b]`, by default the same. A negative slot marks padding. If `slots`
+    is None, sequence b uses slot b.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, state_pool, slots,
         capture_count, has_initial_state, write_slots, activation, dilation,
-        state_update_capacity, out, state_update,
+        state_update_capacity, tokens_per_sequence, out, state_update,
     )  # fmt: skip
     results: Any = None
     if not _is_being_compiled():

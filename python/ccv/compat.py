@@ -61,12 +61,10 @@ def causal_conv1d_update(
         raise NotImplementedError("cache_seqlens: ccv has no circular states")
     tokens = x.unsqueeze(-1) if x.dim() == 2 else x
     conv = _dense.Convolution(tokens, weight, bias, _read_activation(activation))
-    if conv_state_indices is None:
-        if conv_state.shape[:1] != x.shape[:1]:
-            raise ValueError(
-                f"C5: conv_state: expected {x.shape[0]} states, "
-                f"found shape {list(conv_state.shape)}"
-            )
-        conv_state_indices = torch.arange(len(x), dtype=torch.int32, device=x.device)
+    if conv_state_indices is None and conv_state.shape[:1] != x.shape[:1]:
+        raise ValueError(
+            f"C5: conv_state: expected {x.shape[0]} states, "
+            f"found shape {list(conv_state.shape)}"
+        )
     output = conv.update(conv_state, conv_state_indices)
     return output.squeeze(-1) if x.dim() == 2 else output

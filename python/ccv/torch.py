@@ -23,18 +23,19 @@ NO_GRADIENT = (
 def varlen_causal_conv(
     input: Tensor,
     weight: Tensor,
-    cumulative_sequence_length: Tensor,
+    cumulative_sequence_length: Tensor | None,
     bias: Tensor | None,
     initial_state: Tensor,
     capture_count: Tensor | None = None,
     activation: str = "none",
     dilation: int = 1,
     state_update_capacity: int = 0,
+    tokens_per_sequence: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor]:
     output, final_state, state_update = _native.varlen_causal_conv(
         "call directly", input, weight, cumulative_sequence_length, bias,
         initial_state, capture_count, activation, dilation, state_update_capacity,
-        None, None, None,
+        tokens_per_sequence, None, None, None,
     )  # fmt: skip
     return output, final_state, state_update
 
@@ -43,21 +44,22 @@ def varlen_causal_conv(
 def pooled_causal_conv(
     input: Tensor,
     weight: Tensor,
-    cumulative_sequence_length: Tensor,
+    cumulative_sequence_length: Tensor | None,
     bias: Tensor | None,
     state_pool: Tensor,
-    slots: Tensor,
+    slots: Tensor | None,
     capture_count: Tensor | None = None,
     has_initial_state: Tensor | None = None,
     write_slots: Tensor | None = None,
     activation: str = "none",
     dilation: int = 1,
     state_update_capacity: int = 0,
+    tokens_per_sequence: int = 0,
 ) -> tuple[Tensor, Tensor]:
     output, state_update, _ = _native.pooled_causal_conv(
         "call directly", input, weight, cumulative_sequence_length, bias, state_pool,
         slots, capture_count, has_initial_state, write_slots, activation, dilation,
-        state_update_capacity, None, None,
+        state_update_capacity, tokens_per_sequence, None, None,
     )  # fmt: skip
     return output, state_update
 
@@ -78,24 +80,31 @@ def commit_state(
 # Shapes. The dispatcher leaves out trailing arguments that have their defaults.
 
 
+def count_sequences(input: Tensor, offsets: Tensor | None, length: int) -> int:
+    if offsets is not None:
+        return offsets.numel() - 1
+    torch._check_value(length > 0, lambda: "C3: expected offsets or a length")
+    return input.shape[0] // length
+
+
 def _shape_results(
-    input: Tensor, offsets: Tensor, capacity: int
+    input: Tensor, offsets: Tensor | None, capacity: int = 0, length: int = 0
 ) -> tuple[Tensor, Tensor]:
     torch._check_value(input.dim() == 2, lambda: "C1: input: expected shape [N, C]")
-    captured = (offsets.shape[0] - 1, capacity, input.shape[1])
+    captured = (count_sequences(input, offsets, length), capacity, input.shape[1])
     return input.new_empty(input.shape), input.new_empty(captured)
 
 
 @varlen_causal_conv.register_fake
 def _(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     input, _, offsets, _, state = arguments[:5]
-    output, update = _shape_results(input, offsets, (*arguments[8:], 0)[0])
+    output, update = _shape_results(input, offsets, *arguments[8:])
     return output, input.new_empty(state.shape), update
 
 
 @pooled_causal_conv.register_fake
 def _(*arguments: Any) -> tuple[Tensor, Tensor]:
-    return _shape_results(arguments[0], arguments[2], (*arguments[11:], 0)[0])
+    return _shape_results(arguments[0], arguments[2], *arguments[11:])
 
 
 # Gradients. torch.compile traces a backward pass that may never run, so the error

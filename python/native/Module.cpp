@@ -79,15 +79,15 @@ public:
   }
 
   /// Adds what both convolutions take. Returns `output` and `state_update`.
-  std::pair<Array *, Array *> addConvolution(handle input, handle weight,
-                                             handle offsets, handle bias,
-                                             handle counts, handle activation,
-                                             handle dilation, handle capacity,
-                                             handle out, handle update) {
+  std::pair<Array *, Array *>
+  addConvolution(handle input, handle weight, handle offsets, handle bias,
+                 handle counts, handle activation, handle dilation,
+                 handle capacity, handle length, handle out, handle update) {
     call.activation = readActivation(activation);
     call.dilation = readInteger(dilation, "C9", "dilation");
     int64_t rows = call.stateUpdateCapacity =
         readInteger(capacity, "C10", "state_update_capacity");
+    call.tokensPerSequence = readInteger(length, "C3", "tokens_per_sequence");
 
     Array &tokens = add(&CcvCall::input, input, {"input", "C7", Kind::Floats});
     add(&CcvCall::weight, weight, {"weight", "C7", Kind::Floats});
@@ -104,8 +104,7 @@ public:
         {"capture_count", "C6", Kind::Integers});
 
     // Only an output that is laid out like the input is fast. PyTorch's ops
-    // have
-    // promised a contiguous one.
+    // have promised a contiguous one.
     const CcvArray &view = tokens.view;
     bool isTransposed = action != "call directly" && tokens.device == host &&
                         view.rank == 2 && view.strides[0] == 1 &&
@@ -113,12 +112,15 @@ public:
     Array &output =
         addOutput(&CcvCall::output, out, "out",
                   {tokens.getSize(0), tokens.getSize(1)}, isTransposed);
+    int64_t sequences = call.tokensPerSequence > 0
+                            ? tokens.getSize(0) / call.tokensPerSequence
+                            : std::max<int64_t>(bounds.getSize(0) - 1, 0);
     // The engine refuses a capacity that is out of range.
     constexpr int64_t maxCapacity = 8;
-    Array &captured = addOutput(&CcvCall::stateUpdate, update, "state_update",
-                                {std::max<int64_t>(bounds.getSize(0) - 1, 0),
-                                 rows < 0 || rows > maxCapacity ? 0 : rows,
-                                 tokens.getSize(1)});
+    Array &captured =
+        addOutput(&CcvCall::stateUpdate, update, "state_update",
+                  {sequences, rows < 0 || rows > maxCapacity ? 0 : rows,
+                   tokens.getSize(1)});
     // So the kernel is the one that a C caller without that operand gets.
     if (captured.isNew && rows == 0)
       call.stateUpdate = {};
@@ -190,15 +192,15 @@ static bool isForDispatcher(std::string_view action,
 static nb::object varlen(const char *action, handle input, handle weight,
                          handle offsets, handle bias, handle initialState,
                          handle counts, handle activation, handle dilation,
-                         handle capacity, handle out, handle finalState,
-                         handle update) {
+                         handle capacity, handle length, handle out,
+                         handle finalState, handle update) {
   if (isForDispatcher(action, {input, weight, offsets, bias, initialState,
                                counts, out, finalState, update}))
     return nb::none();
   Invocation call(action);
   auto [output, captured] =
       call.addConvolution(input, weight, offsets, bias, counts, activation,
-                          dilation, capacity, out, update);
+                          dilation, capacity, length, out, update);
   Array &old = call.add(&CcvCall::initialState, initialState,
                         {"initial_state", "C7", Kind::Floats});
   Array &state =
@@ -211,14 +213,14 @@ static nb::object pooled(const char *action, handle input, handle weight,
                          handle offsets, handle bias, handle pool, handle slots,
                          handle counts, handle flags, handle writeSlots,
                          handle activation, handle dilation, handle capacity,
-                         handle out, handle update) {
+                         handle length, handle out, handle update) {
   if (isForDispatcher(action, {input, weight, offsets, bias, pool, slots,
                                counts, flags, writeSlots, out, update}))
     return nb::none();
   Invocation call(action);
   auto [output, captured] =
       call.addConvolution(input, weight, offsets, bias, counts, activation,
-                          dilation, capacity, out, update);
+                          dilation, capacity, length, out, update);
   Array &states =
       call.add(&CcvCall::statePool, pool, {"state_pool", "C7", Kind::Output});
   call.addPool(slots, flags);

@@ -1,6 +1,7 @@
 import pytest
 import torch
 import torch.nn.functional as F  # noqa: N812
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ccv.compat import causal_conv1d_fn, causal_conv1d_update
 
@@ -80,6 +81,39 @@ def test_compiles_as_one_graph():
     x = torch.randn(B, C, 100)
     compiled = torch.compile(causal_conv1d_fn, fullgraph=True, backend="aot_eager")
     assert torch.equal(compiled(x, WEIGHT), causal_conv1d_fn(x, WEIGHT))
+
+
+def test_an_empty_step_passes_the_state_on():
+    x, initial = torch.ones(B, C, 0), torch.randn(B, C, K - 1)
+    final = torch.zeros_like(initial)
+    causal_conv1d_fn(x, WEIGHT, None, None, initial, True, final)
+    assert causal_conv1d_update(x, final, WEIGHT).shape == x.shape
+    assert torch.equal(final, initial)
+
+
+@pytest.mark.parametrize("indices", [None, torch.tensor([2, 0, 1]).int()])
+def test_a_decode_step_builds_no_index_arrays(indices):
+    x, pool = torch.randn(B, C), torch.randn(B, C, K)
+    ops = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            ops.append(op)
+            return op(*args, **(kwargs or {}))
+
+    with Recorder():
+        causal_conv1d_update(x, pool, WEIGHT, BIAS, conv_state_indices=indices)
+    computed = [op for op in ops if not op.is_view]
+    assert computed == [torch.ops.ccv.pooled_causal_conv.default]
+
+
+@pytest.mark.parametrize("ids", [[0, 0, 1, 2, 2, -1], [0, 1, 2, 3, 4, 5]])
+def test_seq_idx_is_never_read_by_the_host(ids):
+    """A whole graph cannot depend on it, so this takes the path of a GPU."""
+    x, seq_idx = torch.randn(1, C, 6), torch.tensor([ids])
+    compiled = torch.compile(causal_conv1d_fn, fullgraph=True, backend="aot_eager")
+    expected = causal_conv1d_fn(x, WEIGHT, BIAS, seq_idx)
+    assert torch.equal(compiled(x, WEIGHT, BIAS, seq_idx), expected)
 
 
 def test_nothing_is_ignored():

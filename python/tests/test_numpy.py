@@ -206,3 +206,18 @@ def test_settings_are_checked():
         ccv.set_num_threads(1.5)
     with pytest.raises(ValueError, match="device"):
         ccv.check_status("tpu")
+
+
+def test_equal_lengths_need_no_index_arrays():
+    call = operands(lengths=[5] * 3) | {"capture_count": [2, 0, 1]}
+    expected = reference(**call, state_update_capacity=2)
+    call |= {OFFSETS: None, "tokens_per_sequence": 5, "state_update_capacity": 2}
+    assert_matches(ccv.varlen_causal_conv(**call), expected)
+
+    spare = noise(2, 37, 3)
+    pool = np.concatenate([call.pop("initial_state"), spare])
+    output, update = ccv.pooled_causal_conv(**call, state_pool=pool, slots=None)
+    assert_matches([output, pool[:3], update], expected)
+    np.testing.assert_array_equal(pool[3:], spare)
+    with pytest.raises(ValueError, match="C5: state_pool: .* at least B = 3"):
+        ccv.pooled_causal_conv(**call, state_pool=pool[:2], slots=None)
