@@ -26,7 +26,7 @@ asan)
   build-asan/test/Unit/CCVRuntimeTests --gtest_brief=1
   # The other targets run the same host code.
   build-asan/test/Unit/CCVUnitTests --gtest_brief=1 \
-    --gtest_filter='*-*/SSE2:*/NoWindow:*/SmallTiles:*/CUDAReverse:*/CUDAShuffled:*Workload*:*Traffic*'
+    --gtest_filter='*-*/SSE2:*/NoWindow:*/SmallTiles:*/CUDAReverse:*/CUDAShuffled:*Workload*:*Traffic*:*MidSize*'
   /usr/lib/llvm-22/bin/lit --succinct --verbose build-asan/test \
     --filter='ccv :: (Conversion|Dialect|ccv-run)/'
   ;;

@@ -4,7 +4,6 @@ ccv_add_library(CCVCodegen
   CheckKernel.cpp
   KernelOperands.cpp
   LowerTileTransfers.cpp
-  Positions.cpp
   Shuffles.cpp
   TileEmitter.cpp
   VectorizeTiles.cpp
@@ -16,6 +15,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/ExpandNarrowFloats.cpp
   CPU/ExpandSchedule.cpp
   CPU/OutlineWorkItems.cpp
+  CPU/Positions.cpp
   CPU/Target.cpp
   CPU/WorkItemEmitter.cpp
   LINK CCVCodegen)
@@ -27,4 +27,7 @@ ccv_add_library(CCVCodegenCUDA
   CUDA/StageHostBuffers.cpp
   CUDA/StatusWord.cpp
   CUDA/ThreadEmitter.cpp
+  CUDA/Tile.cpp
+  CUDA/WidenBF16.cpp
+  CUDA/Window.cpp
   LINK CCVCodegen)

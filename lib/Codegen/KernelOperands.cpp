@@ -103,6 +103,21 @@ KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
   return aligned;
 }
 
+KernelOperands KernelOperands::cutTo(Span rows) const {
+  KernelOperands moved = *this;
+  for (Value *view : {&moved.input, &moved.output}) {
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
+    SmallVector<OpFoldResult> strides = metadata.getConstifiedMixedStrides();
+    Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
+                   rows.begin * Index(b, strides[0]);
+    SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes();
+    sizes[0] = rows.size.getFoldResult(b);
+    *view = memref::ReinterpretCastOp::create(
+        b, metadata.getBaseBuffer(), offset.getFoldResult(b), sizes, strides);
+  }
+  return moved;
+}
+
 Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
   Value tile = getSlice(b, view, spans);
   int64_t runRank = alignment > 0 ? getRunRank(view) : 0;

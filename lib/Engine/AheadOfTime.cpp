@@ -35,7 +35,7 @@ static constexpr EntryPoint hostEntryPoints[] = {
      "Checks the call and runs it. After a failure nothing is written."}};
 
 static constexpr EntryPoint deviceEntryPoints[] = {
-    {"_load", "ccvLoadDeviceKernelV1",
+    {"_load", "ccvLoadDeviceKernelV2",
      "CcvLoadedKernel **kernel, CcvMessage message",
      "Loads the kernel into the CUDA context that is current."},
     {"", "ccvLaunchDeviceKernelV1",
@@ -111,9 +111,9 @@ public:
   Error add(const NamedKernel &kernel) {
     if (Error error = checkName(kernel.name))
       return error;
-    KernelDescriptor descriptor{kernel.specialization};
-    Expected<Constant *> code =
-        options.cuda ? addDeviceCode(descriptor) : addHostCode(descriptor);
+    DeviceDescriptor<DeviceGeometry> descriptor{{kernel.specialization}};
+    Expected<Constant *> code = options.cuda ? addDeviceCode(descriptor)
+                                             : addHostCode(descriptor.kernel);
     if (!code)
       return code.takeError();
     Constant *bytes = addBytes(
@@ -158,9 +158,10 @@ private:
     return code;
   }
 
-  Expected<Constant *> addDeviceCode(KernelDescriptor &descriptor) {
+  Expected<Constant *>
+  addDeviceCode(DeviceDescriptor<DeviceGeometry> &descriptor) {
     Expected<KernelImage> image =
-        compileForCUDA(descriptor.specialization, *options.cuda);
+        compileForCUDA(descriptor.kernel.specialization, *options.cuda);
     if (!image)
       return image.takeError();
     descriptor.geometry = image->geometry;

@@ -4,7 +4,9 @@
 
 #include "KernelModule.h"
 #include "ccv/Codegen/CUDA/Passes.h"
-#include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Codegen/CUDA/Schedule.h"
+#include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Engine/Errors.h"
 #include "ccv/Pipelines/CUDAPipelines.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -40,11 +42,14 @@ Expected<KernelImage> ccv::compileForCUDA(const Specialization &specialization,
         pm.addPass(createChooseCUDASchedulePass({options.arch}));
       }))
     return error;
-  Attribute chosen = kernel.getSchedule();
+  // Lowering refuses a schedule of another kind.
+  DeviceGeometry geometry;
+  if (auto schedule = kernel.getOp()->getAttrOfType<CUDAScheduleAttr>(
+          CCVDialect::scheduleAttrName))
+    geometry = getGeometry(kernel.getOp(), schedule);
   if (Error error = lower(kernel, options, Stage::Assembly))
     return error;
 
-  auto schedule = cast<CUDAScheduleAttr>(chosen);
   gpu::BinaryOp binary = *kernel.get().getOps<gpu::BinaryOp>().begin();
   StringRef code = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
   if (!options.cubin) {
@@ -53,9 +58,20 @@ Expected<KernelImage> ccv::compileForCUDA(const Specialization &specialization,
       return llvm::createStringError("a tuned kernel would need " +
                                      code.substr(external).split('\n').first);
   }
-  return KernelImage{code.str(),
-                     {schedule.getTokenTile(), schedule.getSequenceCost(),
-                      schedule.getThreads(), schedule.getLanes()}};
+  return KernelImage{code.str(), geometry};
+}
+
+Expected<std::vector<std::string>>
+ccv::listSchedulesForCUDA(const Specialization &specialization,
+                          StringRef arch) {
+  int number = 0;
+  if (Error error = toError(parseCUDAArchitecture(arch, number)))
+    return error;
+  KernelModule kernel(specialization);
+  std::vector<std::string> texts;
+  for (Attribute schedule : listCUDASchedules(kernel.getOp(), number))
+    llvm::raw_string_ostream(texts.emplace_back()) << schedule;
+  return texts;
 }
 
 Expected<std::string> ccv::printForCUDA(const Specialization &specialization,

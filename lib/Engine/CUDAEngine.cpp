@@ -60,19 +60,36 @@ CUDAEngine::~CUDAEngine() {
   }));
 }
 
+/// The cache takes one string: the bytes of the geometry, and then the PTX.
+static Expected<std::string>
+compileForCache(const Specialization &specialization,
+                const CUDAOptions &options) {
+  Expected<KernelImage> image = compileForCUDA(specialization, options);
+  if (!image)
+    return image.takeError();
+  const auto *geometry = reinterpret_cast<const char *>(&image->geometry);
+  return std::string(geometry, sizeof(DeviceGeometry)) + image->code;
+}
+
+Error CUDAEngine::keep(const Call &call, const std::string &schedule) {
+  Specialization specialization = Specialization::get(call);
+  std::unique_lock lock = lockCompiler();
+  Expected<std::string> code =
+      compileForCache(specialization, {options.arch, schedule});
+  if (!code)
+    return code.takeError();
+  if (!kernels.store(specialization, *code))
+    return llvm::createStringError(
+        "the cache folder is not one that only this user can write");
+  return Error::success();
+}
+
 Expected<const KernelCache<Kernel>::Entry &>
 CUDAEngine::getKernel(const Call &call) {
-  // The cache takes one string: the bytes of the geometry, and then the PTX.
   Specialization specialization = Specialization::get(call);
-  auto compile = [&]() -> Expected<std::string> {
-    Expected<KernelImage> image = compileForCUDA(specialization, options);
-    if (!image)
-      return image.takeError();
-    const auto *geometry = reinterpret_cast<const char *>(&image->geometry);
-    return std::string(geometry, sizeof(Geometry)) + image->code;
-  };
+  auto compile = [&] { return compileForCache(specialization, options); };
   auto load = [&](llvm::StringRef bytes) -> Expected<Kernel> {
-    Geometry geometry;
+    DeviceGeometry geometry;
     std::memcpy(&geometry, bytes.data(), sizeof(geometry));
     std::string ptx = bytes.drop_front(sizeof(geometry)).str();
     Kernel kernel;

@@ -79,18 +79,14 @@ llvm::Error KernelModule::setSchedule(StringRef schedule) {
   Attribute parsed = parseAttribute(schedule, &context);
   if (!parsed)
     return takeDiagnostics();
-  module->walk([&](StatefulOp op) {
-    op->setAttr(CCVDialect::scheduleAttrName, parsed);
-  });
+  getOp()->setAttr(CCVDialect::scheduleAttrName, parsed);
   return llvm::Error::success();
 }
 
-Attribute KernelModule::getSchedule() const {
-  Attribute schedule;
-  get().walk([&](StatefulOp op) {
-    schedule = op->getAttr(CCVDialect::scheduleAttrName);
-  });
-  return schedule;
+StatefulOp KernelModule::getOp() const {
+  StatefulOp found;
+  get().walk([&](StatefulOp op) { found = op; });
+  return found;
 }
 
 llvm::Error KernelModule::run(function_ref<void(OpPassManager &)> addPasses) {

@@ -3,6 +3,7 @@
 #ifndef CCV_LIB_ENGINE_KERNELMODULE_H
 #define CCV_LIB_ENGINE_KERNELMODULE_H
 
+#include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "ccv/Runtime/Specialization.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -22,8 +23,8 @@ public:
 
   /// Parses `schedule` and attaches it to the op, unless it is empty.
   llvm::Error setSchedule(llvm::StringRef schedule);
-  /// Null if there is none, or the op has been lowered.
-  mlir::Attribute getSchedule() const;
+  /// Null once the op has been lowered.
+  StatefulOp getOp() const;
 
   /// Runs the passes that `addPasses` adds.
   llvm::Error run(llvm::function_ref<void(mlir::OpPassManager &)> addPasses);

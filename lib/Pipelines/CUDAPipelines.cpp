@@ -33,6 +33,7 @@ void ccv::buildCUDAVectorStage(OpPassManager &pm) {
   kernels.addPass(createVectorizeTilesPass());
   kernels.addPass(createLowerTileTransfersPass());
   kernels.addPass(createLowerApproximateMathPass());
+  kernels.addPass(createWidenBF16Pass());
   kernels.addPass(createCanonicalizerPass());
   kernels.addPass(createCSEPass());
   kernels.addPass(createCheckKernelPass({/*nativeBF16=*/true}));

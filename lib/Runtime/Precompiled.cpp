@@ -73,9 +73,9 @@ CcvStatus ccvRunHostKernelV1(const KernelDescriptor *descriptor,
   });
 }
 
-CcvStatus ccvLoadDeviceKernelV1(const KernelDescriptor *descriptor,
-                                const char *code, CcvLoadedKernel **kernel,
-                                char *message) {
+static CcvStatus load(const KernelDescriptor *descriptor,
+                      const cuda::Geometry &geometry, const char *code,
+                      CcvLoadedKernel **kernel, char *message) {
   return runForC(message, [&] {
     CCV_TRY(checkPointer("kernel", static_cast<const void *>(kernel)));
     *kernel = nullptr;
@@ -86,10 +86,24 @@ CcvStatus ccvLoadDeviceKernelV1(const KernelDescriptor *descriptor,
     if (!loaded->context)
       return Status::failure("no CUDA context is current on this thread",
                              Status::Kind::InvalidValue);
-    CCV_TRY(loaded->kernel.load(code, descriptor->geometry));
+    CCV_TRY(loaded->kernel.load(code, geometry));
     *kernel = loaded.release();
     return Status::success();
   });
+}
+
+CcvStatus
+ccvLoadDeviceKernelV1(const DeviceDescriptor<cuda::GeometryV1> *descriptor,
+                      const char *code, CcvLoadedKernel **kernel,
+                      char *message) {
+  return load(&descriptor->kernel, descriptor->geometry, code, kernel, message);
+}
+
+CcvStatus
+ccvLoadDeviceKernelV2(const DeviceDescriptor<DeviceGeometry> *descriptor,
+                      const char *code, CcvLoadedKernel **kernel,
+                      char *message) {
+  return load(&descriptor->kernel, descriptor->geometry, code, kernel, message);
 }
 
 /// Runs `action` in the context of `kernel`, if that came from `descriptor`.

@@ -5,9 +5,13 @@
 #include "Compare.h"
 #include "Support/Target.h"
 #include "ccv/Engine/Errors.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
 #include <gmock/gmock.h>
+#include <random>
+#include <set>
 #include <thread>
 
 using namespace ccv;
@@ -110,16 +114,125 @@ TEST_F(CUDALaunch, RefusesAnAddressThatWouldTrap) {
   EXPECT_EQ(engine->getCounts().compiled, 1);
 }
 
-/// With a channel for each of 32 threads, this needs more blocks than fit in y.
+/// The schedule is spelt as in version 0.1.
 TEST(CUDAGrid, ContinuesAlongZ) {
   std::unique_ptr<Target> target = createCUDATarget(
       {"",
        "#ccv.cuda_schedule<token_tile = 8, sequence_cost = 1, threads = 32, "
        "rows = 1, lanes = 1, registers = 64, window = true>"},
       sim::Order::Forward);
-  Problem problem{ElementType::F16, 1, 1, 0, (65535 * 32) + 40, {1}};
+  Problem problem{ElementType::F16, 1, 1, 0, 2, {maxGridRows, 40}};
   problem.silu = false;
   EXPECT_TRUE(target->check(problem.getFixture()));
+}
+
+TEST(CUDAGrid, CoversEveryCall) {
+  DeviceGeometry geometry{128, 8, 8, 4, 4, 8};
+  for (int64_t tokens : {0, 1, 4, 5, 129, 1 << 20, INT32_MAX})
+    for (int64_t sequences : {0, 1, 64, 70000})
+      for (int64_t channels : {1, 257, 8192, 1 << 24}) {
+        auto [blocks, threads, parameters] =
+            planGrid<int64_t>(geometry, 132, tokens, sequences, channels);
+        int64_t checkRows =
+            (blocks[1] * blocks[2]) - sequences - parameters.numTiles;
+        EXPECT_GE(blocks[0] * threads * 8, channels);
+        EXPECT_GE(4 + (parameters.numTiles * parameters.tileLength), tokens);
+        EXPECT_GE(checkRows * blocks[0] * threads,
+                  std::max<int64_t>(sequences, 1));
+        EXPECT_LE(std::max(blocks[1], blocks[2]), maxGridRows);
+      }
+}
+
+/// Returns the bits of the outputs, once they have matched the reference.
+std::vector<uint32_t> runForBits(Target &target, const FixtureCase &fixture) {
+  HostCall call = cantFail(HostCall::create(fixture));
+  EXPECT_TRUE(succeeds(target.run(call)));
+  EXPECT_TRUE(succeeds(compareOutputs(fixture, call)));
+  return getBits(call[Operand::Output]);
+}
+
+TEST(CUDAGrid, BitsDoNotDependOnTheTileLength) {
+  if (!getSimulator())
+    GTEST_SKIP() << "a GPU has the multiprocessors that it has";
+  const char *schedule = "#ccv.cuda_schedule<threads = 128, rows = 8, "
+                         "lanes = 8, registers = 128, window = true>";
+  Problem problem{ElementType::BF16, 4, 1, 2, 264, {5, 0, 1, 150, 2, 43}};
+  for (const FixtureCase &fixture :
+       {problem.getFixture(),
+        getPooled(problem, {7, 4, {3, 1, -1, 0, 5, 6}, {}, {}, /*tail=*/11})}) {
+    std::set<std::vector<uint32_t>> results;
+    std::set<int64_t> grids;
+    for (int multiprocessors : {1, 8, 9, 10, 12, 14, 18, 132}) {
+      getSimulator()->multiprocessors = multiprocessors;
+      results.insert(runForBits(
+          *createCUDATarget({"sm_90", schedule}, sim::Order::Shuffled),
+          fixture));
+      grids.insert(getSimulator()->statistics.sectors);
+    }
+    EXPECT_EQ(results.size(), 1U);
+    // The traffic tells one length from another.
+    EXPECT_GE(grids.size(), 7U);
+  }
+}
+
+TEST(CUDAGrid, BitsDoNotDependOnTheSchedule) {
+  std::mt19937 random(1);
+  for (ElementType type : floatTypes) {
+    Problem problem{type, 3, 2, 0, 136, {5, 0, 1, 90, 2, 19}};
+    FixtureCase fixture = problem.getFixture();
+    std::vector<uint32_t> expected =
+        runForBits(Target::get("CUDAForward"), fixture);
+    for (int trial = 0; trial < 4; ++trial) {
+      auto upTo = [&](int most) { return 1 + (random() % most); };
+      std::string schedule = llvm::formatv(
+          "#ccv.cuda_schedule<threads = {0}, rows = {1}, lanes = {2}, "
+          "registers = 255, window = {3}, head = {4}, warps = 1>",
+          32 * upTo(8), upTo(16),
+          1 << (upTo(type == ElementType::F32 ? 3 : 4) - 1), trial > 0,
+          upTo(16));
+      if (getSimulator())
+        getSimulator()->multiprocessors = upTo(20);
+      EXPECT_EQ(runForBits(
+                    *createCUDATarget({"sm_90", schedule}, sim::Order::Forward),
+                    fixture),
+                expected)
+          << schedule;
+    }
+  }
+  if (getSimulator())
+    *getSimulator() = {};
+}
+
+TEST(CUDAGrid, ANegativeOffsetReadsNothingBeforeTheInput) {
+  for (int64_t taps : {4, 20}) {
+    FixtureCase fixture =
+        getPooled({ElementType::F32, taps, 1, 0, 8, {30}}, {1, taps - 1, {0}});
+    fixture.tensors[Operand::Offsets]->data = getCycle({-100, 30});
+    HostCall call = cantFail(HostCall::create(fixture));
+    EXPECT_THAT(toString(Target::get("CUDAForward")
+                             .run(call, {false, /*guardInFront=*/true})),
+                StartsWith("R1: "));
+  }
+}
+
+TEST_F(CUDALaunch, ALaterEngineUsesTheScheduleThatWasKept) {
+  llvm::SmallString<128> folder;
+  ASSERT_FALSE(llvm::sys::fs::createUniqueDirectory("ccv-kept", folder));
+  auto create = [&] {
+    return cantFail(
+        CUDAEngine::create(device.getContext(), {}, folder.c_str()));
+  };
+  ASSERT_TRUE(succeeds(create()->keep(
+      call, "#ccv.cuda_schedule<threads = 32, rows = 2, lanes = 2, "
+            "registers = 96, window = true>")));
+  engine = create();
+  EXPECT_TRUE(check([&] { return launch(); }));
+  EXPECT_EQ(engine->getCounts().compiled, 0);
+  if (getSimulator()) {
+    auto input = reinterpret_cast<uint64_t>(call.buffers[Operand::Input]->data);
+    EXPECT_EQ(getSimulator()->statistics.narrowestAccess[input], 4);
+  }
+  EXPECT_FALSE(llvm::sys::fs::remove_directories(folder));
 }
 
 } // namespace

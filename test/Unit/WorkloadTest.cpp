@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
 
 using namespace ccv;
 using namespace ccv::test;
@@ -64,26 +65,25 @@ protected:
     return getSimulator()->statistics;
   }
 
-  void SetUp() override { ASSERT_TRUE(getSimulator()); }
+  void SetUp() override {
+    ASSERT_TRUE(getSimulator());
+    *getSimulator() = {};
+  }
+  void TearDown() override { *getSimulator() = {}; }
 };
 
-TEST_P(SimulatedTraffic, WarpsTouchLittleMoreThanTheOperands) {
-  for (int64_t channels : {2056, 2051}) {
-    FixtureCase fixture = scale(workload, channels);
-    int64_t bytes = 0;
-    for (Operand operand : allOperands)
-      if (const std::optional<FixtureTensor> &tensor = fixture.tensors[operand])
-        bytes +=
-            llvm::product_of(tensor->shape) * getByteWidth(tensor->elementType);
-
-    int64_t launches = getSimulator()->numLaunches;
-    double ratio = 32.0 * run(fixture).sectors / bytes;
-    std::printf("C = %d: sectors / operands = %.2f\n",
-                static_cast<int>(channels), ratio);
-    EXPECT_GE(ratio, 1);
-    EXPECT_LE(ratio, 1.5);
-    EXPECT_EQ(getSimulator()->numLaunches, launches + 1);
-  }
+TEST_P(SimulatedTraffic, SingleChannelsCoalesceAsVectorsDo) {
+  // A kernel counts the multiprocessors when it is loaded. With one, tiles are
+  // as long as they can be for any C.
+  getSimulator()->multiprocessors = 1;
+  std::unique_ptr<Target> small =
+      createCUDATarget({"sm_90"}, sim::Order::Forward);
+  auto countSectors = [&](int64_t channels) {
+    EXPECT_TRUE(small->check(scale(workload, channels),
+                             {/*inPlace=*/false, /*guardInFront=*/true}));
+    return getSimulator()->statistics.sectors;
+  };
+  EXPECT_LE(countSectors(2051), 1.06 * countSectors(2056));
 }
 
 TEST_P(SimulatedTraffic, AlignedOperandsMoveInWholeVectors) {
@@ -95,10 +95,51 @@ TEST_P(SimulatedTraffic, AlignedOperandsMoveInWholeVectors) {
   EXPECT_EQ(widths, (std::vector{4, 16, 16, 16, 16, 16}));
 }
 
-TEST_P(SimulatedTraffic, FullSizeFillsTheCard) {
+TEST_P(SimulatedTraffic, FullSizeFillsTheCardAndReadsLittleTwice) {
+  auto getBytes = [&](Operand operand) {
+    const std::optional<FixtureTensor> &tensor = workload.tensors[operand];
+    return tensor ? llvm::product_of(tensor->shape) *
+                        getByteWidth(tensor->elementType)
+                  : 0;
+  };
+  int64_t bytes = llvm::sum_of(llvm::map_range(allOperands, getBytes));
+  const sim::Statistics &statistics = run(workload);
+  double traffic = 32.0 * statistics.sectors;
+  std::printf("working blocks = %d, sectors / operands = %.3f\n",
+              static_cast<int>(statistics.workingBlocks), traffic / bytes);
+  EXPECT_EQ(getSimulator()->numLaunches, 1);
+  EXPECT_GE(statistics.workingBlocks, 256);
+  EXPECT_GE(traffic, bytes);
+  EXPECT_LE(traffic, 1.5 * bytes);
+}
+
+using SimulatedMidSize = SimulatedTraffic;
+
+TEST_P(SimulatedMidSize, HasABlockForEachMultiprocessor) {
   int64_t blocks = run(workload).workingBlocks;
   std::printf("working blocks = %d\n", static_cast<int>(blocks));
-  EXPECT_GE(blocks, 256);
+  EXPECT_GE(blocks, 132);
+}
+
+TEST(SimulatedDecode, WaitsForFewLoads) {
+  auto measure = [](const FixtureCase &fixture) {
+    getSimulator()->tracesLoads = true;
+    EXPECT_TRUE(
+        Target::get("CUDAForward")
+            .check(fixture, {/*inPlace=*/false, /*guardInFront=*/true}));
+    getSimulator()->tracesLoads = false;
+    int chain = getSimulator()->statistics.longestLoadChain;
+    std::printf("longest chain = %d\n", chain);
+    return chain;
+  };
+  for (ElementType type : floatTypes)
+    for (size_t sequences : {1, 70}) {
+      Problem problem{type, 4, 1, 0, 512, std::vector<int64_t>(sequences, 1)};
+      std::vector<double> slots(sequences);
+      std::iota(slots.rbegin(), slots.rend(), 0);
+      EXPECT_LE(measure(problem.getFixture()), 2);
+      EXPECT_LE(measure(getPooled(problem, {70, 3, slots, {1, 0}, slots})), 2);
+    }
 }
 
 const auto inEveryType = [](const std::vector<std::string> &workloads) {
@@ -113,6 +154,10 @@ const auto getTestName = [](const auto &info) {
 INSTANTIATE_TEST_SUITE_P(, CUDAWorkload,
                          inEveryType({"prefill", "cached", "ragged", "decode1",
                                       "decode64", "speculative", "lfm2",
+                                      "dilated"}),
+                         getTestName);
+INSTANTIATE_TEST_SUITE_P(, SimulatedMidSize,
+                         inEveryType({"cached", "speculative", "lfm2",
                                       "dilated"}),
                          getTestName);
 INSTANTIATE_TEST_SUITE_P(, SimulatedTraffic,

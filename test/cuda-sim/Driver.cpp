@@ -53,6 +53,9 @@ extern "C" {
 #define CCV_CUDA_FUNCTION(name, suffix, parameters)                            \
   [[gnu::visibility("default")]] Result name##suffix parameters;
 #include "ccv/Runtime/CUDA/DriverAPI.def"
+[[gnu::visibility("default")]] Result
+cuMemAllocManaged(Pointer *, size_t,
+                  unsigned); // NOLINT(readability-identifier-naming)
 [[gnu::visibility("default")]] Controls *ccvSimGetControls();
 }
 
@@ -439,6 +442,17 @@ Result cuMemFree_v2(Pointer pointer) {
   return enter(Needs::Idle, [&] {
     return machine.memory.free(pointer) ? success : invalidValue;
   });
+}
+
+Result cuMemHostAlloc(void **pointer, size_t bytes, unsigned) {
+  Pointer address = 0;
+  Result result = allocate(&address, bytes, /*isManaged=*/true);
+  *pointer = reinterpret_cast<void *>(address);
+  return result;
+}
+
+Result cuMemFreeHost(void *pointer) {
+  return cuMemFree_v2(reinterpret_cast<Pointer>(pointer));
 }
 
 Result cuMemcpyHtoD_v2(Pointer to, const void *from, size_t bytes) {

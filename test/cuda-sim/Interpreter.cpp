@@ -105,6 +105,7 @@ static int countResults(const Instruction &instruction) {
   switch (instruction.opcode) {
   case Opcode::Store:
   case Opcode::Branch:
+  case Opcode::IndexedBranch:
   case Opcode::Return:
     return 0;
   case Opcode::Load:
@@ -140,6 +141,8 @@ public:
         controls(controls), random(controls.seed), initial(program.values),
         accesses(program.instructions.size()) {
     initial[NumThreads] = launch.threads;
+    initial[NumBlocksX] = launch.grid[0];
+    initial[NumBlocksY] = launch.grid[1];
     for (size_t i = 0; i < program.parameters.size(); ++i)
       initial[program.parameters[i]] = launch.arguments[i];
   }
@@ -236,6 +239,8 @@ private:
     size_t numResults = countResults(now);
     for (size_t i = numResults; i < now.operands.size(); ++i)
       chain = std::max(chain, chains[now.operands[i]]);
+    if (now.opcode == Opcode::IndexedBranch)
+      thread.branchChain = chain;
     chain += now.opcode == Opcode::Load;
     for (size_t i = 0; i < numResults; ++i)
       chains[now.operands[i]] = chain;
@@ -259,6 +264,11 @@ private:
         values[now.operands[0]] = (high << 32) | computeFloat(now, 0);
       } else if (now.opcode < Opcode::Branch) {
         runAccess(now);
+      } else if (now.opcode == Opcode::IndexedBranch) {
+        auto index = static_cast<uint32_t>(values[now.operands[0]]);
+        if (index >= now.offset)
+          fault(now, "a branch past its table");
+        next += index;
       } else if (now.opcode > Opcode::Branch) {
         thread.next = now.opcode == Opcode::Ballot ? next : nullptr;
         return;

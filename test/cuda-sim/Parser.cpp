@@ -96,6 +96,7 @@ static FormTable buildForms() {
       {"fma.rn.f32x2", {Opcode::Fma, 4, {}, {}, 2}},
       {"fma.rn.f32.f16", {Opcode::FmaF16, 4}},
       {"fma.rn.f32.bf16", {Opcode::FmaBF16, 4}},
+      {"selp.f32", {Opcode::Select, 4, word, word}},
       {"min.f32", {Opcode::MinF, 3}},
       {"ex2.approx.ftz.f32", {Opcode::Exp2, 2}},
       {"rcp.approx.ftz.f32", {Opcode::Reciprocal, 2}},
@@ -141,12 +142,12 @@ namespace {
 class Parser {
 public:
   explicit Parser(std::string_view text) : rest(text) {
-    program.values = {1, 0, 0, 0, 0, 0};
-    slots = {{"%tid.x", ThreadX},
-             {"%ntid.x", NumThreads},
-             {"%ctaid.x", BlockX},
-             {"%ctaid.y", BlockY},
-             {"%ctaid.z", BlockZ}};
+    program.values.resize(NumFixedSlots);
+    program.values[True] = 1;
+    slots = {{"%tid.x", ThreadX},      {"%ntid.x", NumThreads},
+             {"%ctaid.x", BlockX},     {"%ctaid.y", BlockY},
+             {"%ctaid.z", BlockZ},     {"%nctaid.x", NumBlocksX},
+             {"%nctaid.y", NumBlocksY}};
     advance();
   }
 
@@ -293,11 +294,37 @@ private:
         expect("\"nounroll\"");
         expect(";");
       } else if (token.substr(0, 1) == "$") {
-        labels[take()] = program.instructions.size();
-        expect(":");
+        parseLabel();
       } else {
         parseInstruction();
       }
+    }
+  }
+
+  void parseLabel() {
+    std::string name = take();
+    labels[name] = program.instructions.size();
+    expect(":");
+    if (!accept(".branchtargets"))
+      return;
+    do
+      tables[name].push_back(take());
+    while (accept(","));
+    expect(";");
+  }
+
+  /// An indexed branch skips that many of the plain ones that follow it.
+  void parseIndexedBranch(Instruction &instruction) {
+    instruction.opcode = Opcode::IndexedBranch;
+    instruction.operands[0] = getSlot(take());
+    expect(",");
+    const std::vector<std::string> &targets = tables[take()];
+    expect(";");
+    instruction.offset = targets.size();
+    program.instructions.push_back(instruction);
+    for (const std::string &target : targets) {
+      branches.emplace_back(program.instructions.size(), target);
+      program.instructions.push_back({Opcode::Branch});
     }
   }
 
@@ -323,6 +350,10 @@ private:
     }
     std::string name = take();
     instruction.line = takenLine;
+    if (name == "brx.idx") {
+      parseIndexedBranch(instruction);
+      return;
+    }
     auto found = forms.find(name);
     if (found == forms.end())
       fail("unknown instruction '" + name + "'");
@@ -386,6 +417,7 @@ private:
   Program program;
   std::map<std::string, Slot> slots;
   std::map<std::string, int64_t> labels;
+  std::map<std::string, std::vector<std::string>> tables;
   std::vector<std::pair<size_t, std::string>> branches;
 };
 

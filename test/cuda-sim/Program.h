@@ -65,6 +65,7 @@ enum class Opcode : uint8_t {
   Store,
   AtomicOr,
   Branch,
+  IndexedBranch,
   Ballot,
   Return,
 };
@@ -86,6 +87,8 @@ enum FixedSlot : uint8_t {
   BlockX,
   BlockY,
   BlockZ,
+  NumBlocksX,
+  NumBlocksY,
   NumFixedSlots
 };
 
@@ -100,7 +103,8 @@ struct Instruction {
   /// In the order of the text, with vectors flattened and without the address.
   std::array<Slot, 5> operands = {};
   Slot address = 0;
-  /// From the address, or the instruction that a branch goes to.
+  /// From the address, the instruction that a branch goes to, or the number of
+  /// targets of an indexed one.
   int64_t offset = 0;
   int line = 0;
 };

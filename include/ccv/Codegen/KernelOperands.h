@@ -26,6 +26,10 @@ public:
   /// Returns operands whose tiles promise as much.
   KernelOperands assumeAligned(int64_t bytes) const;
 
+  /// Returns operands whose input and output have only `rows`. The address of
+  /// each is then one addition away from the first's.
+  KernelOperands cutTo(Span rows) const;
+
   /// Tokens count from the start of `sequence`. A commit's are the input too.
   mlir::Value getInput(const Sequence &sequence, Span tokens,
                        Span channels) const;

@@ -22,10 +22,6 @@ Status parseCUDAArchitecture(std::string_view name, int &number);
 inline constexpr const char *deviceKernelName = "ccv_kernel";
 inline constexpr const char *deviceStatusName = "ccv_status";
 
-/// Tiles of positions run along the grid's x, and channel blocks along y. There
-/// may be only so many of those, and the rest continue along z.
-inline constexpr int64_t maxGridY = 65535;
-
 /// The host may not read a call's offsets, slots and counts, so the kernel
 /// checks them, but for R5. For a broken rule it sets a bit of the 32-bit
 /// status word, and never clears one.

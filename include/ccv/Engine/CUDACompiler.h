@@ -22,14 +22,19 @@ struct CUDAOptions {
 struct KernelImage {
   /// PTX, or a cubin.
   std::string code;
-  cuda::Geometry geometry;
+  DeviceGeometry geometry;
 };
 
 /// Compiles a kernel. Needs no driver, and is safe to call from many threads.
 llvm::Expected<KernelImage> compileForCUDA(const Specialization &specialization,
                                            const CUDAOptions &options);
 
-/// The same as far as `stage`, as text.
+/// Returns the schedules that a tuner should try, from the default on.
+llvm::Expected<std::vector<std::string>>
+listSchedulesForCUDA(const Specialization &specialization,
+                     llvm::StringRef arch);
+
+/// compileForCUDA as far as `stage`, as text.
 llvm::Expected<std::string> printForCUDA(const Specialization &specialization,
                                          const CUDAOptions &options,
                                          Stage stage);

@@ -28,6 +28,10 @@ public:
   /// to compile and load, now or earlier.
   llvm::Expected<double> prepare(const Call &call);
 
+  /// Has later engines on the same cache folder use `schedule` for the kernel
+  /// of `call`, which has passed checkTypes.
+  llvm::Error keep(const Call &call, const std::string &schedule);
+
   /// Waits for the context, and then reports and clears any R rule that a
   /// launch has broken since the last time. Not while another thread launches.
   llvm::Error checkStatus();

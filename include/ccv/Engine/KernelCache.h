@@ -70,6 +70,14 @@ public:
     return *bucket;
   }
 
+  /// Replaces the code on disk, but no kernel that is loaded. Returns whether
+  /// it is there now.
+  bool store(const Specialization &specialization, llvm::StringRef code) const {
+    std::string key = std::string(specialization.getBytes()) + target;
+    disk.insert(key, code);
+    return disk.find(key) == code;
+  }
+
   /// Stops at the first failure.
   Status forEach(llvm::function_ref<Status(const Kernel &)> visit) const {
     for (const Entry *entry : buckets)

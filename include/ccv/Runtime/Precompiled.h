@@ -21,10 +21,17 @@ struct KernelDescriptor {
   Specialization specialization;
   /// The 3 of x86-64-v3, or 0 for any other target.
   int64_t x86Level = 0;
-  cuda::Geometry geometry;
 };
 
-static_assert(std::has_unique_object_representations_v<KernelDescriptor>);
+/// What the descriptor of a GPU kernel continues with.
+template <typename Geometry>
+struct DeviceDescriptor {
+  KernelDescriptor kernel;
+  Geometry geometry;
+};
+
+static_assert(
+    std::has_unique_object_representations_v<DeviceDescriptor<DeviceGeometry>>);
 
 } // namespace ccv
 
@@ -34,9 +41,12 @@ CcvStatus ccvRunHostKernelV1(const ccv::KernelDescriptor *descriptor,
                              ccv::HostKernel code, const CcvCall *call,
                              char *message);
 
-CcvStatus ccvLoadDeviceKernelV1(const ccv::KernelDescriptor *descriptor,
-                                const char *code, CcvLoadedKernel **kernel,
-                                char *message);
+CcvStatus ccvLoadDeviceKernelV1(
+    const ccv::DeviceDescriptor<ccv::cuda::GeometryV1> *descriptor,
+    const char *code, CcvLoadedKernel **kernel, char *message);
+CcvStatus ccvLoadDeviceKernelV2(
+    const ccv::DeviceDescriptor<ccv::DeviceGeometry> *descriptor,
+    const char *code, CcvLoadedKernel **kernel, char *message);
 CcvStatus ccvLaunchDeviceKernelV1(const ccv::KernelDescriptor *descriptor,
                                   const char *code, CcvLoadedKernel *kernel,
                                   const CcvCall *call, char *message);

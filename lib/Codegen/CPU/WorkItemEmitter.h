@@ -8,7 +8,7 @@
 #ifndef CCV_LIB_CODEGEN_CPU_WORKITEMEMITTER_H
 #define CCV_LIB_CODEGEN_CPU_WORKITEMEMITTER_H
 
-#include "ccv/Codegen/Positions.h"
+#include "Positions.h"
 #include "ccv/Codegen/TileEmitter.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 

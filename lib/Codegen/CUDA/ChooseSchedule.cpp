@@ -1,9 +1,10 @@
 //===- ChooseSchedule.cpp - Choose a CUDA schedule ------------------------===//
 
 #include "ccv/Codegen/CUDA/Passes.h"
+#include "ccv/Codegen/CUDA/Schedule.h"
 #include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Dialect/IR/CCVOps.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Config/Targets.h"
 
 namespace ccv {
@@ -16,49 +17,103 @@ using namespace mlir;
 
 /// The widest load or store.
 static constexpr int64_t maxAccessBytes = 16;
-/// What a thread's weights and window may take of its 255 registers.
-static constexpr int64_t maxResidentRegisters = 96;
 static constexpr int64_t maxWindowTaps = 16;
 static constexpr int64_t maxWindowWidth = 32;
+static constexpr int64_t defaultHead = 4;
+
+namespace {
+
+/// The choices that the rest of a schedule follows from.
+struct Shape {
+  int64_t lanes, rows = 8, threads = 128, warps = 8;
+};
+
+} // namespace
+
+static bool fitsWindow(StatefulOp op) {
+  return op.getNumTaps() <= maxWindowTaps &&
+         op.getStateWidth().value_or(maxWindowWidth + 1) <= maxWindowWidth;
+}
+
+static int64_t getDataBytes(StatefulOp op) {
+  return op.getDataType().getIntOrFloatBitWidth() / 8;
+}
+
+static int64_t estimateRegisters(StatefulOp op, Shape shape) {
+  if (!fitsWindow(op))
+    return 64;
+  int64_t width = *op.getStateWidth();
+  int64_t forAddresses = 16 + (4 * width);
+  int64_t history = op.getHistorySize();
+  int64_t samples = std::max(history + shape.rows,
+                             (2 * width) + std::max(width, defaultHead));
+  // The coefficients are f32, and so are the samples that are in use.
+  int64_t widened = op.getNumTaps() + (op.getArray(Operand::Bias) ? 1 : 0) +
+                    (getDataBytes(op) < 4 ? history : 0);
+  return forAddresses +
+         (shape.lanes * ((samples * getDataBytes(op)) + (4 * widened)) / 4);
+}
 
 /// With no limit given, ptxas picks one of its own and spills to meet it. Each
 /// of these is the most that fits some number of blocks on a multiprocessor.
-static int64_t getRegisterLimit(int64_t resident, int architecture) {
-  if (resident <= 44)
-    return architecture < 100 ? 80 : 96;
-  if (resident <= 50 && architecture < 100)
-    return 96;
-  return resident <= 72 ? 128 : 255;
+static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
+  int64_t estimate = estimateRegisters(op, shape);
+  // These are where ptxas was seen to need more.
+  if (op.getDataType().isF16())
+    estimate += 8;
+  if (getDataBytes(op) < 4 && architecture == 100)
+    estimate += 28;
+  for (int64_t limit : {96, 128, 168})
+    if (estimate <= limit)
+      return limit;
+  return 255;
 }
 
-static CUDAScheduleAttr chooseSchedule(StatefulOp op, int architecture) {
-  int64_t bytes = op.getDataType().getIntOrFloatBitWidth() / 8;
-  // One row more would take a 4-tap kernel past 80 registers.
-  int64_t rows = bytes == 4 ? 4 : 3;
-  // A tile reads its weights and the P tokens before it again. At this length
-  // that adds a fifth to the traffic, and hits in the cache.
-  int64_t tokenTile = llvm::alignTo(16, rows);
-  // Decode then takes two sequences a tile, which share their weights.
-  int64_t sequenceCost = (tokenTile / 2) - 1;
+/// Those of an A100, an H100 and a B200.
+static int64_t getMultiprocessors(int architecture) {
+  return architecture == 80 ? 108 : architecture == 90 ? 132 : 148;
+}
 
-  int64_t taps = op.getNumTaps();
-  int64_t width = op.getStateWidth().value_or(maxWindowWidth + 1);
-  bool window = taps <= maxWindowTaps && width <= maxWindowWidth;
-  int64_t lanes = window ? maxAccessBytes / bytes : 1;
-  Value weight = op.getArray(Operand::Weight);
-  int64_t weightBytes =
-      weight ? getElementTypeOrSelf(weight).getIntOrFloatBitWidth() / 8 : 0;
-  int64_t bytesPerLane = (taps * weightBytes) + ((width + rows) * bytes);
-  while (lanes > 1 && lanes * bytesPerLane > 4 * maxResidentRegisters)
-    lanes /= 2;
-  int64_t resident = window ? lanes * bytesPerLane / 4 : 0;
-  // Slots and their flags take a few more.
-  if (op.getForm() == Form::Pooled)
-    resident += 6;
-  return CUDAScheduleAttr::get(op.getContext(), tokenTile, sequenceCost,
-                               /*threads=*/128, rows, lanes,
-                               getRegisterLimit(resident, architecture),
-                               window);
+SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
+                                                     int architecture) {
+  bool window = fitsWindow(op);
+  int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
+  Shape usual{widest};
+  while (usual.lanes > 1 && estimateRegisters(op, usual) > 168)
+    usual.lanes /= 2;
+
+  llvm::SetVector<CUDAScheduleAttr> schedules;
+  auto add = [&](Shape shape) {
+    schedules.insert(CUDAScheduleAttr::get(
+        op.getContext(), shape.threads, shape.rows, shape.lanes,
+        getRegisterLimit(op, shape, architecture), window, defaultHead,
+        shape.warps, getMultiprocessors(architecture), /*token_tile=*/0,
+        /*sequence_cost=*/0));
+  };
+  add(usual);
+  for (int64_t lanes = widest; lanes >= std::max<int64_t>(widest / 4, 1);
+       lanes /= 2)
+    for (int64_t rows : {4, 8, 16})
+      add({lanes, rows});
+  for (int64_t threads : {64, 256})
+    add({usual.lanes, usual.rows, threads});
+  for (int64_t warps : {4, 16})
+    add({usual.lanes, usual.rows, usual.threads, warps});
+  return llvm::to_vector(schedules);
+}
+
+DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
+  int64_t head = schedule.getWindow()
+                     ? std::max(*op.getStateWidth(), schedule.getHead())
+                     : op.getHistorySize();
+  // The first tokens are all in a head, unless they are padding.
+  int64_t firstTiled = op.getForm() == Form::Pooled ? 0 : head;
+  return {schedule.getThreads(),
+          schedule.getLanes(),
+          schedule.getRows(),
+          head,
+          firstTiled,
+          schedule.getWarps()};
 }
 
 namespace {
@@ -79,7 +134,8 @@ struct ChooseCUDASchedulePass
     }
     getOperation()->walk([&](StatefulOp op) {
       if (!op->hasAttr(CCVDialect::scheduleAttrName))
-        op->setAttr(CCVDialect::scheduleAttrName, chooseSchedule(op, number));
+        op->setAttr(CCVDialect::scheduleAttrName,
+                    listCUDASchedules(op, number).front());
     });
   }
 };

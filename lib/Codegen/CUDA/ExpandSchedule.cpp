@@ -1,13 +1,14 @@
 //===- ExpandSchedule.cpp - Expand a CUDA schedule ------------------------===//
 //
-// A block takes a tile of positions by a block of channels, and each of its
-// threads a few of those channels.
+// DeviceGrid.h tells what each row of the grid does. A thread takes a few of
+// its channels.
 //
 //===----------------------------------------------------------------------===//
 
 #include "StatusWord.h"
 #include "ThreadEmitter.h"
 #include "ccv/Codegen/CUDA/Passes.h"
+#include "ccv/Codegen/CUDA/Schedule.h"
 #include "ccv/Contract/DeviceKernel.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -16,6 +17,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace ccv {
 #define GEN_PASS_DEF_EXPANDCUDASCHEDULEPASS
@@ -25,61 +27,155 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-static constexpr int64_t warpSize = 32;
+using gpu::Dimension;
 
 template <typename IdOp>
-static Index getId(LocBuilder &b, gpu::Dimension dimension) {
+static Index getId(LocBuilder &b, Dimension dimension) {
   return Index(b, IdOp::create(b, dimension).getResult());
 }
 
-/// Emits the body of the kernel, for an `op` on the kernel's arguments.
-static void buildKernelBody(LocBuilder &b, StatefulOp op,
-                            CUDAScheduleAttr schedule) {
-  Block *entry = b.getInsertionBlock();
-  KernelOperands operands(b, op, Batch::Trust::Unchecked);
-  Index thread = getId<gpu::ThreadIdOp>(b, gpu::Dimension::x);
-  Index tile = getId<gpu::BlockIdOp>(b, gpu::Dimension::x);
-  Index block = getId<gpu::BlockIdOp>(b, gpu::Dimension::y);
-  block = block + getId<gpu::BlockIdOp>(b, gpu::Dimension::z) * maxGridY;
+namespace {
 
-  // A tile has no more sequences than threads, so these cover them all.
-  buildIf(b, isEqual(b, block, 0), [&] {
-    buildRuleChecks(b, operands, tile * schedule.getThreads() + thread);
-  });
+/// Emits the body of a kernel, for an op on the kernel's arguments.
+class KernelEmitter {
+public:
+  KernelEmitter(LocBuilder &b, StatefulOp op, CUDAScheduleAttr schedule,
+                ValueRange parameters)
+      : b(b), entry(b.getInsertionBlock()), schedule(schedule),
+        geometry(getGeometry(op, schedule)),
+        operands(b, op, Batch::Trust::Unchecked),
+        grid{Index(b, parameters[0]).narrow(), Index(b, parameters[1]),
+             Index(b, parameters[2]).narrow(), Index(b, parameters[3])},
+        blockSize(getId<gpu::BlockDimOp>(b, Dimension::x)),
+        thread(getId<gpu::BlockIdOp>(b, Dimension::x) * blockSize +
+               getId<gpu::ThreadIdOp>(b, Dimension::x)),
+        lane((thread % warpSize).narrow()),
+        warpBegin(roundDown(thread, warpSize) * schedule.getLanes()) {}
 
-  int64_t lanes = schedule.getLanes();
-  Index numChannels = operands.getNumChannels();
-  Index threadInRow = block * schedule.getThreads() + thread;
-  Index warpBegin = roundDown(threadInRow, warpSize) * lanes;
-  Index warpEnd = min(warpBegin + warpSize * lanes, numChannels);
-
-  // Neighbouring threads take neighbouring channels, so accesses still
-  // coalesce.
-  auto emitSingleChannels = [&] {
-    buildFor(b, warpBegin + thread % warpSize, warpEnd, warpSize,
-             [&](Index channel) {
-               ThreadEmitter(b, entry, op, schedule, operands, {channel, 1})
-                   .emit(tile);
-             });
-  };
-  if (lanes == 1) {
-    emitSingleChannels();
-    return;
+  void emit() {
+    Index row = getId<gpu::BlockIdOp>(b, Dimension::y) +
+                getId<gpu::BlockIdOp>(b, Dimension::z) *
+                    getId<gpu::GridDimOp>(b, Dimension::y);
+    Index tile = row - operands.getNumSequences();
+    auto emitWork = [&] {
+      buildIf(b, isLess(b, warpBegin, operands.getNumChannels()), [&] {
+        buildIf(
+            b, isLess(b, tile, 0), [&] { emitSequence(row.narrow()); },
+            [&] { emitTile(tile.narrow()); });
+      });
+    };
+    buildIf(b, isLess(b, tile, grid.numTiles), emitWork, [&] {
+      Index rowSize = getId<gpu::GridDimOp>(b, Dimension::x) * blockSize;
+      buildRuleChecks(b, operands, (tile - grid.numTiles) * rowSize + thread);
+    });
   }
 
-  // Alignment is no part of a specialization, so each warp picks its path.
-  int64_t bytes = lanes * operands.getStorageType().getIntOrFloatBitWidth() / 8;
-  Value isWhole = isEqual(b, warpEnd % lanes, 0);
-  auto emitVector = [&] {
-    Index first = threadInRow * lanes;
-    KernelOperands aligned = operands.assumeAligned(bytes);
-    buildIf(b, isLess(b, first, numChannels), [&] {
-      ThreadEmitter(b, entry, op, schedule, aligned, {first, lanes}).emit(tile);
+private:
+  using EmitFn = function_ref<void(ThreadEmitter)>;
+
+  void emitSequence(Index index) {
+    auto emit = [&](ThreadEmitter emitter) {
+      emitter.emitSequence(index, grid.meanLength);
+    };
+    choosePath([&] { buildIf(b, hasVector(), [&] { onVector(emit); }); },
+               [&] { onEachChannel(emit); });
+  }
+
+  void emitTile(Index index) {
+    if (!operands.getOp().hasOutput())
+      return;
+    Index begin = index * grid.tileLength + geometry.firstTiledToken;
+    Tile tile{begin,
+              min(grid.tileLength, operands.getNumTokens().narrow() - begin)};
+    auto findWork = [&] {
+      return findTileWork(b, operands, tile, lane, geometry.headLength,
+                          grid.sequencesPerToken);
+    };
+    // A thread with no channels must still vote, so it only stores nothing.
+    auto findOwnWork = [&] {
+      TileWork work = findWork();
+      Value none = arith::ConstantIntOp::create(b, 0, 32);
+      for (Value *mask : {&work.computed, &work.zeroed})
+        if (!isZeroInteger(*mask))
+          *mask = arith::SelectOp::create(b, hasVector(), *mask, none);
+      return work;
+    };
+    auto emitVector = [&] {
+      // Among short sequences most tiles have no work, and should load nothing.
+      Value isLong = isLess(b, geometry.headLength, grid.meanLength);
+      Index hasWork = selectLazily(
+          b, negate(b, isLong),
+          [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);
+      buildIf(b, isEqual(b, hasWork, 1), [&] {
+        onVector([&](ThreadEmitter emitter) {
+          emitter.emitTile(tile, findOwnWork);
+        });
+      });
+    };
+    choosePath(emitVector, [&] {
+      TileWork work = findWork();
+      buildIf(b, work.hasAny(b), [&] {
+        onEachChannel([&](ThreadEmitter emitter) {
+          emitter.emitTile(tile, [&] { return work; });
+        });
+      });
     });
-  };
-  buildIf(b, arith::AndIOp::create(b, isWhole, operands.buildIsAligned(bytes)),
-          emitVector, emitSingleChannels);
-}
+  }
+
+  /// Alignment is no part of a specialization, so each warp picks its path.
+  void choosePath(function_ref<void()> vectors, function_ref<void()> channels) {
+    if (schedule.getLanes() == 1) {
+      channels();
+      return;
+    }
+    Value isWhole = isEqual(b, getWarpEnd() % schedule.getLanes(), 0);
+    Value isAligned = operands.buildIsAligned(getVectorBytes());
+    buildIf(b, arith::AndIOp::create(b, isWhole, isAligned), vectors, channels);
+  }
+
+  Value hasVector() {
+    return isLess(b, thread * schedule.getLanes(), operands.getNumChannels());
+  }
+
+  /// A thread that has no vector gets the first of its warp.
+  void onVector(EmitFn emit) {
+    Index first =
+        select(b, hasVector(), thread * schedule.getLanes(), warpBegin);
+    KernelOperands aligned = operands.assumeAligned(getVectorBytes());
+    emit({b, entry, schedule, aligned, {first, schedule.getLanes()}});
+  }
+
+  /// Neighbouring threads take neighbouring channels, so accesses coalesce.
+  void onEachChannel(EmitFn emit) {
+    buildFor(b, warpBegin + lane, getWarpEnd(), warpSize, [&](Index channel) {
+      emit({b, entry, schedule, operands, {channel, 1}});
+    });
+  }
+
+  Index getWarpEnd() {
+    return min(warpBegin + warpSize * schedule.getLanes(),
+               operands.getNumChannels());
+  }
+
+  int64_t getVectorBytes() {
+    return schedule.getLanes() *
+           operands.getStorageType().getIntOrFloatBitWidth() / 8;
+  }
+
+  LocBuilder &b;
+  Block *entry;
+  CUDAScheduleAttr schedule;
+  DeviceGeometry geometry;
+  KernelOperands operands;
+  GridParameters<Index> grid;
+  Index blockSize;
+  /// Its number in its row of the grid, and in its warp.
+  Index thread, lane;
+  /// The warp's first channel.
+  Index warpBegin;
+};
+
+} // namespace
 
 static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule,
                                    ModuleOp parent) {
@@ -91,19 +187,23 @@ static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule,
 
   b.setInsertionPointToStart(module.getBody());
   buildStatusWord(b);
-  auto kernel = gpu::GPUFuncOp::create(
-      b, deviceKernelName, b.getFunctionType(op->getOperandTypes(), {}));
+  SmallVector<Type> types(op->getOperandTypes());
+  types.append(GridParameters<Index>::count, b.getIndexType());
+  auto kernel =
+      gpu::GPUFuncOp::create(b, deviceKernelName, b.getFunctionType(types, {}));
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   kernel->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
   kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
                   b.getI32IntegerAttr(schedule.getRegisters()));
-  kernel.setKnownBlockSize(
-      ArrayRef<int32_t>{static_cast<int32_t>(schedule.getThreads()), 1, 1});
+  kernel->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
+                  b.getDenseI32ArrayAttr(schedule.getThreads()));
 
   b.setInsertionPointToStart(&kernel.front());
   auto inner = cast<StatefulOp>(b.clone(*op));
-  inner->setOperands(kernel.getArguments());
-  buildKernelBody(b, inner, schedule);
+  ValueRange arguments = kernel.getArguments();
+  inner->setOperands(arguments.take_front(op->getNumOperands()));
+  KernelEmitter(b, inner, schedule, arguments.drop_front(op->getNumOperands()))
+      .emit();
   inner.erase();
   gpu::ReturnOp::create(b);
   return kernel;
@@ -124,18 +224,18 @@ static LogicalResult expand(StatefulOp op) {
 
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Unchecked);
-  // A grid cannot be empty, and an empty batch has its offsets checked too.
-  Index numTiles = max(getPositions(schedule).countTiles(batch), 1);
-  Index numBlocks = ceilDiv(batch.getNumChannels(),
-                            schedule.getThreads() * schedule.getLanes());
-  gpu::KernelDim3 grid{numTiles.getValue(b),
-                       min(numBlocks, maxGridY).getValue(b),
-                       ceilDiv(numBlocks, maxGridY).getValue(b)};
+  auto [blocks, threads, parameters] = planGrid<Index>(
+      getGeometry(op, schedule), schedule.getMultiprocessors(),
+      batch.getNumTokens(), batch.getNumSequences(), batch.getNumChannels());
+  SmallVector<Value> arguments(op->getOperands());
+  for (Index parameter : parameters.list())
+    arguments.push_back(parameter.getValue(b));
   Value one = Index(1).getValue(b);
-  gpu::KernelDim3 block{Index(schedule.getThreads()).getValue(b), one, one};
+  gpu::KernelDim3 grid{blocks[0].getValue(b), blocks[1].getValue(b),
+                       blocks[2].getValue(b)};
+  gpu::KernelDim3 block{threads.getValue(b), one, one};
   gpu::LaunchFuncOp::create(b, kernel, grid, block,
-                            /*dynamicSharedMemorySize=*/nullptr,
-                            op->getOperands());
+                            /*dynamicSharedMemorySize=*/nullptr, arguments);
   op.erase();
   return success();
 }

@@ -24,18 +24,31 @@ void ccv::buildStatusWord(LocBuilder &b) {
       /*constant=*/false, /*alignment=*/nullptr);
 }
 
+/// Sets the bits of the rules that `check` finds broken. One branch serves them
+/// all, so that their loads are in flight together.
+static void report(LocBuilder &b, function_ref<void(RequireFn)> check) {
+  Value none = arith::ConstantIntOp::create(b, 0, 32);
+  Value bits = none;
+  check([&](Rule rule, Value holds) {
+    Value bit = arith::ConstantIntOp::create(b, getStatusBit(rule), 32);
+    bits = b.createOrFold<arith::OrIOp>(
+        bits, b.createOrFold<arith::SelectOp>(holds, none, bit));
+  });
+  buildIf(b, negate(b, isEqual(b, Index::wrap(b, bits), 0)), [&] {
+    Value word =
+        memref::GetGlobalOp::create(b, getStatusType(b), deviceStatusName);
+    memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::ori, bits, word,
+                                ValueRange());
+  });
+}
+
 void ccv::buildRuleChecks(LocBuilder &b, const Batch &batch, Index index) {
-  auto require = [&](Rule rule, Value holds) {
-    buildIf(b, negate(b, holds), [&] {
-      Value bit = arith::ConstantIntOp::create(b, getStatusBit(rule), 32);
-      Value word =
-          memref::GetGlobalOp::create(b, getStatusType(b), deviceStatusName);
-      memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::ori, bit, word,
-                                  ValueRange());
+  buildIf(b, isEqual(b, index, 0), [&] {
+    report(b, [&](RequireFn require) { buildBatchChecks(b, batch, require); });
+  });
+  buildIf(b, isLess(b, index, batch.getNumSequences()), [&] {
+    report(b, [&](RequireFn require) {
+      buildSequenceChecks(b, batch, index, require);
     });
-  };
-  buildIf(b, isEqual(b, index, 0),
-          [&] { buildBatchChecks(b, batch, require); });
-  buildIf(b, isLess(b, index, batch.getNumSequences()),
-          [&] { buildSequenceChecks(b, batch, index, require); });
+  });
 }

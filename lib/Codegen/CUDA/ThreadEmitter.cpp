@@ -2,172 +2,207 @@
 
 #include "ThreadEmitter.h"
 
+#include "ccv/Codegen/CUDA/Schedule.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace ccv;
 using namespace mlir;
 
-ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry, StatefulOp op,
+ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry,
                              CUDAScheduleAttr schedule,
                              const KernelOperands &operands, Span channels)
-    : b(b), op(op), schedule(schedule), operands(operands), channels(channels),
-      lanes(*channels.size.getConstant()), history(op.getHistorySize()),
+    : b(b), op(operands.getOp()), schedule(schedule), operands(operands),
+      channels(channels), headLength(getGeometry(op, schedule).headLength),
       arithmetic(op, /*unrollTaps=*/schedule.getWindow(), /*fma=*/true,
                  SiLUForm::Approximate),
-      tiles(b, entry, operands, arithmetic) {
-  if (!schedule.getWindow())
-    return;
-  // Every index into the window is a constant, so all of it is registers.
-  width = *op.getStateWidth();
-  window = tiles.allocate({width + schedule.getRows(), lanes},
-                          operands.getStorageType());
+      tiles(b, entry, operands, arithmetic) {}
+
+//===----------------------------------------------------------------------===//
+// Sequences
+//===----------------------------------------------------------------------===//
+
+void ThreadEmitter::emitSequence(Index index, Index meanLength) {
+  if (schedule.getWindow())
+    emitSequenceInWindow(index, meanLength);
+  else
+    emitSequenceInMemory(index);
 }
 
-void ThreadEmitter::emit(Index tile) {
-  getPositions(schedule).forEachShare(
-      b, operands, tile,
-      [&](const SequenceShare &share) {
-        window ? emitInWindow(share) : emitInMemory(share);
-      },
-      [&](const SequenceShare &share) { emitPadding(share); });
-}
+void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
+  int64_t width = *op.getStateWidth();
+  Window window(b, operands, tiles, arithmetic, channels, width, headLength);
+  Value newState;
+  if (width > 0)
+    newState = tiles.allocate({width, *channels.size.getConstant()},
+                              operands.getStorageType());
+  int64_t longest = INT64_MAX;
+  if (!op.hasOutput())
+    longest = operands.getCapacity().getConstant().value_or(longest);
+  auto loadTokens = [&](Sequence from) {
+    from.start = from.start.widen();
+    window.load(from, 0, std::min(headLength, longest));
+    if (newState && headLength < longest)
+      buildIf(b, isLess(b, headLength, from.length), [&] {
+        Span last(from.length - width, width);
+        buildCopy(b, operands.getInput(from, last, channels), newState);
+      });
+  };
 
-void ThreadEmitter::emitInWindow(const SequenceShare &share) {
-  const Sequence &sequence = share.sequence;
-  int64_t rows = schedule.getRows();
-  // The owner takes the head, even past its tile. A whole pass costs it little
-  // more, and keeps a short sequence in one piece.
-  int64_t head = std::max(width, rows);
-  Index begin = select(b, share.isOwner, 0, max(share.begin, head));
-  Index end = select(b, share.isOwner,
-                     max(share.end, min(sequence.length, head)), share.end);
-  Span state(0, width);
-
-  Value hasWork =
-      b.createOrFold<arith::OrIOp>(share.isOwner, isLess(b, begin, end));
-  buildIf(b, hasWork, [&] {
-    if (width > 0)
-      buildIf(
-          b, share.isOwner,
-          [&] {
-            tiles.loadOldState(sequence, state, channels, getWindow(state));
-          },
-          [&] {
-            loadTokens(sequence, begin - history, history, width - history);
-          });
-
-    Index split = begin + roundDown(end - begin, rows);
-    buildFor(b, begin, split, rows,
-             [&](Index token) { emitPass(sequence, token, rows); });
-    if (rows > 1)
-      buildFor(b, split, end, 1,
-               [&](Index token) { emitPass(sequence, token, 1); });
-
-    buildIf(b, share.isOwner, [&] {
-      if (width > 0)
-        buildIf(b, sequence.writesState, [&] {
-          buildIf(b, isLess(b, end, sequence.length), [&] {
-            loadTokens(sequence, sequence.length - width, width, 0);
-          });
-          Value from = getWindow(state);
-          buildCopy(b, from, operands.getNewState(sequence, state, channels));
-        });
-      emitCapture(sequence);
-    });
-  });
-}
-
-/// Issues all the loads first, so that they are in flight together.
-void ThreadEmitter::emitPass(const Sequence &sequence, Index first,
-                             int64_t count) {
-  loadTokens(sequence, first, count, width);
+  // These rows exist whatever the offsets are, and are the right ones if all
+  // sequences have one length.
+  Sequence guess{index, index * meanLength, meanLength};
   if (op.hasOutput())
-    emitOutputs(sequence, first, count);
-  for (int64_t row : llvm::seq(width)) {
-    Value from = getWindow({row + count, 1});
-    buildCopy(b, from, getWindow({row, 1}));
-  }
+    loadTokens(guess);
+  Sequence sequence = operands.loadSequence(index);
+  window.loadCoefficients();
+  pinLoads(b, window.get(0, 1));
+  Value isMisguessed = getBool(b, !op.hasOutput());
+  if (op.getArray(Operand::Offsets))
+    isMisguessed = negate(
+        b, arith::AndIOp::create(b, isEqual(b, sequence.start, guess.start),
+                                 isEqual(b, sequence.length, guess.length)));
+
+  buildIf(b, negate(b, sequence.isPadding), [&] {
+    Span state(0, width);
+    if (newState) {
+      Value past = window.get(-width, width);
+      tiles.loadOldState(sequence, state, channels, past);
+      pinLoads(b, past);
+    }
+    buildIf(b, isMisguessed, [&] { loadTokens(sequence); });
+    pinLoads(b, window.get(0, headLength));
+    if (newState)
+      pinLoads(b, newState);
+    emitHead(window, sequence, 0, newState);
+    if (newState)
+      buildIf(b, sequence.writesState, [&] {
+        buildCopy(b, newState, operands.getNewState(sequence, state, channels));
+      });
+  });
+  emitCapture(sequence);
 }
 
-void ThreadEmitter::emitOutputs(const Sequence &sequence, Index first,
-                                int64_t count) {
-  // The coefficients come from the cache on each pass. Outside the loop, LLVM
-  // would widen them all to f32, and they would take twice the registers.
-  Value weights = stage(operands.getWeights({0, arithmetic.taps}, channels));
-  Value bias =
-      op.getArray(Operand::Bias) ? stage(operands.getBias(channels)) : Value();
-  Value results = tiles.allocate({count, lanes}, operands.getStorageType());
-
-  // One register's channels at a time, so that few values are ever widened.
-  int64_t perWord = std::min<int64_t>(
-      lanes, 32 / operands.getStorageType().getIntOrFloatBitWidth());
-  for (int64_t lane = 0; lane < lanes; lane += perWord) {
-    Span word(lane, perWord);
-    auto getWeights = [&](Index tap) {
-      return getSlice(b, weights, {tap, word});
-    };
-    auto getSamples = [&](Index tap) {
-      return getSlice(
-          b, window,
-          {{tap * op.getDilation() + (width - history), count}, word});
-    };
-    Value wordBias = bias ? getSlice(b, bias, word) : Value();
-    buildConvTile(b, arithmetic,
-                  {TapRun{arithmetic.taps, getSamples}, getWeights, wordBias,
-                   /*getScratch=*/nullptr,
-                   getSlice(b, results, {{0, count}, word})});
-  }
-  buildCopy(b, results, operands.getOutput(sequence, {first, count}, channels));
-}
-
-void ThreadEmitter::loadTokens(const Sequence &sequence, Index first,
-                               int64_t count, int64_t row) {
-  if (count == 0)
-    return;
-  Value from = operands.getInput(sequence, {first, count}, channels);
-  buildCopy(b, from, getWindow({row, count}));
-}
-
-Value ThreadEmitter::stage(Value tile) {
-  auto type = cast<MemRefType>(tile.getType());
-  return buildCopy(b, tile,
-                   tiles.allocate(type.getShape(), type.getElementType()));
-}
-
-Value ThreadEmitter::getWindow(Span rows) {
-  return getSlice(b, window, {rows, {0, lanes}});
+/// Emits the head from `token` on. A sequence that ends within it takes its new
+/// state from the window.
+void ThreadEmitter::emitHead(Window &window, const Sequence &sequence,
+                             int64_t token, Value newState) {
+  auto keepState = [&] {
+    if (int64_t width = *op.getStateWidth())
+      buildCopy(b, window.get(token - width, width), newState);
+  };
+  buildIf(b, isEqual(b, sequence.length, token), keepState, [&] {
+    if (token == headLength)
+      return;
+    if (op.hasOutput())
+      window.emitOutput(sequence, token, getBool(b, true));
+    emitHead(window, sequence, token + 1, newState);
+  });
 }
 
 /// For more taps or a wider state than registers hold: each tap reads memory.
-void ThreadEmitter::emitInMemory(const SequenceShare &share) {
+void ThreadEmitter::emitSequenceInMemory(Index index) {
+  Sequence sequence = operands.loadSequence(index);
   auto weights = [&](Index tap) { return operands.getWeights(tap, channels); };
-  ChannelTile tile{channels, weights, operands.getBias(channels)};
-  buildIf(b, share.isOwner, [&] {
-    if (operands.hasState())
-      tiles.emitHeadInMemory(share.sequence, tile);
-    emitCapture(share.sequence);
-  });
-  if (op.hasOutput())
-    buildFor(b, max(share.begin, history), share.end, 1, [&](Index token) {
-      tiles.emitBody(share.sequence, {token, 1}, tile);
+  if (operands.hasState())
+    buildIf(b, negate(b, sequence.isPadding), [&] {
+      tiles.emitHeadInMemory(sequence,
+                             {channels, weights, operands.getBias(channels)});
     });
+  emitCapture(sequence);
 }
 
-void ThreadEmitter::emitPadding(const SequenceShare &share) {
-  buildIf(b, share.isOwner,
-          [&] { emitCapture(share.sequence, /*isPadding=*/true); });
-  if (op.hasOutput())
-    buildFor(b, share.begin, share.end, 1, [&](Index token) {
-      buildZeroFill(b,
-                    operands.getOutput(share.sequence, {token, 1}, channels));
-    });
-}
-
-void ThreadEmitter::emitCapture(const Sequence &sequence, bool isPadding) {
+void ThreadEmitter::emitCapture(const Sequence &sequence) {
   if (!op.capturesTokens())
     return;
-  Index count = isPadding ? 0 : operands.loadCaptureCount(sequence);
-  buildFor(b, 0, operands.getCapacity(), 1, [&](Index token) {
-    tiles.emitCapture(sequence, token, count, channels);
+  Index count =
+      select(b, sequence.isPadding, 0, operands.loadCaptureCount(sequence));
+  // Through scratch, so that no load has to wait for a store.
+  int64_t capacity = *operands.getCapacity().getConstant();
+  int64_t lanes = *channels.size.getConstant();
+  Value rows = tiles.allocate({capacity, lanes}, operands.getStorageType());
+  buildZeroFill(b, rows);
+  for (int64_t token : llvm::seq(capacity))
+    buildIf(b, isLess(b, token, count), [&] {
+      Value from = operands.getInput(sequence, {token, 1}, channels);
+      buildCopy(b, from, getSlice(b, rows, {{token, 1}, {0, lanes}}));
+    });
+  buildCopy(b, rows, operands.getCaptured(sequence, {0, capacity}, channels));
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles
+//===----------------------------------------------------------------------===//
+
+void ThreadEmitter::emitTile(Tile tile, function_ref<TileWork()> findWork) {
+  TileWork work =
+      schedule.getWindow() ? emitTileInWindow(tile, findWork) : findWork();
+  auto weights = [&](Index tap) { return operands.getWeights(tap, channels); };
+  if (!schedule.getWindow())
+    forEachRow(tile, work.computed, [&](const Sequence &rows, Span row) {
+      tiles.emitBody(rows, row,
+                     {channels, weights, operands.getBias(channels)});
+    });
+  forEachRow(tile, work.zeroed, [&](const Sequence &rows, Span row) {
+    buildZeroFill(b, operands.getOutput(rows, row, channels));
+  });
+}
+
+TileWork ThreadEmitter::emitTileInWindow(Tile tile,
+                                         function_ref<TileWork()> findWork) {
+  int64_t history = op.getHistorySize();
+  KernelOperands fromTile =
+      operands.cutTo({tile.begin - history, history + schedule.getRows()});
+  Window window(b, fromTile, tiles, arithmetic, channels, history,
+                schedule.getRows());
+  Sequence rows{/*index=*/0, /*start=*/history, tile.length};
+  // Only a pool's tiles start so early that they lack some of their history.
+  for (int64_t row : llvm::seq<int64_t>(-history, 1)) {
+    Value exists = op.getForm() == Form::Pooled && row < 0
+                       ? isAtMost(b, -row, tile.begin)
+                       : getBool(b, true);
+    buildIf(b, exists, [&] {
+      Value from = fromTile.getInput(rows, {row, 1}, channels);
+      buildCopy(b, from, window.get(row, 1));
+    });
+  }
+  // A prefill's tiles are nearly all whole, and then need no test for each row.
+  auto emitWholeOr = [&](Value isWhole, function_ref<void()> whole,
+                         function_ref<void()> partial) {
+    bool isVector = channels.size.getConstant() != 1;
+    buildIf(b, isVector ? isWhole : getBool(b, false), whole, partial);
+  };
+  int64_t length = schedule.getRows();
+  emitWholeOr(
+      isEqual(b, tile.length, length),
+      [&] { window.load({rows.index, rows.start, length}, 1, length); },
+      [&] { window.load(rows, 1, length); });
+  window.loadCoefficients();
+  pinLoads(b, window.get(-history, history + schedule.getRows()));
+  TileWork work = findWork();
+  emitWholeOr(
+      isEqual(b, Index::wrap(b, work.computed), (1 << length) - 1),
+      [&, own = window]() mutable {
+        for (int64_t row : llvm::seq(length))
+          own.emitOutput(rows, row, getBool(b, true));
+      },
+      [&] { emitRows(window, rows, 0, work.computed); });
+  return work;
+}
+
+void ThreadEmitter::emitRows(Window &window, const Sequence &rows, int64_t row,
+                             Value mask) {
+  window.emitOutput(rows, row, hasRow(b, mask, row));
+  if (row + 1 < schedule.getRows())
+    buildIf(b, isLess(b, row + 1, rows.length),
+            [&] { emitRows(window, rows, row + 1, mask); });
+}
+
+void ThreadEmitter::forEachRow(
+    Tile tile, Value mask, function_ref<void(const Sequence &, Span)> emit) {
+  buildIf(b, negate(b, isEqual(b, Index::wrap(b, mask), 0)), [&] {
+    buildFor(b, 0, tile.length, 1, [&](Index row) {
+      buildIf(b, hasRow(b, mask, row),
+              [&] { emit({/*index=*/0, tile.begin, tile.length}, {row, 1}); });
+    });
   });
 }

@@ -3,54 +3,48 @@
 #ifndef CCV_LIB_CODEGEN_CUDA_THREADEMITTER_H
 #define CCV_LIB_CODEGEN_CUDA_THREADEMITTER_H
 
-#include "ccv/Codegen/Positions.h"
-#include "ccv/Codegen/TileEmitter.h"
+#include "Tile.h"
+#include "Window.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 
 namespace ccv {
 
-inline Positions getPositions(CUDAScheduleAttr schedule) {
-  return {schedule.getTokenTile(), schedule.getSequenceCost(),
-          /*isNarrow=*/true};
-}
-
-/// Emits the work on a few channels over one tile of positions. It needs no
-/// shared memory and no barrier.
+/// Emits the work on a few channels, in one row of the grid. A trip to memory
+/// takes longer than all of a thread's arithmetic, so each kind of row issues
+/// every load that it can before it waits for any.
 class ThreadEmitter {
 public:
   /// Scratch is allocated in `entry`. `channels` is of constant size.
-  ThreadEmitter(LocBuilder &b, mlir::Block *entry, StatefulOp op,
-                CUDAScheduleAttr schedule, const KernelOperands &operands,
-                Span channels);
+  ThreadEmitter(LocBuilder &b, mlir::Block *entry, CUDAScheduleAttr schedule,
+                const KernelOperands &operands, Span channels);
 
-  void emit(Index tile);
+  /// Emits the head, the new state and the capture of a sequence.
+  void emitSequence(Index index, Index meanLength);
+
+  /// Calls `findWork` once, outside any branch.
+  void emitTile(Tile tile, llvm::function_ref<TileWork()> findWork);
 
 private:
-  void emitInWindow(const SequenceShare &share);
-  void emitInMemory(const SequenceShare &share);
-  void emitPadding(const SequenceShare &share);
+  void emitSequenceInWindow(Index index, Index meanLength);
+  void emitHead(Window &window, const Sequence &sequence, int64_t token,
+                mlir::Value newState);
+  void emitSequenceInMemory(Index index);
+  void emitCapture(const Sequence &sequence);
 
-  void emitOutputs(const Sequence &sequence, Index first, int64_t count);
-  void emitPass(const Sequence &sequence, Index first, int64_t count);
-  /// Returns a copy of `tile` in registers.
-  mlir::Value stage(mlir::Value tile);
-  void loadTokens(const Sequence &sequence, Index first, int64_t count,
-                  int64_t row);
-  void emitCapture(const Sequence &sequence, bool isPadding = false);
-  mlir::Value getWindow(Span rows);
+  TileWork emitTileInWindow(Tile tile, llvm::function_ref<TileWork()> findWork);
+  void emitRows(Window &window, const Sequence &rows, int64_t row,
+                mlir::Value mask);
+  void forEachRow(Tile tile, mlir::Value mask,
+                  llvm::function_ref<void(const Sequence &, Span)> emit);
 
   LocBuilder &b;
   StatefulOp op;
   CUDAScheduleAttr schedule;
   const KernelOperands &operands;
   Span channels;
-  int64_t lanes, history;
-  /// W, if there is a window.
-  int64_t width = 0;
+  int64_t headLength;
   Arithmetic arithmetic;
   TileEmitter tiles;
-  /// The last W samples, and then the tokens in hand.
-  mlir::Value window;
 };
 
 } // namespace ccv

@@ -99,7 +99,10 @@ private:
         b, mul(s, constant(-llvm::numbers::log2ef)), approximate);
     Value sigmoid = arith::DivFOp::create(b, one, add(exp, one), approximate);
     // The reciprocal of 1 may be an ulp too large, and overflow the product.
-    return mul(s, arith::MinNumFOp::create(b, sigmoid, one));
+    // Such a sum is too large for 16 bits in any case.
+    if (arithmetic.dataType.isF32())
+      sigmoid = arith::MinNumFOp::create(b, sigmoid, one);
+    return mul(s, sigmoid);
   }
 
   Value expSiLU(Value s) {

@@ -63,17 +63,18 @@ LogicalResult CPUScheduleAttr::verify(EmitErrorFn emitError, int64_t tokenTile,
                        {"channel_block", channelBlock, 1 << 14, lanes}});
 }
 
-LogicalResult CUDAScheduleAttr::verify(EmitErrorFn emitError, int64_t tokenTile,
-                                       int64_t sequenceCost, int64_t threads,
-                                       int64_t rows, int64_t lanes,
-                                       int64_t registers, bool window) {
+LogicalResult
+CUDAScheduleAttr::verify(EmitErrorFn emitError, int64_t threads, int64_t rows,
+                         int64_t lanes, int64_t registers, bool window,
+                         int64_t head, int64_t warps, int64_t multiprocessors,
+                         int64_t tokenTile, int64_t sequenceCost) {
   if (!llvm::isPowerOf2_64(lanes))
     return emitError() << "lanes: expected a power of two, found " << lanes;
-  // The threads of a block check the sequences of its tile, one each.
   return verifyFields(emitError, {{"threads", threads, 1024, 32},
-                                  {"token_tile", tokenTile, threads},
-                                  {"sequence_cost", sequenceCost, tokenTile},
                                   {"rows", rows, 16},
                                   {"lanes", lanes, 8},
-                                  {"registers", registers, 255}});
+                                  {"registers", registers, 255},
+                                  {"head", head, 16},
+                                  {"warps", warps, 1024},
+                                  {"multiprocessors", multiprocessors, 1024}});
 }

@@ -137,6 +137,22 @@ Index select(LocBuilder &b, Value condition, Index ifTrue, Index ifFalse) {
       b, b.createOrFold<arith::SelectOp>(condition, values[0], values[1]));
 }
 
+Index selectLazily(LocBuilder &b, Value condition, function_ref<Index()> ifTrue,
+                   Index ifFalse) {
+  auto branch = scf::IfOp::create(b, b.getI32Type(), condition,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  auto yield = [&](Index result) {
+    scf::YieldOp::create(b, b.createOrFold<arith::IndexCastOp>(
+                                b.getI32Type(), result.getValue(b)));
+  };
+  yield(ifTrue());
+  b.setInsertionPointToStart(branch.elseBlock());
+  yield(ifFalse);
+  return Index::wrap(b, branch.getResult(0));
+}
+
 void buildFor(LocBuilder &b, Index begin, Index end, Index step,
               function_ref<void(Index)> body) {
   buildFor(b, begin, end, step, {}, body);

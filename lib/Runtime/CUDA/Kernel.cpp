@@ -25,9 +25,13 @@ static Status loadModule(const char *code, Module &module) {
 
 Status Kernel::load(const char *code, const Geometry &geometry) {
   this->geometry = geometry;
+  const Driver &driver = getDriver();
+  int device = 0;
+  CCV_TRY(driver.cuCtxGetDevice(&device));
+  CCV_TRY(driver.cuDeviceGetAttribute(&multiprocessors,
+                                      Attribute::MultiprocessorCount, device));
   CCV_TRY(loadModule(code, module));
 
-  const Driver &driver = getDriver();
   Status status =
       driver.cuModuleGetFunction(&function, module, deviceKernelName);
   if (!status.failed())
@@ -44,27 +48,41 @@ static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
   return (lhs + rhs - 1) / rhs;
 }
 
+static DeviceGrid<int64_t> plan(const Geometry &geometry, int multiprocessors,
+                                const Call &call) {
+  if (const auto *current = std::get_if<DeviceGeometry>(&geometry))
+    return planGrid<int64_t>(*current, multiprocessors, call.getNumTokens(),
+                             call.getNumSequences(), call.getNumChannels());
+  const auto &old = std::get<GeometryV1>(geometry);
+  int64_t positions =
+      call.getNumTokens() + (call.getNumSequences() * old.positionsPerSequence);
+  int64_t blocks = ceilDiv(call.getNumChannels(),
+                           old.threadsPerBlock * old.channelsPerThread);
+  return {{std::max<int64_t>(ceilDiv(positions, old.positionsPerTile), 1),
+           std::min(blocks, maxGridRows), ceilDiv(blocks, maxGridRows)},
+          old.threadsPerBlock};
+}
+
 Status Kernel::launch(const Call &call, Stream stream) const {
-  int64_t positions = call.getNumTokens() +
-                      (call.getNumSequences() * geometry.positionsPerSequence);
-  int64_t tiles =
-      std::max<int64_t>(ceilDiv(positions, geometry.positionsPerTile), 1);
-  int64_t blocks =
-      ceilDiv(call.getNumChannels(),
-              geometry.threadsPerBlock * geometry.channelsPerThread);
-  if (tiles > INT32_MAX || blocks > maxGridY * maxGridY)
+  DeviceGrid<int64_t> grid = plan(geometry, multiprocessors, call);
+  auto [x, y, z] = grid.blocks;
+  if (x > INT32_MAX || z > maxGridRows)
     return violation("limit", "input", "a size that fits one grid",
-                     std::to_string(tiles) + " by " + std::to_string(blocks) +
+                     std::to_string(x) + " by " + std::to_string(y * z) +
                          " blocks");
 
+  // The driver reads only as many of these as the kernel takes.
   KernelArguments arguments(call);
-  std::array<void *, KernelArguments::maxWords> parameters;
-  for (size_t i = 0; i < arguments.size(); ++i)
-    parameters[i] = arguments.data() + i;
-  return getDriver().cuLaunchKernel(
-      function, tiles, std::min(blocks, maxGridY), ceilDiv(blocks, maxGridY),
-      geometry.threadsPerBlock, 1, 1, /*sharedBytes=*/0, stream,
-      parameters.data(), nullptr);
+  std::array scalars = grid.parameters.list();
+  std::array<void *, KernelArguments::maxWords + scalars.size()> parameters;
+  size_t count = 0;
+  for (; count < arguments.size(); ++count)
+    parameters[count] = arguments.data() + count;
+  for (int64_t &scalar : scalars)
+    parameters[count++] = &scalar;
+  return getDriver().cuLaunchKernel(function, x, y, z, grid.threadsPerBlock, 1,
+                                    1, /*sharedBytes=*/0, stream,
+                                    parameters.data(), nullptr);
 }
 
 Status Kernel::takeStatusWord(uint32_t &word) const {

@@ -37,16 +37,17 @@ public:
             CUDAEngine::create(getDevice().getContext(), std::move(options)))),
         order(order) {}
 
-  /// The simulator and compute-sanitizer know an allocation's exact bounds.
+  /// The simulator and compute-sanitizer know an allocation's exact bounds. It
+  /// is pinned host memory, since too much managed memory can hang a GPU.
   std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
-    constexpr unsigned attachGlobal = 1;
     size_t total = std::max<size_t>(bytes, 1);
     if (!guardInFront)
       total = llvm::alignTo(total, 256);
-    auto memory = std::make_shared<DeviceMemory>();
-    orExit(toError(cuda::getDriver().cuMemAllocManaged(&memory->handle, total,
-                                                       attachGlobal)));
-    return {memory, reinterpret_cast<char *>(memory->handle) +
+    auto memory =
+        std::make_shared<Owned<void *, &cuda::Driver::cuMemFreeHost>>();
+    orExit(toError(
+        cuda::getDriver().cuMemHostAlloc(&memory->handle, total, /*flags=*/0)));
+    return {memory, static_cast<char *>(memory->handle) +
                         (guardInFront ? 0 : total - bytes)};
   }
 

@@ -34,17 +34,20 @@ def ExpandCUDASchedulePass
   let summary = "Expand each op to a GPU kernel of linalg tiles";
   let description = [{
     Replaces each op, which must be on memrefs and have a schedule, with one
-    `gpu.launch_func`. The kernel takes the op's operands in order, is marked
-    `ccv.kernel`, and has a `gpu.module` and a status word of its own.
+    `gpu.launch_func`. The kernel takes the op's operands in order, and then a
+    few numbers that describe its grid. It is marked `ccv.kernel`, and has a
+    `gpu.module` and a status word of its own.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::gpu::GPUDialect",
     "::mlir::linalg::LinalgDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
     "::mlir::NVVM::NVVMDialect",
     "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect",
   ];
 }
 
@@ -60,6 +63,13 @@ def LowerApproximateMathPass : Pass<"ccv-cuda-lower-approximate-math"> {
   ];
 }
 
-
+def WidenBF16Pass : Pass<"ccv-cuda-widen-bf16"> {
+  let summary = "Widen bf16 by interleaving it with zeros";
+  let description = [{
+    That is one `prmt` for each element, from either half of a word. A `cvt` from
+    the upper half takes two instructions.
+  }];
+  let dependentDialects = ["::mlir::vector::VectorDialect"];
+}
 
 #endif // CCV_CODEGEN_CUDA_PASSES_TD

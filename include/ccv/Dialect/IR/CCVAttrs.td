@@ -35,17 +35,26 @@ def CCV_CUDAScheduleAttr : AttrDef<CCV_Dialect, "CUDASchedule"> {
   let summary = "How one op is laid out on a GPU";
   let description = [{
     The counterpart of `#ccv.cpu_schedule`, from `ccv-cuda-choose-schedule`. No
-    field changes the bits of a result.
+    field changes the bits of a result. `threads` and `rows` are upper bounds,
+    within which each launch picks what fits its sizes.
   }];
 
   let parameters = (ins
-    AttrParameter<"int64_t", "tokens in a block">:$token_tile,
-    AttrParameter<"int64_t", "tokens that a state counts as">:$sequence_cost,
     AttrParameter<"int64_t", "threads in a block">:$threads,
-    AttrParameter<"int64_t", "tokens that a thread loads at once">:$rows,
+    AttrParameter<"int64_t", "tokens in a tile">:$rows,
     AttrParameter<"int64_t", "channels in a thread">:$lanes,
     AttrParameter<"int64_t", "registers that a thread may use">:$registers,
-    AttrParameter<"bool", "whether the samples stay in registers">:$window);
+    AttrParameter<"bool", "whether the samples stay in registers">:$window,
+    DefaultValuedParameter<"int64_t", "4",
+        "fewest tokens in the head of a window">:$head,
+    DefaultValuedParameter<"int64_t", "8",
+        "warps on each multiprocessor that a launch aims for">:$warps,
+    DefaultValuedParameter<"int64_t", "132",
+        "their number, where the launch is IR and cannot ask">:$multiprocessors,
+    DefaultValuedParameter<"int64_t", "0",
+        "ignored; version 0.1 wrote it">:$token_tile,
+    DefaultValuedParameter<"int64_t", "0",
+        "ignored; version 0.1 wrote it">:$sequence_cost);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -69,6 +69,9 @@ mlir::Value isEqual(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isLess(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isAtMost(LocBuilder &b, Index lhs, Index rhs);
 Index select(LocBuilder &b, mlir::Value condition, Index ifTrue, Index ifFalse);
+/// The same with a branch, so that `ifTrue` runs only if it is chosen.
+Index selectLazily(LocBuilder &b, mlir::Value condition,
+                   llvm::function_ref<Index()> ifTrue, Index ifFalse);
 
 /// Emits `for (i = begin; i < end; i += step) body(i)`. Constant bounds that
 /// give at most one iteration emit no loop.

@@ -3,18 +3,22 @@
 #ifndef CCV_RUNTIME_CUDA_KERNEL_H
 #define CCV_RUNTIME_CUDA_KERNEL_H
 
+#include "ccv/Contract/DeviceGrid.h"
 #include "ccv/Runtime/CUDA/Driver.h"
 #include "ccv/Runtime/Call.h"
 
+#include <variant>
+
 namespace ccv::cuda {
 
-/// The part of a kernel's schedule that decides the grid.
-struct Geometry {
-  int64_t positionsPerTile = 1;
-  int64_t positionsPerSequence = 1;
-  int64_t threadsPerBlock = 1;
-  int64_t channelsPerThread = 1;
+/// What the kernels of version 0.1 had in place of a DeviceGeometry. They take
+/// tiles of positions along x, and nothing but their operands.
+struct GeometryV1 {
+  int64_t positionsPerTile, positionsPerSequence;
+  int64_t threadsPerBlock, channelsPerThread;
 };
+
+using Geometry = std::variant<DeviceGeometry, GeometryV1>;
 
 /// A kernel in one context, which must be current for every method.
 class Kernel {
@@ -35,6 +39,7 @@ public:
 
 private:
   Geometry geometry;
+  int multiprocessors = 0;
   Module module = nullptr;
   Function function = nullptr;
   Pointer statusWord = 0;

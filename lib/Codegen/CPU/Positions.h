@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CCV_CODEGEN_POSITIONS_H
-#define CCV_CODEGEN_POSITIONS_H
+#ifndef CCV_LIB_CODEGEN_CPU_POSITIONS_H
+#define CCV_LIB_CODEGEN_CPU_POSITIONS_H
 
 #include "ccv/Dialect/Utils/Batch.h"
 
@@ -37,10 +37,8 @@ struct Positions {
   int64_t perTile;
   /// What a sequence's state costs, in tokens. At least 1.
   int64_t perSequence;
-  /// Whether sequences and tokens are counted in i32.
-  bool isNarrow = false;
 };
 
 } // namespace ccv
 
-#endif // CCV_CODEGEN_POSITIONS_H
+#endif // CCV_LIB_CODEGEN_CPU_POSITIONS_H

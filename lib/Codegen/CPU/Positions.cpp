@@ -1,6 +1,6 @@
 //===- Positions.cpp - Share a batch among workers ------------------------===//
 
-#include "ccv/Codegen/Positions.h"
+#include "Positions.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -15,18 +15,17 @@ void Positions::forEachShare(LocBuilder &b, const Batch &batch, Index tile,
   Form form = batch.getOp().getForm();
   Index begin = tile * perTile;
   Index end = begin + perTile;
-  auto narrow = [&](Index count) { return isNarrow ? count.narrow() : count; };
   auto getShare = [&](const Sequence &sequence, Value isOwner,
                       Index firstToken) {
     auto toToken = [&](Index position) {
-      return narrow(min(max(position - firstToken, 0), sequence.length));
+      return min(max(position - firstToken, 0), sequence.length);
     };
     return SequenceShare{sequence, isOwner, toToken(begin), toToken(end)};
   };
   auto forEachSequence =
       [&](Index first, Index last,
           function_ref<SequenceShare(const Sequence &)> toShare) {
-        buildFor(b, narrow(first), narrow(last), 1, [&](Index index) {
+        buildFor(b, first, last, 1, [&](Index index) {
           SequenceShare share = toShare(batch.loadSequence(index));
           buildIf(
               b, share.sequence.isPadding, [&] { emitPadding(share); },
@@ -57,7 +56,7 @@ void Positions::forEachShare(LocBuilder &b, const Batch &batch, Index tile,
   if (form == Form::Pooled)
     last = min(last, batch.getNumSequences());
   forEachSequence(second - 1, last, [&](const Sequence &sequence) {
-    Index position = sequence.start + sequence.index.widen() * perSequence;
+    Index position = sequence.start + sequence.index * perSequence;
     return getShare(sequence, isAtMost(b, begin, position),
                     position + perSequence);
   });

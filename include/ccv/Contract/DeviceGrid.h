@@ -1,0 +1,105 @@
+//===- DeviceGrid.h - How a call is spread over a GPU -----------*- C++ -*-===//
+//
+// A grid has blocks of channels along x, and rows along y and z:
+//
+//   - a row for each sequence, which computes its head and its new state;
+//   - a row for each tile of the input, which computes the tokens in no head;
+//   - a few rows that check the R rules.
+//
+// The runtime plans a grid on integers, and ccv-cuda-pipeline plans it as IR.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CONTRACT_DEVICEGRID_H
+#define CCV_CONTRACT_DEVICEGRID_H
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace ccv {
+
+inline constexpr int64_t warpSize = 32;
+/// The most blocks along y, and along z.
+inline constexpr int64_t maxGridRows = 65535;
+/// The 1 of `GridParameters::sequencesPerToken`.
+inline constexpr int64_t fixedPointOne = int64_t{1} << 32;
+
+/// What a kernel was compiled for, as far as its grid depends on that.
+/// Precompiled objects hold these bytes.
+struct DeviceGeometry {
+  int64_t maxThreadsPerBlock = warpSize;
+  int64_t channelsPerThread = 1;
+  int64_t maxTileLength = 1;
+  /// The leading tokens of a sequence that its own row computes.
+  int64_t headLength = 0;
+  /// Where the first tile starts.
+  int64_t firstTiledToken = 0;
+  /// Tiles get shorter until each multiprocessor has this many warps.
+  int64_t warpsPerMultiprocessor = 1;
+};
+
+/// What a kernel takes after its operands, so that no thread has to divide.
+template <typename Int>
+struct GridParameters {
+  static constexpr unsigned count = 4;
+  std::array<Int, count> list() const {
+    return {tileLength, numTiles, meanLength, sequencesPerToken};
+  }
+
+  Int tileLength, numTiles;
+  /// N / B and B / N. A thread guesses from these where a sequence lies.
+  Int meanLength, sequencesPerToken;
+};
+
+template <typename Int>
+struct DeviceGrid {
+  std::array<Int, 3> blocks;
+  Int threadsPerBlock;
+  GridParameters<Int> parameters;
+};
+
+template <typename Int>
+DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
+                         Int tokens, Int sequences, Int channels) {
+  using std::max;
+  using std::min;
+  auto atLeast = [](int64_t least, Int value) -> Int {
+    return max(value, Int(least));
+  };
+  auto fromOneTo = [&](Int most, Int value) -> Int {
+    return min(atLeast(1, value), most);
+  };
+  auto divideUp = [](Int lhs, Int rhs) { return (lhs + rhs - 1) / rhs; };
+
+  // A long tile reads less twice, and a short one ends sooner.
+  Int warpsPerRow = divideUp(channels, warpSize * geometry.channelsPerThread);
+  Int wantedWarps =
+      atLeast(1, (multiprocessors * geometry.warpsPerMultiprocessor) -
+                     (sequences * warpsPerRow));
+  Int tiled = atLeast(0, tokens - geometry.firstTiledToken);
+  Int tileLength =
+      fromOneTo(geometry.maxTileLength, tiled * warpsPerRow / wantedWarps);
+  Int numTiles = divideUp(tiled, tileLength);
+
+  // Blocks shrink until each multiprocessor has one that is sure to have work.
+  Int pastHeads = atLeast(0, tokens - (sequences * geometry.headLength));
+  Int busyWarps = (sequences + (pastHeads / tileLength)) * warpsPerRow;
+  Int warpsPerBlock = fromOneTo(geometry.maxThreadsPerBlock / warpSize,
+                                min(busyWarps / multiprocessors, warpsPerRow));
+  Int blocksPerRow = divideUp(warpsPerRow, warpsPerBlock);
+  Int threads = warpsPerBlock * warpSize;
+
+  // An empty batch has its offsets checked too.
+  Int checkRows = atLeast(1, divideUp(sequences, blocksPerRow * threads));
+  Int rows = sequences + numTiles + checkRows;
+  Int layers = divideUp(rows, maxGridRows);
+  return {{blocksPerRow, divideUp(rows, layers), layers},
+          threads,
+          {tileLength, numTiles, tokens / atLeast(1, sequences),
+           divideUp(sequences * fixedPointOne, atLeast(1, tokens))}};
+}
+
+} // namespace ccv
+
+#endif // CCV_CONTRACT_DEVICEGRID_H

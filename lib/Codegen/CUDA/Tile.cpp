@@ -1,0 +1,85 @@
+//===- Tile.cpp - Which tokens of a tile have work ------------------------===//
+
+#include "Tile.h"
+
+#include "ccv/Contract/DeviceGrid.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace ccv;
+using namespace mlir;
+
+namespace {
+
+/// What a row is to a sequence.
+enum Place : uint8_t { Outside, Head, Body, Padding };
+
+} // namespace
+
+/// The batch must have a sequence.
+static Index findPlace(LocBuilder &b, const Batch &batch, Index row,
+                       int64_t headLength, Index sequencesPerToken) {
+  auto getPlaceIn = [&](Index index) {
+    // Whatever the offsets are, a token in a body then has its history.
+    Index start = max(batch.load(Operand::Offsets, index).narrow(), 0);
+    Index end = batch.load(Operand::Offsets, index + 1).narrow();
+    Index place = select(b, isLess(b, row - start, headLength), Head, Body);
+    place =
+        select(b, batch.loadSequence(index.narrow()).isPadding, Padding, place);
+    Value isInside =
+        arith::AndIOp::create(b, isAtMost(b, start, row), isLess(b, row, end));
+    return select(b, isInside, place, Outside);
+  };
+  auto search = [&] {
+    Index next =
+        buildPartitionPoint(b, 1, batch.getNumSequences(), [&](Index index) {
+          return isAtMost(b, batch.load(Operand::Offsets, index), row);
+        });
+    return getPlaceIn(next - 1);
+  };
+  // This is right if all sequences have one length, as when there is only one.
+  Index guess = min((row.widen() * sequencesPerToken / fixedPointOne).narrow(),
+                    batch.getNumSequences().narrow() - 1);
+  Index place = getPlaceIn(guess);
+  return selectLazily(b, isEqual(b, place, Outside), search, place);
+}
+
+TileWork ccv::findTileWork(LocBuilder &b, const Batch &batch, Tile tile,
+                           Index lane, int64_t headLength,
+                           Index sequencesPerToken) {
+  Index row = tile.begin + min(lane, tile.length - 1);
+  Value hasOwnRow = isLess(b, lane, tile.length);
+  auto find = [&] {
+    return findPlace(b, batch, row, headLength, sequencesPerToken);
+  };
+  auto ballot = [&](Value vote) -> Value {
+    return NVVM::VoteSyncOp::create(
+        b, b.getI32Type(), arith::ConstantIntOp::create(b, -1, 32),
+        arith::AndIOp::create(b, vote, hasOwnRow), NVVM::VoteSyncKind::ballot);
+  };
+  if (batch.getOp().getForm() != Form::Pooled)
+    return {ballot(isEqual(b, find(), Body)),
+            arith::ConstantIntOp::create(b, 0, 32)};
+
+  Index place =
+      selectLazily(b, isLess(b, 0, batch.getNumSequences()), find, Outside);
+  return {ballot(isEqual(b, place, Body)),
+          ballot(arith::OrIOp::create(b, isEqual(b, place, Padding),
+                                      isEqual(b, place, Outside)))};
+}
+
+static Value isNonZero(LocBuilder &b, Value bits) {
+  return negate(b, isEqual(b, Index::wrap(b, bits), 0));
+}
+
+Value TileWork::hasAny(LocBuilder &b) const {
+  return isNonZero(b, b.createOrFold<arith::OrIOp>(computed, zeroed));
+}
+
+Value ccv::hasRow(LocBuilder &b, Value mask, Index row) {
+  Value shift =
+      b.createOrFold<arith::IndexCastOp>(b.getI32Type(), row.getValue(b));
+  Value bit = b.createOrFold<arith::ShLIOp>(
+      arith::ConstantIntOp::create(b, 1, 32), shift);
+  return isNonZero(b, b.createOrFold<arith::AndIOp>(mask, bit));
+}
