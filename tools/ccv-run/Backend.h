@@ -23,6 +23,14 @@ public:
   virtual llvm::Error run(const Call &call) = 0;
   /// Times a call that has already run. May overwrite its outputs.
   virtual llvm::Expected<Timing> benchmark(const Call &call) = 0;
+
+  /// Is told how many schedules are done, and returns whether to try the next.
+  using ProgressFn = llvm::function_ref<bool(size_t done, size_t total)>;
+  /// Times schedules on copies of the operands, and keeps the fastest in the
+  /// cache folder.
+  virtual llvm::Expected<Trials> tune(const Call &call, ProgressFn keepGoing) {
+    return llvm::createStringError("this target has no tuner");
+  }
 };
 
 llvm::Expected<std::unique_ptr<Backend>>

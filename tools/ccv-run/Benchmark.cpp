@@ -4,8 +4,6 @@
 
 #include "llvm/ADT/STLExtras.h"
 
-#include <vector>
-
 using namespace ccv;
 using namespace llvm;
 
@@ -18,7 +16,7 @@ namespace {
 
 class Sampler {
 public:
-  explicit Sampler(TimedFn run) : run(run) {}
+  explicit Sampler(TimedFn run) : run(std::move(run)) {}
 
   /// Takes one sample, unless it turns out too short to count.
   Error sample() {
@@ -50,19 +48,26 @@ private:
 
 } // namespace
 
-Expected<Timing> ccv::timeInterleaved(TimedFn kernel, TimedFn copy) {
+Expected<std::vector<double>>
+ccv::timeInterleaved(ArrayRef<TimedFn> contenders) {
   // A cold first run would pass for a long sample.
-  for (TimedFn run : {kernel, copy})
+  for (const TimedFn &run : contenders)
     if (Error error = run(1).takeError())
       return error;
 
-  Sampler kernels(kernel);
-  Sampler copies(copy);
-  while (std::min(kernels.getNumSamples(), copies.getNumSamples()) <
-             minSamples ||
-         kernels.getTotalSeconds() + copies.getTotalSeconds() < minTotalSeconds)
-    for (Sampler *sampler : {&kernels, &copies})
-      if (Error error = sampler->sample())
+  std::vector<Sampler> samplers(contenders.begin(), contenders.end());
+  for (bool isDone = false; !isDone;) {
+    double totalSeconds = 0;
+    isDone = true;
+    for (Sampler &sampler : samplers) {
+      if (Error error = sampler.sample())
         return error;
-  return Timing{kernels.getMedian(), copies.getMedian()};
+      totalSeconds += sampler.getTotalSeconds();
+      isDone &= sampler.getNumSamples() >= minSamples;
+    }
+    isDone &= totalSeconds >= minTotalSeconds;
+  }
+  std::vector<double> medians(samplers.size());
+  transform(samplers, medians.begin(), std::mem_fn(&Sampler::getMedian));
+  return medians;
 }

@@ -3,8 +3,11 @@
 #ifndef CCV_TOOLS_CCV_RUN_BENCHMARK_H
 #define CCV_TOOLS_CCV_RUN_BENCHMARK_H
 
-#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
+
+#include <functional>
+#include <vector>
 
 namespace ccv {
 
@@ -15,11 +18,20 @@ struct Timing {
   double compileSeconds = 0;
 };
 
-/// Does something the given number of times, and returns the seconds it took.
-using TimedFn = llvm::function_ref<llvm::Expected<double>(int64_t repeats)>;
+/// The seconds for one call under each schedule, from the default on.
+using Trials = std::vector<std::pair<std::string, double>>;
 
-/// Samples the two in turns, so that a noisy machine slows both alike.
-llvm::Expected<Timing> timeInterleaved(TimedFn kernel, TimedFn copy);
+inline const Trials::value_type &getFastest(const Trials &trials) {
+  return *llvm::min_element(trials, llvm::less_second());
+}
+
+/// Does something the given number of times, and returns the seconds it took.
+using TimedFn = std::function<llvm::Expected<double>(int64_t repeats)>;
+
+/// Samples them in turns, so that a noisy machine slows all alike. Returns the
+/// median seconds of each.
+llvm::Expected<std::vector<double>>
+timeInterleaved(llvm::ArrayRef<TimedFn> contenders);
 
 } // namespace ccv
 

@@ -11,11 +11,17 @@ target_include_directories(CCVFixtures PUBLIC .)
 target_link_libraries(CCVFixtures PUBLIC CCVRuntime nlohmann_json::nlohmann_json)
 ccv_link_mlir(CCVFixtures)
 
+file(READ Copy.ptx copy_kernel)
+file(CONFIGURE OUTPUT Copy.inc CONTENT "R\"ptx(@copy_kernel@)ptx\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Copy.ptx)
+
 ccv_add_tool(ccv-run ccvRunMain
   Backend.cpp
   Benchmark.cpp
   CPUBackend.cpp
   CUDABackend.cpp
+  DeviceBenchmark.cpp
+  DeviceCall.cpp
   Flags.cpp
   Reporter.cpp
   ccv-run.cpp

@@ -102,19 +102,20 @@ public:
     Expected<double> compileSeconds = engine->prepare(call);
     if (!compileSeconds)
       return compileSeconds.takeError();
-    Expected<Timing> timing = timeInterleaved(
-        [&](int64_t repeats) {
-          return timeRepeats(repeats, [&] { return run(call); });
-        },
-        [&](int64_t repeats) {
-          return timeRepeats(repeats, [&] {
-            executor.run(Copy::runPart, &copy, copy.numParts);
-            return Error::success();
-          });
-        });
-    if (timing)
-      timing->compileSeconds = *compileSeconds;
-    return timing;
+    auto timeKernel = [&](int64_t repeats) {
+      return timeRepeats(repeats, [&] { return run(call); });
+    };
+    auto timeCopy = [&](int64_t repeats) {
+      return timeRepeats(repeats, [&] {
+        executor.run(Copy::runPart, &copy, copy.numParts);
+        return Error::success();
+      });
+    };
+    Expected<std::vector<double>> seconds =
+        timeInterleaved({timeKernel, timeCopy});
+    if (!seconds)
+      return seconds.takeError();
+    return Timing{(*seconds)[0], (*seconds)[1], *compileSeconds};
   }
 
 private:

@@ -72,6 +72,7 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
 
   flags.inPlace = list->hasArg(OPT_in_place);
   flags.bench = list->hasArg(OPT_bench);
+  flags.tune = list->hasArg(OPT_tune);
   flags.json = list->hasArg(OPT_json);
 
   if (Error error = readChoice<Pipeline>(
@@ -96,6 +97,14 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   if (const char *folder = std::getenv("CCV_CACHE_DIR"); folder && !flags.bench)
     flags.cacheFolder = folder;
 
+  if (flags.tune && (flags.emit || flags.bench || list->hasArg(OPT_schedule)))
+    return createStringError(
+        "--tune does not go with --emit, --bench or --schedule");
+  if (flags.tune && !flags.onCUDA)
+    return createStringError("--tune needs --target=cuda");
+  if (flags.tune && flags.cacheFolder.empty())
+    return createStringError(
+        "--tune needs CCV_CACHE_DIR, the folder to keep the winners in");
   if (flags.emit && (flags.bench || flags.json))
     return createStringError(
         "--emit runs nothing, so it does not go with --bench or --json");

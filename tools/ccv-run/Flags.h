@@ -30,6 +30,7 @@ struct Flags {
   std::optional<Stage> emit;
   bool inPlace = false;
   bool bench = false;
+  bool tune = false;
   bool json = false;
   bool help = false;
   bool version = false;

@@ -19,6 +19,8 @@ defm gpu_arch : Valued<"gpu-arch", "sm_80|sm_90|sm_100|sm_120",
 defm emit : Valued<"emit", "ccv|linalg|gpu|llvm|asm|ptx",
     "Print that stage of each kernel instead of running it">;
 def bench : Switch<"bench", "Time each case that passes, beside a plain copy">;
+def tune : Switch<"tune",
+    "Time CUDA schedules, and keep the fastest in $CCV_CACHE_DIR">;
 def json : Switch<"json", "Print one JSON object for each case">;
 defm schedule : Valued<"schedule", "ATTRIBUTE",
     "Use this schedule (for tuning; not stable)", [HelpHidden]>;

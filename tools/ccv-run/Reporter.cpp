@@ -22,12 +22,17 @@ static void printJSON(StringRef name, function_ref<void(json::OStream &)> add) {
 void Reporter::start(StringRef caseName) {
   name = caseName;
   outs().flush();
+  showProgress("");
+}
+
+void Reporter::showProgress(const std::string &detail) const {
   if (!errs().is_displayed())
     return;
+  clearProgress();
   // A line that wraps could not be cleared.
   unsigned columns = sys::Process::StandardErrColumns();
   std::string line = "[" + std::to_string(numPassed + numFailed + 1) + "/" +
-                     std::to_string(numCases) + "] " + name;
+                     std::to_string(numCases) + "] " + name + detail;
   errs() << makePrintable(line.substr(0, (columns ? columns : 80) - 1));
 }
 
@@ -36,12 +41,18 @@ void Reporter::clearProgress() const {
     errs() << "\r\x1b[K";
 }
 
-void Reporter::pass(const std::optional<Timing> &timing) {
+void Reporter::pass(const std::optional<Timing> &timing, const Trials &trials) {
   clearProgress();
   ++numPassed;
   if (format == Format::JSON) {
     printJSON(name, [&](json::OStream &stream) {
       stream.attribute("passed", true);
+      if (!trials.empty())
+        stream.attributeArray("schedules", [&] {
+          for (const auto &[schedule, seconds] : trials)
+            stream.value(
+                json::Object{{"schedule", schedule}, {"seconds", seconds}});
+        });
       if (!timing)
         return;
       stream.attribute("seconds", timing->seconds);
@@ -56,6 +67,11 @@ void Reporter::pass(const std::optional<Timing> &timing) {
         " %10.1f us  copy %10.1f us  ratio %5.2f  compile %4.0f ms",
         timing->seconds * 1e6, timing->copySeconds * 1e6,
         timing->seconds / timing->copySeconds, timing->compileSeconds * 1e3);
+  if (!trials.empty())
+    outs() << llvm::format(" %.1f us by default, %.1f us with ",
+                           trials.front().second * 1e6,
+                           getFastest(trials).second * 1e6)
+           << getFastest(trials).first;
   outs() << '\n';
 }
 

@@ -27,7 +27,9 @@ public:
 
   void start(llvm::StringRef caseName);
   /// One of these ends the case that was started.
-  void pass(const std::optional<Timing> &timing);
+  /// On a terminal, shows `detail` after the name of the case in hand.
+  void showProgress(const std::string &detail) const;
+  void pass(const std::optional<Timing> &timing, const Trials &trials);
   void fail(llvm::Error error);
   void printCode(llvm::StringRef code, llvm::StringRef commentMarker);
 

@@ -7,8 +7,11 @@
 #include "Support/CommandLine.h"
 #include "Support/Tools.h"
 #include "llvm/ADT/Sequence.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
+
+#include <chrono>
 
 using namespace ccv;
 using namespace llvm;
@@ -57,6 +60,15 @@ static Error emitCase(const Flags &flags, const Call &call,
   return Error::success();
 }
 
+static Expected<Trials> tuneCase(Backend &backend, const Call &call,
+                                 Reporter &reporter) {
+  auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  return backend.tune(call, [&](size_t done, size_t total) {
+    reporter.showProgress(formatv(": schedule {0} of {1}", done + 1, total));
+    return std::chrono::steady_clock::now() < deadline;
+  });
+}
+
 /// Without a back end, emits the case's kernel instead.
 static Error runCase(const Flags &flags, const SelectedCase &selected,
                      Backend *backend, Reporter &reporter) {
@@ -78,7 +90,11 @@ static Error runCase(const Flags &flags, const SelectedCase &selected,
   if (flags.bench)
     if (Error error = backend->benchmark(call).moveInto(timing))
       return error;
-  reporter.pass(timing);
+  Trials trials;
+  if (flags.tune)
+    if (Error error = tuneCase(*backend, call, reporter).moveInto(trials))
+      return error;
+  reporter.pass(timing, trials);
   return Error::success();
 }
 
