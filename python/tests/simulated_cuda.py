@@ -11,6 +11,7 @@ from support import assert_matches, operands, reference
 import ccv
 
 CUDA = 2
+NON_BLOCKING = 1
 driver = ctypes.CDLL("libcuda.so.1")
 stream = c_void_p()
 capsules = ctypes.PyDLL(None)
@@ -43,17 +44,20 @@ class Array:
         self.host = np.frombuffer(memory, values.dtype).reshape(values.shape)
         self.host[...] = values
         self.dtype = values.dtype
+        self.device = c_int()
+        assert driver.cuCtxGetDevice(byref(self.device)) == 0
 
     def __array_namespace__(self):
         return sys.modules[__name__]
 
     def __dlpack_device__(self):
-        return CUDA, 0
+        return CUDA, self.device.value
 
     def __dlpack__(self, **options):
         capsule = self.host.__dlpack__()
         tensor = capsules.PyCapsule_GetPointer(capsule, b"dltensor")
-        c_int.from_address(tensor + ctypes.sizeof(c_void_p)).value = CUDA
+        device = (c_int * 2).from_address(tensor + ctypes.sizeof(c_void_p))
+        device[:] = self.__dlpack_device__()
         return capsule
 
 
@@ -61,12 +65,12 @@ def empty(shape, dtype):
     return Array(np.full(shape, np.nan, dtype))
 
 
-def main():
+def main(ordinal):
     context, graph, replay = c_void_p(), c_void_p(), c_void_p()
     assert driver.cuInit(0) == 0
-    assert driver.cuDevicePrimaryCtxRetain(byref(context), 0) == 0
+    assert driver.cuDevicePrimaryCtxRetain(byref(context), ordinal) == 0
     assert driver.cuCtxPushCurrent_v2(context) == 0
-    assert driver.cuStreamCreate(byref(stream), 0) == 0
+    assert driver.cuStreamCreate(byref(stream), NON_BLOCKING) == 0
 
     call = operands(np.float16)
     on_gpu = {name: Array(array) for name, array in call.items()}
@@ -83,11 +87,11 @@ def main():
     ccv.varlen_causal_conv(**on_gpu, **given)
     assert driver.cuStreamEndCapture(stream, byref(graph)) == 0
     assert driver.cuGraphInstantiateWithFlags(byref(replay), graph, c_size_t()) == 0
-    ccv.check_status("cuda:0")
+    ccv.check_status(f"cuda:{ordinal}")
     on_gpu["cumulative_sequence_length"].host[0] = 1
     assert driver.cuGraphLaunch(replay, stream) == 0
     with pytest.raises(ValueError, match="R1"):
-        ccv.check_status(0)
+        ccv.check_status(ordinal)
     ccv.check_status()
 
     with pytest.raises(ValueError, match="weight: expected the device"):

@@ -116,6 +116,7 @@ def test_a_result_too_large_to_allocate():
     assert run_python(code) == "refused"
 
 
-def test_cuda_arrays_on_the_simulator():
-    code = "import simulated_cuda; simulated_cuda.main()"
-    assert run_python(code, LD_LIBRARY_PATH=BUILD / "test" / "cuda-sim") == "done"
+def test_cuda_arrays_on_each_simulated_device():
+    code = "from simulated_cuda import main; main(1); main(0)"
+    output = run_python(code, LD_LIBRARY_PATH=BUILD / "test" / "cuda-sim")
+    assert output.split() == ["done", "done"]
