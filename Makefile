@@ -48,8 +48,9 @@ test-random: build
 asan tsan fuzz: setup
 	utils/sanitize.sh $@
 
-gpu-check: build
-	$(NINJA) gpu-check
+gpu-check: wheel
+	$(NINJA) unit-tests
+	test/gpu-check/pack.sh $(BUILD)
 
 # NVIDIA's own packages, for the tests that assemble the PTX.
 cuda-tools: setup

@@ -1,19 +1,35 @@
 #!/usr/bin/env bash
 # usage: check-gpu-archive.sh BUILD_DIR
-# Runs part of the archive of `make gpu-check` on the simulator. Every step must
-# pass but the benchmark, for which the simulator has no timings.
+# Runs the archive of `make gpu-check` on the simulator, with few cases. The two
+# timings must fail there, and must not keep the report from being whole.
 set -euo pipefail
 build=$(realpath "$1")
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
-tar --extract --file="$build/ccv-gpu-check.tar.gz" --directory="$folder"
+tar --extract --file="$build/ccv-gpu-check.tar.xz" --directory="$folder"
+root=$folder/ccv-gpu-check
 
-if ldd "$folder"/ccv-gpu-check/bin/ccv-run | grep -E 'LLVM|MLIR'; then
+if ldd "$root/bin/unit-tests" "$root/site/ccv/bin/ccv-run" | grep -E 'LLVM|MLIR'; then
   exit 1
 fi
+PYTHONPATH=$root/site "$build/venv/bin/python" -c \
+  "import ccv; assert ccv.__file__.startswith('$root')"
+
 # A compute-sanitizer would not know the simulator.
+status=0
 CCV_SANITIZER='' LD_LIBRARY_PATH=$build/test/cuda-sim \
-  "$folder/ccv-gpu-check/run" --filter='decode1|across-tiles' |
-  tee "$folder/log" || true
-[[ $(grep '^FAILED' "$folder/log") == "FAILED: benchmark" ]]
-grep -q 'gives no timings' "$folder/log"
+  "$root/run" "$folder/out" --filter='decode1-bfloat16|across-tiles' || status=$?
+((status == 1))
+python3 - "$folder/out/report.json" <<'PYTHON'
+import json
+import sys
+
+with open(sys.argv[1]) as file:
+    report = json.load(file)
+for name in ("benchmark", "tuner"):
+    (row,) = report.pop(name)["results"]
+    assert "gives no timings" in row["error"], row
+assert report["fixtures"]["status"] == "passed"
+for name, part in report.items():
+    assert part["status"] in ("passed", "skipped"), (name, part)
+PYTHON

@@ -6,7 +6,7 @@ case ${1:-} in
 build)
   packages=(ccache clang-22 cmake libgmock-dev libgtest-dev libmlir-22-dev
     lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build
-    nlohmann-json3-dev python3-dev python3-venv zlib1g-dev)
+    nlohmann-json3-dev python3-dev python3-venv xz-utils zlib1g-dev)
   ;;
 test)
   packages=(g++ g++-aarch64-linux-gnu git qemu-user)

@@ -1,26 +1,34 @@
 #!/usr/bin/env bash
-# usage: pack.sh PROGRAM_DIR ARCHIVE
+# usage: pack.sh BUILD_DIR
+# Packs the wheel and the unit tests that have been built there.
 set -euo pipefail
-here=$(dirname "$0")
+source=$(dirname "$0")/../..
+archive=$1/ccv-gpu-check.tar.xz
+pip=("$1/venv/bin/pip" install --quiet --no-compile --no-deps)
 limit=$((60 << 20))
 
 stage=$(mktemp -d)
-trap 'rm -rf "$stage" "$2.partial"' EXIT
+trap 'rm -rf "$stage" "$archive.partial"' EXIT
 root=$stage/ccv-gpu-check
-mkdir "$root"
-cp "$here/run" "$root"
-cp -r "$1" "$root/bin"
-cp -r "$here/../../fixtures" "$root"
+mkdir -p "$root/utils"
+cp -r "$source/test/gpu-check/run" "$source/fixtures" "$root"
+cp -r "$source"/utils/{benchmark,gpu_check} "$root/utils"
+install -D "$1/test/gpu-check/unit-tests" "$root/bin/unit-tests"
 
-# Take along every shared library but those of glibc.
-ldd "$1"/* | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread)\.so/ {print $3}' |
-  sort -u | xargs cp --dereference --target-directory="$root/bin"
+# The wheel goes in unpacked, since xz makes it a third smaller than zip does.
+"${pip[@]}" --target="$root/site" "$1"/dist/*.whl
+for version in 3.{10..14}; do
+  "${pip[@]}" --target="$stage/$version" --python-version="$version" \
+    --only-binary=:all: nanobind-backend
+  cp -r "$stage/$version"/* "$root/site"
+done
 
-tar --create --gzip --file="$2.partial" --directory="$stage" ccv-gpu-check
-size=$(stat --format=%s "$2.partial")
+tar --create --use-compress-program='xz -4 --threads=0' --exclude=__pycache__ \
+  --file="$archive.partial" --directory="$stage" ccv-gpu-check
+size=$(stat --format=%s "$archive.partial")
 if ((size >= limit)); then
   echo "The archive has $size bytes, and must stay under $limit." >&2
   exit 1
 fi
-mv "$2.partial" "$2"
-echo "Wrote $2 ($((size >> 20)) MiB). Unpack it, and run ccv-gpu-check/run."
+mv "$archive.partial" "$archive"
+echo "Wrote $archive ($((size >> 20)) MiB). Unpack it, and run ccv-gpu-check/run."

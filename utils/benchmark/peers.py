@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import re
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -12,27 +11,17 @@ import onnxruntime
 import torch
 
 import ccv
-from benchmark import contenders, report, timing
-
-_RELATIVE = {torch.float32: 1e-5, torch.float16: 2**-11, torch.bfloat16: 2**-8}
+from benchmark import contenders, report, timing, workloads
 
 
-def _measure(work: contenders.Workload, threads: int) -> dict[str, Any]:
+def _measure(work: workloads.Workload, threads: int) -> dict[str, Any]:
     torch.set_num_threads(threads)
     field = {"ccv": contenders.create_ccv(work)} | contenders.create_peers(
         work, threads
     )
-    exact_output, exact_state = contenders.compute_exactly(work)
-    relative = _RELATIVE[work.x.dtype]
+    exact = workloads.compute_exactly(work)
     for name, contender in field.items():
-        output, state = contender.read(contender.run())
-        # Eager PyTorch rounds after every step.
-        absolute = 1e-5 + (16 * relative if name.startswith("eager") else 0)
-        if not (
-            torch.allclose(output.double(), exact_output, relative, absolute)
-            and torch.equal(state.double(), exact_state)
-        ):
-            raise RuntimeError(f"{work.name}: {name} gives a wrong result")
+        workloads.check(work, name, contender.read(contender.run()), exact)
 
     calls = {name: contender.run for name, contender in field.items()}
     calls["copy"] = contenders.create_copy(work)
@@ -52,8 +41,7 @@ def main() -> None:
     parser.add_argument("--filter", default="", metavar="REGEX")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     arguments = parser.parse_args()
-    cases = json.loads(contenders.WORKLOADS.read_text())["cases"]
-    cases = [case for case in cases if re.search(arguments.filter, case["name"])]
+    cases = workloads.list_cases(arguments.filter)
     if not cases:
         parser.error("no workload matches --filter")
     arguments.output.mkdir(parents=True, exist_ok=True)
@@ -64,7 +52,7 @@ def main() -> None:
     rows = []
     for threads in arguments.threads:
         for case in cases:
-            rows.append(_measure(contenders.Workload.read(case), threads))
+            rows.append(_measure(workloads.Workload.read(case), threads))
             print(report.format_row(rows[-1]), file=sys.stderr)
 
     setup = {

@@ -1,12 +1,11 @@
 """One thread's time over two threads', on each workload, in the same run."""
 
 import functools
-import json
 
 import torch
 
 import ccv
-from benchmark import contenders, timing
+from benchmark import contenders, timing, workloads
 
 
 def _run_on(threads: int, contender: contenders.Contender) -> None:
@@ -17,8 +16,8 @@ def _run_on(threads: int, contender: contenders.Contender) -> None:
 def main() -> None:
     timing.keep_freed_memory()
     torch.set_num_threads(2)
-    for case in json.loads(contenders.WORKLOADS.read_text())["cases"]:
-        ours = contenders.create_ccv(contenders.Workload.read(case))
+    for case in workloads.list_cases(""):
+        ours = contenders.create_ccv(workloads.Workload.read(case))
         one, two = timing.time_interleaved(
             {str(count): functools.partial(_run_on, count, ours) for count in (1, 2)},
             rounds=31,

@@ -1,0 +1,1 @@
+"""What the archive of `make gpu-check` runs."""
