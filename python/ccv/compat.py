@@ -1,6 +1,5 @@
 """The two functions of the causal-conv1d package, for inference."""
 
-import torch
 from torch import Tensor
 
 from ccv import _dense
