@@ -128,3 +128,16 @@ def test_nothing_is_ignored():
         causal_conv1d_fn(x, WEIGHT, final_states_out=state)
     with pytest.raises(ValueError, match="conv_state"):
         causal_conv1d_update(x[:2], state, WEIGHT)
+
+
+def test_a_new_length_compiles_nothing():
+    compiled = torch.compile(
+        causal_conv1d_update, fullgraph=True, dynamic=True, backend="aot_eager"
+    )
+    for length in (5, 9, 14):
+        x, pool = torch.randn(B, length, C).mT, torch.randn(B, C, 7)
+        expected = convolve(x, pool)
+        with torch.compiler.set_stance(
+            "fail_on_recompile" if length > 5 else "default"
+        ):
+            torch.testing.assert_close(compiled(x, pool, WEIGHT, BIAS), expected)
