@@ -18,6 +18,15 @@ using namespace ccv;
 using namespace ccv::test;
 using testing::StartsWith;
 
+/// Returns the bits of the outputs, once they have matched the reference.
+static std::vector<uint32_t> runForBits(Target &target,
+                                        const FixtureCase &fixture) {
+  HostCall call = cantFail(HostCall::create(fixture));
+  EXPECT_TRUE(succeeds(target.run(call)));
+  EXPECT_TRUE(succeeds(compareOutputs(fixture, call)));
+  return getBits(call[Operand::Output]);
+}
+
 namespace {
 
 class CUDALaunch : public testing::Test {
@@ -143,14 +152,6 @@ TEST(CUDAGrid, CoversEveryCall) {
       }
 }
 
-/// Returns the bits of the outputs, once they have matched the reference.
-std::vector<uint32_t> runForBits(Target &target, const FixtureCase &fixture) {
-  HostCall call = cantFail(HostCall::create(fixture));
-  EXPECT_TRUE(succeeds(target.run(call)));
-  EXPECT_TRUE(succeeds(compareOutputs(fixture, call)));
-  return getBits(call[Operand::Output]);
-}
-
 TEST(CUDAGrid, BitsDoNotDependOnTheTileLength) {
   if (!getSimulator())
     GTEST_SKIP() << "a GPU has the multiprocessors that it has";
@@ -176,6 +177,7 @@ TEST(CUDAGrid, BitsDoNotDependOnTheTileLength) {
 }
 
 TEST(CUDAGrid, BitsDoNotDependOnTheSchedule) {
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
   std::mt19937 random(1);
   for (ElementType type : floatTypes) {
     Problem problem{type, 3, 2, 0, 136, {5, 0, 1, 90, 2, 19}};

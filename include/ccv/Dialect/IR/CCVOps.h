@@ -18,6 +18,7 @@ namespace ccv {
 /// ODS returns a range for an optional operand, but version 0.1 promised these
 /// accessors. So ODS's are renamed below. The operand must be present.
 template <typename OpT>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives.
 class MutableIndexOperands
     : public mlir::OpTrait::TraitBase<OpT, MutableIndexOperands> {
 public:
