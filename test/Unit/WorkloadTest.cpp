@@ -92,7 +92,8 @@ TEST_P(SimulatedTraffic, AlignedOperandsMoveInWholeVectors) {
     widths.push_back(bytes);
   llvm::sort(widths);
   // The narrow one is the offsets.
-  EXPECT_EQ(widths, (std::vector{4, 16, 16, 16, 16, 16}));
+  int wide = 4 * getByteWidth(workload.tensors[Operand::Input]->elementType);
+  EXPECT_EQ(widths, (std::vector{4, wide, wide, wide, wide, wide}));
 }
 
 TEST_P(SimulatedTraffic, FullSizeFillsTheCardAndReadsLittleTwice) {

@@ -108,7 +108,7 @@ private:
           [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);
       buildIf(b, isEqual(b, hasWork, 1), [&] {
         onVector([&](ThreadEmitter emitter) {
-          emitter.emitTile(tile, findOwnWork);
+          emitter.emitVectorTile(tile, findOwnWork);
         });
       });
     };
@@ -116,7 +116,7 @@ private:
       TileWork work = findWork();
       buildIf(b, work.hasAny(b), [&] {
         onEachChannel([&](ThreadEmitter emitter) {
-          emitter.emitTile(tile, [&] { return work; });
+          emitter.emitChannelTile(tile, work);
         });
       });
     });
