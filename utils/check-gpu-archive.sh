@@ -15,10 +15,12 @@ fi
 PYTHONPATH=$root/site "$build/venv/bin/python" -c \
   "import ccv; assert ccv.__file__.startswith('$root')"
 
-# A compute-sanitizer would not know the simulator.
+# A compute-sanitizer would not know the simulator. `make test` has run the unit
+# tests on it, so one share of them will do.
 status=0
 CCV_SANITIZER='' LD_LIBRARY_PATH=$build/test/cuda-sim \
-  "$root/run" "$folder/out" --filter='decode1-bfloat16|across-tiles' || status=$?
+  "$root/run" "$folder/out" --filter='decode1-bfloat16|across-tiles' \
+  --parts='^(?!graphs and edge cases [^1])' || status=$?
 ((status == 1))
 python3 - "$folder/out/report.json" <<'PYTHON'
 import json
@@ -29,7 +31,7 @@ with open(sys.argv[1]) as file:
 for name in ("benchmark", "tuner"):
     (row,) = report.pop(name)["results"]
     assert "gives no timings" in row["error"], row
-assert report["fixtures"]["status"] == "passed"
+assert report["fixtures: workloads"]["status"] == "passed"
 for name, part in report.items():
     assert part["status"] in ("passed", "skipped"), (name, part)
 PYTHON

@@ -71,7 +71,7 @@ def main() -> None:
         os.environ["CCV_CACHE_DIR"] = f"{scratch}/kernels"
         # Checks share the GPU, and each timing has it alone.
         for stage, workers in [
-            (parts.list_checks(arguments.filter), os.cpu_count()),
+            (parts.list_checks(arguments.filter), 2 * (os.cpu_count() or 1)),
             (parts.list_timings(arguments.filter, Path(scratch)), 1),
         ]:
             chosen = [part for part in stage if re.search(arguments.parts, part.name)]

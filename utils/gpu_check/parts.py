@@ -1,6 +1,8 @@
 """The parts of a check. Each is a process, which prints its results as JSON lines."""
 
+import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -12,8 +14,12 @@ from typing import Any
 SKIPPED = 77
 
 _ROOT = Path(__file__).resolve().parents[2]
-_CASES = ["conformance", "pinned", "pooled"]
 _WORKLOADS = ["workloads", "pooled-workloads"]
+_GROUPS = {
+    "conformance": ["conformance"],
+    "pinned and pooled": ["pinned", "pooled"],
+    "workloads": _WORKLOADS,
+}
 _FAMILIES = [
     "prefill",
     "cached",
@@ -38,8 +44,20 @@ class Part:
     passes: Callable[[int, Rows], bool] = lambda code, rows: code == 0
 
 
+def _get_path(name: str) -> Path:
+    return _ROOT / "fixtures" / f"{name}.json"
+
+
+def _has_case(files: list[str], pattern: str) -> bool:
+    return any(
+        re.search(pattern, case["name"])
+        for name in files
+        for case in json.loads(_get_path(name).read_text())["cases"]
+    )
+
+
 def _run_cases(files: list[str], pattern: str, *flags: str) -> list[str]:
-    paths = [str(_ROOT / "fixtures" / f"{name}.json") for name in files]
+    paths = [str(_get_path(name)) for name in files]
     tool = str(_ROOT / "site" / "ccv" / "bin" / "ccv-run")
     return [
         tool,
@@ -92,14 +110,23 @@ def _list_unit_tests() -> list[Part]:
 
 
 def list_checks(pattern: str) -> list[Part]:
-    everything = _run_cases(_CASES + _WORKLOADS, pattern)
     invalid = _run_cases(["invalid"], "")
-    return [
-        Part("fixtures", everything),
-        Part("fixtures in place", [*everything, "--in-place"]),
+    checks = [
         Part("invalid fixtures", invalid, passes=_names_each_constraint),
-        Part("sanitizer", _sanitize(everything)),
-        Part("sanitizer, invalid", _sanitize(invalid), passes=_names_each_constraint),
+        Part("sanitizer: invalid", _sanitize(invalid), passes=_names_each_constraint),
+    ]
+    # One process would spend minutes on compiling, and on the float64 reference.
+    for name, files in _GROUPS.items():
+        if not _has_case(files, pattern):
+            continue
+        command = _run_cases(files, pattern)
+        checks += [
+            Part(f"fixtures: {name}", command),
+            Part(f"fixtures in place: {name}", [*command, "--in-place"]),
+            Part(f"sanitizer: {name}", _sanitize(command)),
+        ]
+    return [
+        *checks,
         *_list_unit_tests(),
         Part("tensors", _run_module("tensors")),
         # These fill torch.compile's cache side by side, for the timing of the peers.

@@ -22,8 +22,10 @@ _ROUNDS = 11
 _MIN_CALLS = 32
 
 # Puts a copy of the operands in the layout that it likes best, and returns the call
-# that is timed. The second function turns its results into [N, C] and [B, C, P].
-Contender = tuple[Callable[[Workload], Callable[[], Any]], Callable[[Any], Results]]
+# that is timed.
+Prepare = Callable[[Workload], Callable[[], Any]]
+# That, and what turns the call's results into [N, C] and [B, C, P].
+Contender = tuple[Prepare, Callable[[Any], Results]]
 
 
 def _prepare_ccv(work: Workload) -> Callable[[], Any]:
@@ -89,11 +91,11 @@ def _copy(work: Workload) -> Workload:
     )
 
 
-def _capture(work: Workload, contender: Contender) -> Callable[[], float]:
+def _capture(work: Workload, prepare: Prepare) -> Callable[[], float]:
     """Returns a function that replays the calls, and gives the seconds for one."""
     size = 2 * (work.x.nbytes + work.state.nbytes) + work.weight.nbytes
     cache = torch.cuda.get_device_properties().L2_cache_size
-    calls = [contender[0](_copy(work)) for _ in range(max(4 * cache // size, 2))]
+    calls = [prepare(_copy(work)) for _ in range(max(4 * cache // size, 2))]
     count = max(len(calls), _MIN_CALLS)
     graph = torch.cuda.CUDAGraph()
     # Results that are kept make the outputs rotate too.
@@ -117,18 +119,25 @@ def _capture(work: Workload, contender: Contender) -> Callable[[], float]:
 def _measure(work: Workload, is_timed: bool) -> dict[str, Any]:
     torch.compiler.reset()
     exact = workloads.compute_exactly(work)
-    field = dict(_list_contenders(work))
-    for name, (prepare, read) in field.items():
-        workloads.check(work, name, read(prepare(_copy(work))()), exact)
-    if not is_timed:
-        return {"name": work.name, "contenders": list(field)}
-    samplers = {name: _capture(work, contender) for name, contender in field.items()}
+    row: dict[str, Any] = {"name": work.name, "agree": [], "errors": {}}
+    samplers = {}
+    for name, (prepare, read) in _list_contenders(work):
+        # One contender that fails must not cost the others' timings.
+        try:
+            workloads.check(work, name, read(prepare(_copy(work))()), exact)
+            row["agree"].append(name)
+            if is_timed:
+                samplers[name] = _capture(work, prepare)
+        except Exception as error:
+            row["errors"][name] = repr(error)
     rounds = [{name: run() for name, run in samplers.items()} for _ in range(_ROUNDS)]
-    seconds = {name: statistics.median(row[name] for row in rounds) for name in field}
-    return {"name": work.name, "seconds": seconds}
+    row["seconds"] = {
+        name: statistics.median(times[name] for times in rounds) for name in samplers
+    }
+    return row
 
 
-def main(argv: list[str]) -> None:
+def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="+", help="that a name must all match")
     parser.add_argument("--time", action="store_true", help="else only compare")
@@ -137,7 +146,10 @@ def main(argv: list[str]) -> None:
     torch.set_grad_enabled(False)
     torch.backends.cudnn.allow_tf32 = False
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    has_failed = False
     for case in workloads.list_cases(""):
         if all(re.search(pattern, case["name"]) for pattern in arguments.patterns):
             row = _measure(Workload.read(case, "cuda"), arguments.time)
             print(json.dumps(row), flush=True)
+            has_failed |= bool(row["errors"])
+    return int(has_failed)
