@@ -111,7 +111,11 @@ TEST_P(SimulatedTraffic, FullSizeFillsTheCardAndReadsLittleTwice) {
   EXPECT_EQ(getSimulator()->numLaunches, 1);
   EXPECT_GE(statistics.workingBlocks, 256);
   EXPECT_GE(traffic, bytes);
-  EXPECT_LE(traffic, 1.5 * bytes);
+  // In decode each sequence has threads of its own, which read the weights.
+  if (std::get<0>(GetParam()) == "decode64")
+    EXPECT_LE(traffic, 1.02 * (bytes + (63 * getBytes(Operand::Weight))));
+  else
+    EXPECT_LE(traffic, 1.5 * bytes);
 }
 
 using SimulatedMidSize = SimulatedTraffic;
