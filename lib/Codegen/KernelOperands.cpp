@@ -103,20 +103,19 @@ KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
   return aligned;
 }
 
-KernelOperands KernelOperands::cutTo(Span rows, Span channels) const {
-  KernelOperands cut = *this;
-  cut.firstChannel = channels.begin;
-  for (Value *view : {&cut.input, &cut.output}) {
+KernelOperands KernelOperands::cutTo(Span rows) const {
+  KernelOperands moved = *this;
+  for (Value *view : {&moved.input, &moved.output}) {
     auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
     SmallVector<OpFoldResult> strides = metadata.getConstifiedMixedStrides();
     Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
-                   rows.begin * Index(b, strides[0]) +
-                   channels.begin * Index(b, strides[1]);
+                   rows.begin * Index(b, strides[0]);
+    SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes();
+    sizes[0] = rows.size.getFoldResult(b);
     *view = memref::ReinterpretCastOp::create(
-        b, metadata.getBaseBuffer(), offset.getFoldResult(b),
-        {rows.size.getFoldResult(b), channels.size.getFoldResult(b)}, strides);
+        b, metadata.getBaseBuffer(), offset.getFoldResult(b), sizes, strides);
   }
-  return cut;
+  return moved;
 }
 
 Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
@@ -137,14 +136,12 @@ Value KernelOperands::getInput(const Sequence &sequence, Span tokens,
   if (!output)
     return getTile(input, {sequence.index, tokens, channels});
   tokens.begin = sequence.start + tokens.begin;
-  channels.begin = channels.begin - firstChannel;
   return getTile(input, {tokens, channels});
 }
 
 Value KernelOperands::getOutput(const Sequence &sequence, Span tokens,
                                 Span channels) const {
   tokens.begin = sequence.start + tokens.begin;
-  channels.begin = channels.begin - firstChannel;
   return getTile(output, {tokens, channels});
 }
 

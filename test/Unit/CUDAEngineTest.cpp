@@ -163,7 +163,7 @@ TEST(CUDAGrid, BitsDoNotDependOnTheTileLength) {
         getPooled(problem, {7, 4, {3, 1, -1, 0, 5, 6}, {}, {}, /*tail=*/11})}) {
     std::set<std::vector<uint32_t>> results;
     std::set<int64_t> grids;
-    for (int multiprocessors : {1, 9, 10, 12, 14, 19, 27, 132}) {
+    for (int multiprocessors : {1, 8, 9, 10, 12, 14, 18, 132}) {
       getSimulator()->multiprocessors = multiprocessors;
       results.insert(runForBits(
           *createCUDATarget({"sm_90", schedule}, sim::Order::Shuffled),

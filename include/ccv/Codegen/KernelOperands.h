@@ -26,9 +26,9 @@ public:
   /// Returns operands whose tiles promise as much.
   KernelOperands assumeAligned(int64_t bytes) const;
 
-  /// Returns operands whose input and output have only those rows and channels.
-  /// The address of each is then one addition away from the first's.
-  KernelOperands cutTo(Span rows, Span channels) const;
+  /// Returns operands whose input and output have only `rows`. The address of
+  /// each is then one addition away from the first's.
+  KernelOperands cutTo(Span rows) const;
 
   /// Tokens count from the start of `sequence`. A commit's are the input too.
   mlir::Value getInput(const Sequence &sequence, Span tokens,
@@ -51,8 +51,6 @@ private:
 
   LocBuilder &b;
   int64_t alignment = 0;
-  /// Where the views of the input and the output start.
-  Index firstChannel = 0;
   /// Null where the kernel has no use for the operand.
   mlir::Value input, output, weight, bias, oldState, newState, captured;
 };

@@ -78,16 +78,12 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
       atLeast(1, (multiprocessors * geometry.warpsPerMultiprocessor) -
                      (sequences * warpsPerRow));
   Int tiled = atLeast(0, tokens - geometry.firstTiledToken);
-  Int fittingLength = divideUp(tiled * warpsPerRow, wantedWarps);
-  // If the heads could hold every token, the tiles are likely idle: have few.
-  Int inHeads = sequences * geometry.headLength;
-  Int idleLength = inHeads / atLeast(1, tokens) * geometry.maxTileLength;
   Int tileLength =
-      fromOneTo(geometry.maxTileLength, max(fittingLength, idleLength));
+      fromOneTo(geometry.maxTileLength, tiled * warpsPerRow / wantedWarps);
   Int numTiles = divideUp(tiled, tileLength);
 
   // Blocks shrink until each multiprocessor has one that is sure to have work.
-  Int pastHeads = atLeast(0, tokens - inHeads);
+  Int pastHeads = atLeast(0, tokens - (sequences * geometry.headLength));
   Int busyWarps = (sequences + (pastHeads / tileLength)) * warpsPerRow;
   Int warpsPerBlock = fromOneTo(geometry.maxThreadsPerBlock / warpSize,
                                 min(busyWarps / multiprocessors, warpsPerRow));

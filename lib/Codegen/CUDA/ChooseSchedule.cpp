@@ -20,15 +20,12 @@ static constexpr int64_t maxAccessBytes = 16;
 static constexpr int64_t maxWindowTaps = 16;
 static constexpr int64_t maxWindowWidth = 32;
 static constexpr int64_t defaultHead = 4;
-/// Eight 16-bit channels fill a load, but their registers leave a
-/// multiprocessor too few warps.
-static constexpr int64_t defaultLanes = 4;
 
 namespace {
 
 /// The choices that the rest of a schedule follows from.
 struct Shape {
-  int64_t lanes, rows, warps, threads = 128;
+  int64_t lanes, rows = 8, threads = 128, warps = 8;
 };
 
 } // namespace
@@ -62,8 +59,10 @@ static int64_t estimateRegisters(StatefulOp op, Shape shape) {
 static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   int64_t estimate = estimateRegisters(op, shape);
   // These are where ptxas was seen to need more.
-  if (op.getDataType().isF16() || (getDataBytes(op) < 4 && architecture == 100))
+  if (op.getDataType().isF16())
     estimate += 8;
+  if (getDataBytes(op) < 4 && architecture == 100)
+    estimate += 28;
   for (int64_t limit : {96, 128, 168})
     if (estimate <= limit)
       return limit;
@@ -79,14 +78,9 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
                                                      int architecture) {
   bool window = fitsWindow(op);
   int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
-  // A narrower thread takes more rows, and a multiprocessor more such threads.
-  auto getShape = [&](int64_t lanes) {
-    int64_t parts = maxAccessBytes / (lanes * getDataBytes(op));
-    return Shape{lanes, parts == 1 ? 8 : 16, 8 * std::min<int64_t>(parts, 4)};
-  };
-  Shape usual = getShape(std::min(widest, defaultLanes));
-  while (usual.lanes > 1 && estimateRegisters(op, usual) > 144)
-    usual = getShape(usual.lanes / 2);
+  Shape usual{widest};
+  while (usual.lanes > 1 && estimateRegisters(op, usual) > 168)
+    usual.lanes /= 2;
 
   llvm::SetVector<CUDAScheduleAttr> schedules;
   auto add = [&](Shape shape) {
@@ -99,12 +93,12 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
   add(usual);
   for (int64_t lanes = widest; lanes >= std::max<int64_t>(widest / 4, 1);
        lanes /= 2)
-    for (int64_t rows : {8, 16})
-      add({lanes, rows, getShape(lanes).warps});
+    for (int64_t rows : {4, 8, 16})
+      add({lanes, rows});
   for (int64_t threads : {64, 256})
-    add({usual.lanes, usual.rows, usual.warps, threads});
-  for (int64_t warps : {usual.warps / 2, usual.warps * 2})
-    add({usual.lanes, usual.rows, warps});
+    add({usual.lanes, usual.rows, threads});
+  for (int64_t warps : {4, 16})
+    add({usual.lanes, usual.rows, usual.threads, warps});
   return llvm::to_vector(schedules);
 }
 

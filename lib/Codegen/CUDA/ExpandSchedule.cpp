@@ -108,7 +108,7 @@ private:
           [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);
       buildIf(b, isEqual(b, hasWork, 1), [&] {
         onVector([&](ThreadEmitter emitter) {
-          emitter.emitVectorTile(tile, findOwnWork);
+          emitter.emitTile(tile, findOwnWork);
         });
       });
     };
@@ -116,7 +116,7 @@ private:
       TileWork work = findWork();
       buildIf(b, work.hasAny(b), [&] {
         onEachChannel([&](ThreadEmitter emitter) {
-          emitter.emitChannelTile(tile, work);
+          emitter.emitTile(tile, [&] { return work; });
         });
       });
     });

@@ -133,58 +133,27 @@ void ThreadEmitter::emitCapture(const Sequence &sequence) {
 // Tiles
 //===----------------------------------------------------------------------===//
 
-void ThreadEmitter::emitVectorTile(Tile tile,
-                                   function_ref<TileWork()> findWork) {
-  if (!schedule.getWindow()) {
-    emitChannelTile(tile, findWork());
-    return;
-  }
-  // A prefill's tiles are nearly all whole, and then need no test for each row.
-  int64_t length = schedule.getRows();
-  TileWork work;
-  withTileLoaded(
-      tile, length, isEqual(b, tile.length, length),
-      [&](Window &window, const Sequence &rows) {
-        work = findWork();
-        auto emitWhole = [&, own = window]() mutable {
-          emitWholeRows(own, rows, 0);
-        };
-        buildIf(b, isEqual(b, Index::wrap(b, work.computed), (1 << length) - 1),
-                emitWhole,
-                [&] { emitRows(window, rows, 0, length, work.computed, 0); });
-      });
-  emitZeros(tile, work.zeroed);
-}
-
-void ThreadEmitter::emitChannelTile(Tile tile, const TileWork &work) {
+void ThreadEmitter::emitTile(Tile tile, function_ref<TileWork()> findWork) {
+  TileWork work =
+      schedule.getWindow() ? emitTileInWindow(tile, findWork) : findWork();
   auto weights = [&](Index tap) { return operands.getWeights(tap, channels); };
-  // LLVM keeps each row's offset across the loop over channels, and more would
-  // take registers from the vectors.
-  constexpr int64_t step = 4;
-  if (schedule.getWindow())
-    buildFor(b, 0, tile.length, step, [&](Index first) {
-      withTileLoaded({tile.begin + first, min(tile.length - first, step)}, step,
-                     getBool(b, false),
-                     [&](Window &window, const Sequence &rows) {
-                       emitRows(window, rows, 0, step, work.computed, first);
-                     });
-    });
-  else
+  if (!schedule.getWindow())
     forEachRow(tile, work.computed, [&](const Sequence &rows, Span row) {
       tiles.emitBody(rows, row,
                      {channels, weights, operands.getBias(channels)});
     });
-  emitZeros(tile, work.zeroed);
+  forEachRow(tile, work.zeroed, [&](const Sequence &rows, Span row) {
+    buildZeroFill(b, operands.getOutput(rows, row, channels));
+  });
 }
 
-/// Loads a tile of at most `length` rows, and hands them on as a sequence.
-void ThreadEmitter::withTileLoaded(
-    Tile tile, int64_t length, Value isWhole,
-    function_ref<void(Window &, const Sequence &)> emit) {
+TileWork ThreadEmitter::emitTileInWindow(Tile tile,
+                                         function_ref<TileWork()> findWork) {
   int64_t history = op.getHistorySize();
   KernelOperands fromTile =
-      operands.cutTo({tile.begin - history, history + length}, channels);
-  Window window(b, fromTile, tiles, arithmetic, channels, history, length);
+      operands.cutTo({tile.begin - history, history + schedule.getRows()});
+  Window window(b, fromTile, tiles, arithmetic, channels, history,
+                schedule.getRows());
   Sequence rows{/*index=*/0, /*start=*/history, tile.length};
   // Only a pool's tiles start so early that they lack some of their history.
   for (int64_t row : llvm::seq<int64_t>(-history, 1)) {
@@ -196,40 +165,36 @@ void ThreadEmitter::withTileLoaded(
       buildCopy(b, from, window.get(row, 1));
     });
   }
-  buildIf(
-      b, isWhole,
+  // A prefill's tiles are nearly all whole, and then need no test for each row.
+  auto emitWholeOr = [&](Value isWhole, function_ref<void()> whole,
+                         function_ref<void()> partial) {
+    bool isVector = channels.size.getConstant() != 1;
+    buildIf(b, isVector ? isWhole : getBool(b, false), whole, partial);
+  };
+  int64_t length = schedule.getRows();
+  emitWholeOr(
+      isEqual(b, tile.length, length),
       [&] { window.load({rows.index, rows.start, length}, 1, length); },
       [&] { window.load(rows, 1, length); });
   window.loadCoefficients();
-  pinLoads(b, window.get(-history, history + length));
-  emit(window, rows);
+  pinLoads(b, window.get(-history, history + schedule.getRows()));
+  TileWork work = findWork();
+  emitWholeOr(
+      isEqual(b, Index::wrap(b, work.computed), (1 << length) - 1),
+      [&, own = window]() mutable {
+        for (int64_t row : llvm::seq(length))
+          own.emitOutput(rows, row, getBool(b, true));
+      },
+      [&] { emitRows(window, rows, 0, work.computed); });
+  return work;
 }
 
-/// The branches between groups of rows are always taken. Without them, ptxas
-/// would compute all rows before it stores any, and run out of registers.
-void ThreadEmitter::emitWholeRows(Window &window, const Sequence &rows,
-                                  int64_t first) {
-  int64_t end = std::min(first + 4, schedule.getRows());
-  for (int64_t row : llvm::seq(first, end))
-    window.emitOutput(rows, row, getBool(b, true));
-  if (end < schedule.getRows())
-    buildIf(b, isLess(b, end, rows.length),
-            [&] { emitWholeRows(window, rows, end); });
-}
-
-/// Emits the rows from `row` to `end`. Row 0 has bit `firstBit` of `mask`.
 void ThreadEmitter::emitRows(Window &window, const Sequence &rows, int64_t row,
-                             int64_t end, Value mask, Index firstBit) {
-  window.emitOutput(rows, row, hasRow(b, mask, firstBit + row));
-  if (row + 1 < end)
+                             Value mask) {
+  window.emitOutput(rows, row, hasRow(b, mask, row));
+  if (row + 1 < schedule.getRows())
     buildIf(b, isLess(b, row + 1, rows.length),
-            [&] { emitRows(window, rows, row + 1, end, mask, firstBit); });
-}
-
-void ThreadEmitter::emitZeros(Tile tile, Value mask) {
-  forEachRow(tile, mask, [&](const Sequence &rows, Span row) {
-    buildZeroFill(b, operands.getOutput(rows, row, channels));
-  });
+            [&] { emitRows(window, rows, row + 1, mask); });
 }
 
 void ThreadEmitter::forEachRow(

@@ -21,10 +21,8 @@ public:
   /// Emits the head, the new state and the capture of a sequence.
   void emitSequence(Index index, Index meanLength);
 
-  /// Calls `findWork` once, outside any branch, with the loads in flight.
-  void emitVectorTile(Tile tile, llvm::function_ref<TileWork()> findWork);
-  /// The same work in less code, for the inside of a loop over channels.
-  void emitChannelTile(Tile tile, const TileWork &work);
+  /// Calls `findWork` once, outside any branch.
+  void emitTile(Tile tile, llvm::function_ref<TileWork()> findWork);
 
 private:
   void emitSequenceInWindow(Index index, Index meanLength);
@@ -33,13 +31,9 @@ private:
   void emitSequenceInMemory(Index index);
   void emitCapture(const Sequence &sequence);
 
-  void
-  withTileLoaded(Tile tile, int64_t length, mlir::Value isWhole,
-                 llvm::function_ref<void(Window &, const Sequence &)> emit);
-  void emitWholeRows(Window &window, const Sequence &rows, int64_t first);
-  void emitRows(Window &window, const Sequence &rows, int64_t row, int64_t end,
-                mlir::Value mask, Index firstBit);
-  void emitZeros(Tile tile, mlir::Value mask);
+  TileWork emitTileInWindow(Tile tile, llvm::function_ref<TileWork()> findWork);
+  void emitRows(Window &window, const Sequence &rows, int64_t row,
+                mlir::Value mask);
   void forEachRow(Tile tile, mlir::Value mask,
                   llvm::function_ref<void(const Sequence &, Span)> emit);
 

@@ -1,35 +1,40 @@
-"""usage: cuobjdump -sass KERNEL | count-path.py LANES ROWS MOST
+"""Reads `cuobjdump -sass`, and prints what a whole tile of a prefill costs.
 
-Prints what a whole tile of a 4-tap prefill costs, and fails above MOST an element.
-That is the shortest way from entry to exit that loads and stores all of the tile, so
-index arithmetic and checks count too.
+That is the shortest way from the kernel's entry through its longest run of vector
+stores with no branch between them, so index arithmetic and checks count too.
 """
 
-import collections
+import heapq
 import re
 import sys
 
-lanes, rows, most = map(int, sys.argv[1:])
+lanes, most = int(sys.argv[1]), float(sys.argv[2])
 code = re.findall(r"/\*[0-9a-f]{4,}\*/\s+([^;]+);", sys.stdin.read())
-# The loads include 3 rows of history and 4 of weights.
-whole = (rows + 7, rows)
 
-frontier, seen = collections.deque([(1, 0, 0, 0)]), set()
+rows, end, stores = 0, None, 0
+for index, text in enumerate(code):
+    stores += text.startswith("STG.E") and ".U16" not in text
+    if re.search("BRA|EXIT", text):
+        if stores > rows:
+            rows, end = stores, index
+        stores = 0
+
+frontier, seen = [(1, 0, 0)], set()
 while True:
-    length, index, loads, stores = frontier.popleft()
-    if (index, loads, stores) in seen or loads > whole[0] or stores > whole[1]:
-        continue
-    seen.add((index, loads, stores))
-    text = code[index]
-    if "EXIT" in text and (loads, stores) == whole:
+    length, index, loads = heapq.heappop(frontier)
+    # It must load the rows, 3 more of history and 4 taps, and not skip any.
+    if index == end and loads == rows + 7:
         break
-    loads += bool(re.search(r"LDG\.E\.(64|128)", text))
-    stores += bool(re.search(r"STG\.E\.(64|128)", text))
+    if (index, loads) in seen:
+        continue
+    seen.add((index, loads))
+    text = code[index]
+    loads = min(loads + bool(re.search(r"LDG\.E\.(64|128)", text)), rows + 7)
     if target := re.search(r"BRA.*0x([0-9a-f]+)", text):
-        frontier.append((length + 1, int(target[1], 16) // 16, loads, stores))
+        heapq.heappush(frontier, (length + 1, int(target[1], 16) // 16, loads))
     if not re.match(r"EXIT|BRA 0x", text):
-        frontier.append((length + 1, index + 1, loads, stores))
+        heapq.heappush(frontier, (length + 1, index + 1, loads))
 
 cost = length / (rows * lanes)
-print(f"{length} instructions: {cost:.2f} an element")
+print(f"{length} instructions for {rows} rows: {cost:.1f} an element")
 sys.exit(cost > most)
