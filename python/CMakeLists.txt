@@ -7,7 +7,8 @@ find_package(nanobind CONFIG REQUIRED)
 # With nanobind's back end in a package of its own, one module serves every
 # Python that has the stable ABI.
 if(SKBUILD_SABI_VERSION)
-  set(back_end BACKEND_MODULE nanobind_backend)
+  # With a hyphen, as by default, the second name is a macro that clang-tidy refuses.
+  set(back_end BACKEND_MODULE nanobind_backend BACKEND_PYPI nanobind_backend)
 endif()
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${back_end}
   native/Array.cpp
