@@ -34,7 +34,7 @@ static void report(LocBuilder &b, function_ref<void(RequireFn)> check) {
     bits = b.createOrFold<arith::OrIOp>(
         bits, b.createOrFold<arith::SelectOp>(holds, none, bit));
   });
-  buildIf(b, negate(b, isEqual(b, Index::wrap(b, bits), 0)), [&] {
+  buildIf(b, isNonZero(b, bits), [&] {
     Value word =
         memref::GetGlobalOp::create(b, getStatusType(b), deviceStatusName);
     memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::ori, bits, word,

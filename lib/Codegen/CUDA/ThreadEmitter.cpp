@@ -199,7 +199,7 @@ void ThreadEmitter::emitRows(Window &window, const Sequence &rows, int64_t row,
 
 void ThreadEmitter::forEachRow(
     Tile tile, Value mask, function_ref<void(const Sequence &, Span)> emit) {
-  buildIf(b, negate(b, isEqual(b, Index::wrap(b, mask), 0)), [&] {
+  buildIf(b, isNonZero(b, mask), [&] {
     buildFor(b, 0, tile.length, 1, [&](Index row) {
       buildIf(b, hasRow(b, mask, row),
               [&] { emit({/*index=*/0, tile.begin, tile.length}, {row, 1}); });

@@ -68,10 +68,6 @@ TileWork ccv::findTileWork(LocBuilder &b, const Batch &batch, Tile tile,
                                       isEqual(b, place, Outside)))};
 }
 
-static Value isNonZero(LocBuilder &b, Value bits) {
-  return negate(b, isEqual(b, Index::wrap(b, bits), 0));
-}
-
 Value TileWork::hasAny(LocBuilder &b) const {
   return isNonZero(b, b.createOrFold<arith::OrIOp>(computed, zeroed));
 }

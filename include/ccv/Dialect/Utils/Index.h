@@ -68,8 +68,12 @@ mlir::Value negate(LocBuilder &b, mlir::Value condition);
 mlir::Value isEqual(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isLess(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isAtMost(LocBuilder &b, Index lhs, Index rhs);
+inline mlir::Value isNonZero(LocBuilder &b, mlir::Value bits) {
+  return negate(b, isEqual(b, Index::wrap(b, bits), 0));
+}
 Index select(LocBuilder &b, mlir::Value condition, Index ifTrue, Index ifFalse);
-/// The same with a branch, so that `ifTrue` runs only if it is chosen.
+/// The same with a branch, so that `ifTrue` runs only if it is chosen. Both
+/// must fit an i32, since the result is narrow.
 Index selectLazily(LocBuilder &b, mlir::Value condition,
                    llvm::function_ref<Index()> ifTrue, Index ifFalse);
 
