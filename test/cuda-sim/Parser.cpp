@@ -40,12 +40,11 @@ static int getFirstVersion(int architecture) {
 static std::pair<int, int> getRequirements(const std::string &name,
                                            const Form &form) {
   for (const char *prefix : {"add.rn.bf16", "sub.rn.bf16", "mul.rn.bf16"})
-    if (name == prefix)
+    if (name.rfind(prefix, 0) == 0)
       return {78, 90};
-  bool isFloat = form.opcode >= Opcode::AddF && form.opcode < Opcode::Load;
-  if ((isFloat && form.count == 2) || form.opcode == Opcode::FmaF16 ||
-      form.opcode == Opcode::FmaBF16)
-    return {86, 100};
+  for (const char *types : {".rn.f32x2", ".rn.f32.f16", ".rn.f32.bf16"})
+    if (name.find(types) != std::string::npos)
+      return {86, 100};
   return {form.opcode == Opcode::FromBF16 ? 71 : 70, 80};
 }
 

@@ -111,6 +111,46 @@ static void addIntegerCasts(FormTable &forms, const Format &format,
       }};
 }
 
+/// Returns the form that does `half` on both halves of a register.
+static ScalarForm getPair(const ScalarForm &half, int width) {
+  uint64_t mask = (uint64_t{1} << width) - 1;
+  return {half.numOperands, [=](uint64_t a, uint64_t b, uint64_t c) {
+            return half.formula(a & mask, b & mask, c & mask) |
+                   half.formula(a >> width & mask, b >> width & mask,
+                                c >> width & mask)
+                       << width;
+          }};
+}
+
+static void addPairs(FormTable &forms, const std::string &suffix) {
+  for (const char *name : {"abs", "neg", "add.rn", "sub.rn", "mul.rn", "fma.rn",
+                           "max", "min", "max.NaN", "min.NaN"})
+    forms[name + suffix + "x2"] = getPair(forms.at(name + suffix), 16);
+}
+
+/// Only the first input of these is narrow.
+static void addMixed(FormTable &forms, const Format &wide,
+                     const Format &narrow) {
+  for (auto [name, sign] : {std::pair("add.rn", 1), {"sub.rn", -1}})
+    forms[name + wide.suffix + narrow.suffix] = {
+        3, [=, sign = sign](uint64_t a, uint64_t b, uint64_t) {
+          return wide.write(narrow.read(a) + (sign * wide.read(b)));
+        }};
+}
+
+template <typename Integer>
+static ScalarForm getSignedField() {
+  return {4, [](uint64_t a, uint64_t position, uint64_t length) -> uint64_t {
+            constexpr uint8_t width = 8 * sizeof(Integer);
+            int count = std::min<uint8_t>(length, width);
+            __int128 field = static_cast<Integer>(a);
+            field >>= std::min<uint8_t>(position, width);
+            __int128 sign = count > 0 ? __int128{1} << (count - 1) : 0;
+            field = count > 0 ? ((field & ((2 * sign) - 1)) ^ sign) - sign : 0;
+            return static_cast<std::make_unsigned_t<Integer>>(field);
+          }};
+}
+
 static FormTable buildForms() {
   const Format formats[] = {
       {".f64", bitCast<double, uint64_t>, bitCast<uint64_t, double>},
@@ -131,6 +171,13 @@ static FormTable buildForms() {
     addIntegerCasts<int64_t>(forms, format, ".s64");
     addIntegerCasts<uint64_t>(forms, format, ".u64");
   }
+  addPairs(forms, ".f16");
+  addPairs(forms, ".bf16");
+  addMixed(forms, formats[1], formats[2]);
+  addMixed(forms, formats[1], formats[3]);
+  forms["sub.rn.f32x2"] = getPair(forms.at("sub.rn.f32"), 32);
+  forms["bfe.s32"] = getSignedField<int32_t>();
+  forms["bfe.s64"] = getSignedField<int64_t>();
   auto convert = [](const Format &to, const Format &from) {
     return ScalarForm{2, [=](uint64_t a, uint64_t, uint64_t) {
                         return to.write(from.read(a));
