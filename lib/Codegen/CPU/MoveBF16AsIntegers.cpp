@@ -53,7 +53,16 @@ struct MoveBF16AsIntegersPass
       if (getElementTypeOrSelf(value).isBF16())
         retype(value, carrier);
       else
-        value.setType(toF16.replace(value.getType()));
+        retypeAggregate(value, toF16.replace(value.getType()));
+  }
+
+  static void retypeAggregate(Value value, Type type) {
+    auto constant = value.getDefiningOp<LLVM::ConstantOp>();
+    if (constant && type != value.getType())
+      if (auto elements = dyn_cast<DenseElementsAttr>(constant.getValue()))
+        constant.setValueAttr(
+            elements.bitcast(Float16Type::get(type.getContext())));
+    value.setType(type);
   }
 
   static void retype(Value value, Type carrier) {
