@@ -119,6 +119,11 @@ typedef struct CcvCall {
 
   /// A CcvOp.
   int64_t op;
+
+  /// Each is optional, and of the shape and type of `input`. The samples are
+  /// input * inputGate, and the output is result * outputGate + residual,
+  /// rounded after each step. `residual` may be the same view as `output`.
+  CcvArray inputGate, outputGate, residual;
 } CcvCall;
 
 static inline CcvCall ccvInitCall(size_t size) {

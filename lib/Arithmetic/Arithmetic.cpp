@@ -17,8 +17,10 @@ Arithmetic::Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
   // A CPU passes on an operand's NaN, or makes one with no payload. The other
   // forms of SiLU have a library or a GPU in the way.
   Value weight = op.getArray(Operand::Weight);
-  hasShortNaNs = silu == SiLUForm::Rational && weight &&
-                 cast<ShapedType>(weight.getType()).getElementType().isBF16();
+  hasShortNaNs =
+      silu == SiLUForm::Rational && weight &&
+      (cast<ShapedType>(weight.getType()).getElementType().isBF16() ||
+       op->hasAttr(CCVDialect::shortNaNAttrName));
 }
 
 namespace {

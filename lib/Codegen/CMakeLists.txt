@@ -4,13 +4,16 @@ ccv_add_library(CCVCodegen
   CheckKernel.cpp
   CheckLowered.cpp
   ComputeInF32.cpp
+  ExpandMath.cpp
   FoldTransposes.cpp
+  Fusion/UnfuseSlowRegions.cpp
   KernelOperands.cpp
   LowerTileTransfers.cpp
   Outline.cpp
   PrepareTensors.cpp
   ShareKernels.cpp
   Shuffles.cpp
+  Storage.cpp
   TileEmitter.cpp
   VectorizeTiles.cpp
   LINK CCVArithmetic)
@@ -40,10 +43,10 @@ ccv_add_library(CCVCodegenCUDA
   CUDA/BufferClasses.cpp
   CUDA/ChooseSchedule.cpp
   CUDA/ExpandSchedule.cpp
+  CUDA/KeepIntrinsics.cpp
   CUDA/Launch.cpp
   CUDA/LowerApproximateMath.cpp
   CUDA/MoveToDevice.cpp
-  CUDA/NeighbourMath.cpp
   CUDA/OutlineNeighbours.cpp
   CUDA/StageHostBuffers.cpp
   CUDA/StatusWord.cpp

@@ -1,9 +1,9 @@
 //===- CheckKernel.cpp - Speed assumptions as errors ----------------------===//
 
+#include "ccv/Codegen/ExpandMath.h"
 #include "ccv/Codegen/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/CallInterfaces.h"
@@ -23,8 +23,7 @@ static StringRef findObjection(Operation *op, bool nativeBF16) {
     return "allocates on the heap";
   if (isa<CallOpInterface, memref::CopyOp>(op))
     return "is a call";
-  if (isa<math::MathDialect>(op->getDialect()) &&
-      !isa<math::FmaOp, math::AbsFOp>(op))
+  if (needsLibrary(op))
     return "would call the math library";
   if (!nativeBF16 && isa<arith::TruncFOp>(op) &&
       getElementTypeOrSelf(op->getResult(0)).isBF16())
@@ -42,7 +41,8 @@ struct CheckKernelPass : ccv::impl::CheckKernelPassBase<CheckKernelPass> {
 
   void runOnOperation() override {
     markAllAnalysesPreserved();
-    if (!getOperation()->hasAttr(CCVDialect::kernelAttrName))
+    // A neighbour may call a library.
+    if (!getOperation()->hasAttrOfType<UnitAttr>(CCVDialect::kernelAttrName))
       return;
     getOperation().walk([&](Operation *op) {
       StringRef objection = findObjection(op, nativeBF16);

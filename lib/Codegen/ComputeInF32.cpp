@@ -5,7 +5,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ccv/Codegen/ExpandMath.h"
 #include "ccv/Codegen/Passes.h"
+#include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -52,6 +54,10 @@ static Value roundToOdd(ImplicitLocOpBuilder &b, Value wide) {
   return arith::BitcastOp::create(b, floats, bits);
 }
 
+static bool isBasicArithmetic(Operation *op) {
+  return isa<arith::AddFOp, arith::MulFOp, arith::SubFOp>(op);
+}
+
 static void widen(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   for (OpOperand &operand : op->getOpOperands())
@@ -69,14 +75,17 @@ static void widen(Operation *op) {
     bool isCast = isa<arith::SIToFPOp, arith::UIToFPOp>(op);
     result.setType(
         withElements(type, isCast ? b.getF64Type() : b.getF32Type()));
-    Value rounded = arith::TruncFOp::create(
+    auto rounded = arith::TruncFOp::create(
         b, type, isCast ? roundToOdd(b, result) : result);
+    // A CPU passes on an operand's NaN, or makes one with no payload.
+    if (getElementTypeOrSelf(type).isBF16() && isBasicArithmetic(op))
+      rounded->setAttr(CCVDialect::shortNaNAttrName, b.getUnitAttr());
     for (OpOperand *use : uses)
       use->set(rounded);
   }
 }
 
-void ccv::computeInF32(Operation *root) {
+void ccv::computeInF32(Operation *root, MathTarget target) {
   SmallVector<Operation *> ops;
   root->walk([&](Operation *op) {
     if (isa_and_present<arith::ArithDialect, math::MathDialect>(
@@ -86,6 +95,8 @@ void ccv::computeInF32(Operation *root) {
       ops.push_back(op);
   });
   for (Operation *op : ops) {
+    if (target.hasNarrowArithmetic && isBasicArithmetic(op))
+      continue;
     if (auto truncate = dyn_cast<arith::TruncFOp>(op)) {
       ImplicitLocOpBuilder b(op->getLoc(), op);
       if (isDouble(truncate.getIn()) && !truncate.getRoundingmode())

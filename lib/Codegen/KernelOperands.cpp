@@ -2,22 +2,30 @@
 
 #include "ccv/Codegen/KernelOperands.h"
 
+#include "ccv/Codegen/Storage.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
 using namespace mlir;
 
-/// Views a memref of 16-bit floats as one of i16. Upstream has no op for this;
-/// the cast folds away in the LLVM dialect, where both have one descriptor.
-static Value viewAsStorage(LocBuilder &b, Value array) {
-  if (!array || getElementTypeOrSelf(array).isF32())
-    return array;
-  Type type = cast<MemRefType>(array.getType()).clone(b.getI16Type());
-  return UnrealizedConversionCastOp::create(b, type, array).getResult(0);
+/// Views a fused input as [N, C].
+static Value viewBroadcast(LocBuilder &b, const Batch &batch, Value input) {
+  Type type = input.getType();
+  input = viewAsStorage(b, input);
+  if (!isa<MemRefType>(type) || isPerElement(type))
+    return input;
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, input);
+  SmallVector<OpFoldResult> strides(2, b.getIndexAttr(0));
+  if (Dim first = getFusedDims(type).front(); first != Dim::None)
+    strides[first == Dim::Tokens ? 0 : 1] =
+        metadata.getConstifiedMixedStrides().front();
+  return memref::ReinterpretCastOp::create(
+      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
+      {batch.getNumTokens().getFoldResult(b),
+       batch.getNumChannels().getFoldResult(b)},
+      strides);
 }
 
 /// Permutes a rank-3 memref whose last two sizes are `inner`. They are made
@@ -40,7 +48,9 @@ static Value viewPermuted(LocBuilder &b, Value array, ArrayRef<int64_t> inner,
 /// tiles span: 1 for a row of channels, 2 for channels that each have all their
 /// samples together, and else 0.
 static int64_t getRunRank(Value view) {
-  auto type = cast<MemRefType>(view.getType());
+  auto type = dyn_cast<MemRefType>(view.getType());
+  if (!type)
+    return 0;
   auto [strides, offset] = type.getStridesAndOffset();
   int64_t time = type.getRank() - 2;
   if (strides.back() == 1)
@@ -69,10 +79,20 @@ KernelOperands::KernelOperands(LocBuilder &b, StatefulOp op, Trust trust)
   }
   if (op.capturesTokens())
     stateUpdate = viewAsStorage(b, op.getArray(Operand::StateUpdate));
+  for (Value fused : op.getProducer().inputs)
+    producerInputs.push_back(viewBroadcast(b, *this, fused));
+  for (Value fused : op.getConsumer().inputs)
+    consumerInputs.push_back(viewBroadcast(b, *this, fused));
 }
 
 Type KernelOperands::getStorageType() const {
-  return getElementTypeOrSelf(input);
+  return ccv::getStorageType(getOp().getDataType());
+}
+
+int64_t KernelOperands::scaleAlignment(Value view, int64_t bytes) const {
+  int64_t own = cast<MemRefType>(view.getType()).getElementTypeBitWidth() / 8;
+  int64_t usual = getStorageType().getIntOrFloatBitWidth() / 8;
+  return own < usual ? bytes * own / usual : std::max(bytes, own);
 }
 
 Value KernelOperands::buildIsAligned(int64_t bytes) const {
@@ -80,8 +100,10 @@ Value KernelOperands::buildIsAligned(int64_t bytes) const {
   auto include = [&](Index address) {
     bits = b.createOrFold<arith::OrIOp>(bits, address.getValue(b));
   };
+  SmallVector<Value> views = {input,    output,   weight,     bias,
+                              oldState, newState, stateUpdate};
   for (Value view :
-       {input, output, weight, bias, oldState, newState, stateUpdate}) {
+       llvm::concat<const Value>(views, producerInputs, consumerInputs)) {
     if (!view || getRunRank(view) == 0)
       continue;
     auto type = cast<MemRefType>(view.getType());
@@ -89,10 +111,13 @@ Value KernelOperands::buildIsAligned(int64_t bytes) const {
     auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
     Index base(
         b, memref::ExtractAlignedPointerAsIndexOp::create(b, view).getResult());
-    include(base + Index(b, metadata.getConstifiedMixedOffset()) * width);
+    int64_t scale = std::max<int64_t>(bytes / scaleAlignment(view, bytes), 1);
+    include((base + Index(b, metadata.getConstifiedMixedOffset()) * width) *
+            scale);
     for (int64_t dim : llvm::seq(type.getRank() - getRunRank(view)))
       if (type.getDimSize(dim) != 1)
-        include(Index(b, metadata.getConstifiedMixedStrides()[dim]) * width);
+        include(Index(b, metadata.getConstifiedMixedStrides()[dim]) *
+                (width * scale));
   }
   return isEqual(b, Index(b, bits) % bytes, 0);
 }
@@ -105,7 +130,12 @@ KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
 
 KernelOperands KernelOperands::cutTo(Span rows) const {
   KernelOperands moved = *this;
-  for (Value *view : {&moved.input, &moved.output}) {
+  SmallVector<Value *> views = {&moved.input, &moved.output};
+  for (Value &fused :
+       llvm::concat<Value>(moved.producerInputs, moved.consumerInputs))
+    if (isa<MemRefType>(fused.getType()))
+      views.push_back(&fused);
+  for (Value *view : views) {
     auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
     SmallVector<OpFoldResult> strides = metadata.getConstifiedMixedStrides();
     Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
@@ -126,8 +156,9 @@ Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
   int64_t time = type.getRank() - 2;
   if (runRank == 1 ||
       (runRank == 2 && spans[time].size.getConstant() == type.getDimSize(time)))
-    tile.getDefiningOp()->setAttr(CCVDialect::alignmentAttrName,
-                                  b.getI64IntegerAttr(alignment));
+    tile.getDefiningOp()->setAttr(
+        CCVDialect::alignmentAttrName,
+        b.getI64IntegerAttr(scaleAlignment(view, alignment)));
   return tile;
 }
 
@@ -143,6 +174,16 @@ Value KernelOperands::getOutput(const Sequence &sequence, Span tokens,
                                 Span channels) const {
   tokens.begin = sequence.start + tokens.begin;
   return getTile(output, {tokens, channels});
+}
+
+SmallVector<Value> KernelOperands::getFused(ValueRange views,
+                                            const Sequence &sequence,
+                                            Span tokens, Span channels) const {
+  tokens.begin = sequence.start + tokens.begin;
+  return llvm::map_to_vector(views, [&](Value view) {
+    return isa<MemRefType>(view.getType()) ? getTile(view, {tokens, channels})
+                                           : view;
+  });
 }
 
 Value KernelOperands::getStateUpdate(const Sequence &sequence, Span tokens,

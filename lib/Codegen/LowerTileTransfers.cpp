@@ -14,6 +14,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace ccv {
 #define GEN_PASS_DEF_LOWERTILETRANSFERSPASS
@@ -41,6 +43,15 @@ static Value resolveViews(LocBuilder &b, Value view,
   return view;
 }
 
+/// Whether `view` is the storage of an operand of bf16.
+static bool holdsBF16(Value view) {
+  while (isa_and_present<memref::SubViewOp, memref::TransposeOp>(
+      view.getDefiningOp()))
+    view = view.getDefiningOp()->getOperand(0);
+  auto cast = view.getDefiningOp<UnrealizedConversionCastOp>();
+  return cast && getElementTypeOrSelf(cast.getOperand(0)).isBF16();
+}
+
 namespace {
 
 /// Moves a tile of rows by lanes between memory and one vector a row.
@@ -55,8 +66,9 @@ public:
            isa<AffineDimExpr>(op.getPermutationMap().getResults().back());
   }
 
-  TileTransfer(LocBuilder &b, VectorTransferOpInterface op, bool inLane)
-      : b(b), op(op), inLane(inLane),
+  TileTransfer(LocBuilder &b, VectorTransferOpInterface op,
+               const LowerTileTransfersPassOptions &options)
+      : b(b), op(op), inLane(options.inLane),
         lanes(op.getVectorType().getShape().back()) {
     if (Operation *tile = op.getBase().getDefiningOp())
       if (auto bytes =
@@ -73,9 +85,28 @@ public:
       rowStride = strides[rowDim];
       rows = op.getVectorType().getDimSize(0);
     }
+    // A bf16 widens from either half of a word in one instruction.
+    if (options.inPairs && holdsBF16(op.getBase()) && movesByColumn() &&
+        laneStride == rows && rows % 2 == 0) {
+      packing = 2;
+      laneStride = rows /= 2;
+    }
   }
 
   SmallVector<Value> load() {
+    SmallVector<Value> vectors = loadRows();
+    return packing == 1 ? vectors : splitPairs(b, vectors);
+  }
+
+  void store(ArrayRef<Value> vectors) {
+    if (packing == 1)
+      storeRows(vectors);
+    else
+      storeRows(joinPairs(b, vectors));
+  }
+
+private:
+  SmallVector<Value> loadRows() {
     if (transposesInLane())
       return loadInLane();
     if (movesByColumn())
@@ -84,7 +115,7 @@ public:
                                [&](int64_t row) { return loadRow(row); });
   }
 
-  void store(ArrayRef<Value> vectors) {
+  void storeRows(ArrayRef<Value> vectors) {
     if (transposesInLane())
       storeInLane(vectors);
     else if (movesByColumn())
@@ -94,16 +125,16 @@ public:
         storeRow(vectors[row], row);
   }
 
-private:
   bool hasContiguousRows() const { return laneStride == 1 || lanes == 1; }
   bool movesByColumn() const {
-    return !hasContiguousRows() && rows > 1 && rowStride == 1;
+    return !hasContiguousRows() && laneStride != 0 && rows > 1 &&
+           rowStride == 1;
   }
   /// Columns that follow each other in memory move as one run.
   int64_t getColumnsPerRun() const { return laneStride == rows ? lanes : 1; }
 
   int64_t getElementBits() {
-    return op.getVectorType().getElementTypeBitWidth();
+    return packing * op.getVectorType().getElementTypeBitWidth();
   }
 
   /// The elements in half a register.
@@ -165,6 +196,9 @@ private:
   Value loadRow(int64_t row) {
     if (hasContiguousRows())
       return loadRun(row, 0, lanes);
+    if (laneStride == 0)
+      return vector::BroadcastOp::create(b, getVectorType(lanes),
+                                         loadRun(row, 0, 1));
     SmallVector<Value> elements;
     for (int64_t lane : llvm::seq(lanes))
       elements.push_back(
@@ -206,10 +240,25 @@ private:
   int64_t getAccessLength(int64_t runLength) {
     if (!alignment)
       return runLength;
-    return 8 * alignment->value() / getElementBits();
+    return 8 * alignment->value() / op.getVectorType().getElementTypeBitWidth();
   }
 
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
+    Value run = loadElements(packing * row, lane, packing * length);
+    if (packing == 1)
+      return run;
+    return vector::BitCastOp::create(b, VectorType::get(length, b.getI32Type()),
+                                     run);
+  }
+
+  void storeRun(Value vector, int64_t row, int64_t lane) {
+    if (packing > 1)
+      vector = vector::BitCastOp::create(
+          b, getVectorType(packing * getLength(vector)), vector);
+    storeElements(vector, packing * row, lane);
+  }
+
+  Value loadElements(int64_t row, int64_t lane, int64_t length) {
     Value run = viewRun(row, lane, length);
     int64_t step = getAccessLength(length);
     SmallVector<Value> pieces;
@@ -220,7 +269,7 @@ private:
     return concatenate(b, pieces);
   }
 
-  void storeRun(Value vector, int64_t row, int64_t lane) {
+  void storeElements(Value vector, int64_t row, int64_t lane) {
     int64_t length = getLength(vector);
     Value run = viewRun(row, lane, length);
     int64_t step = getAccessLength(length);
@@ -262,6 +311,9 @@ private:
   LocBuilder &b;
   VectorTransferOpInterface op;
   bool inLane;
+  /// The rows that move as one, of wider elements. `rows` and `laneStride`
+  /// count those.
+  int64_t packing = 1;
   int64_t rows = 1, lanes;
   unsigned rowDim = 0, laneDim;
   int64_t rowStride = 0, laneStride;
@@ -270,10 +322,11 @@ private:
 
 } // namespace
 
-static void lowerRead(vector::TransferReadOp read, bool inLane) {
+static void lowerRead(vector::TransferReadOp read,
+                      const LowerTileTransfersPassOptions &options) {
 
   LocBuilder b(read.getLoc(), read);
-  SmallVector<Value> rows = TileTransfer(b, read, inLane).load();
+  SmallVector<Value> rows = TileTransfer(b, read, options).load();
   VectorType type = read.getVectorType();
   Value tile = b.createOrFold<vector::BroadcastOp>(type, rows.front());
   for (size_t row = 1; row < rows.size(); ++row)
@@ -281,7 +334,8 @@ static void lowerRead(vector::TransferReadOp read, bool inLane) {
   read.replaceAllUsesWith(tile);
 }
 
-static void lowerWrite(vector::TransferWriteOp write, bool inLane) {
+static void lowerWrite(vector::TransferWriteOp write,
+                       const LowerTileTransfersPassOptions &options) {
   LocBuilder b(write.getLoc(), write);
   Value tile = write.getVector();
   SmallVector<Value> rows;
@@ -290,7 +344,7 @@ static void lowerWrite(vector::TransferWriteOp write, bool inLane) {
   else
     for (int64_t row : llvm::seq(write.getVectorType().getDimSize(0)))
       rows.push_back(vector::ExtractOp::create(b, tile, row));
-  TileTransfer(b, write, inLane).store(rows);
+  TileTransfer(b, write, options).store(rows);
 }
 
 namespace {
@@ -306,9 +360,9 @@ struct LowerTileTransfersPass
       if (!TileTransfer::isSupported(transfer))
         return;
       if (auto read = dyn_cast<vector::TransferReadOp>(*transfer))
-        lowerRead(read, inLane);
+        lowerRead(read, {inLane, inPairs});
       else
-        lowerWrite(cast<vector::TransferWriteOp>(*transfer), inLane);
+        lowerWrite(cast<vector::TransferWriteOp>(*transfer), {inLane, inPairs});
       transfer.erase();
     });
   }

@@ -29,9 +29,12 @@ static MemRefType withStrides(MemRefType type, ArrayRef<int64_t> shape,
 
 /// Keeps what a kernel is specialized on: K, U and W, and the strides that make
 /// an operand packed or transposed.
-static Type getSpecializedType(Operand operand, MemRefType type) {
+static Type getSpecializedType(StatefulOp op, OpOperand &use) {
+  auto type = dyn_cast<MemRefType>(use.get().getType());
+  if (!type)
+    return use.get().getType();
   SmallVector<int64_t> shape(type.getShape());
-  for (auto [size, dim] : llvm::zip(shape, getDims(operand)))
+  for (auto [size, dim] : llvm::zip(shape, op.getDims(use)))
     if (!isSpecialized(dim))
       size = dynamic;
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
@@ -90,11 +93,14 @@ static std::string getKey(Operation *op) {
   Attributes attributes = stateful.getContractAttributes();
   os << op->getName() << ' ' << getName(stateful.getActivationKind()) << ' '
      << attributes.dilation << ' ' << attributes.captureCapacity << ' '
-     << op->getAttr(CCVDialect::scheduleAttrName);
-  for (OpOperand &use : op->getOpOperands()) {
-    Operand operand = stateful.identify(use);
-    os << getName(operand)
-       << getSpecializedType(operand, cast<MemRefType>(use.get().getType()));
+     << op->getAttr(CCVDialect::scheduleAttrName)
+     << op->hasAttr(CCVDialect::shortNaNAttrName);
+  for (OpOperand &use : op->getOpOperands())
+    os << getName(stateful.identify(use)) << getSpecializedType(stateful, use);
+  for (Region &region : op->getRegions()) {
+    os << '{';
+    for (Operation &nested : region.getOps())
+      nested.print(os, OpPrintingFlags().useLocalScope().assumeVerified());
   }
   return key;
 }

@@ -19,6 +19,12 @@ mlir::Value concatenate(LocBuilder &b, llvm::ArrayRef<mlir::Value> vectors);
 mlir::Value pick(LocBuilder &b, mlir::Value vector, int64_t count,
                  llvm::function_ref<int64_t(int64_t)> getIndex);
 
+/// Splits each vector of i32 into its low and its high halves, as i16.
+llvm::SmallVector<mlir::Value> splitPairs(LocBuilder &b,
+                                          llvm::ArrayRef<mlir::Value> words);
+llvm::SmallVector<mlir::Value> joinPairs(LocBuilder &b,
+                                         llvm::ArrayRef<mlir::Value> halves);
+
 /// Transposes with shuffles that stay inside the 128-bit halves of a register.
 /// AVX2 has few others, and LLVM does not find these by itself.
 ///

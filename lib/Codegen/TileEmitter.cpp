@@ -2,6 +2,7 @@
 
 #include "ccv/Codegen/TileEmitter.h"
 
+#include "ccv/Codegen/Storage.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -31,7 +32,9 @@ TileEmitter::TileEmitter(LocBuilder &b, Block *scratchBlock,
                          const KernelOperands &operands,
                          const Arithmetic &arithmetic)
     : b(b), scratchBlock(scratchBlock), operands(operands),
-      arithmetic(arithmetic), dilation(operands.getOp().getDilation()),
+      arithmetic(arithmetic), producer(operands.getOp().getProducer().body),
+      consumer(operands.getOp().getConsumer().body),
+      dilation(operands.getOp().getDilation()),
       history(operands.getOp().getHistorySize()) {}
 
 Value TileEmitter::allocate(ArrayRef<int64_t> shape, Type elementType) {
@@ -42,43 +45,115 @@ Value TileEmitter::allocate(ArrayRef<int64_t> shape, Type elementType) {
                                   b.getI64IntegerAttr(cacheLineBytes));
 }
 
-Value TileEmitter::loadSamples(const Samples &samples, Span channels) {
-  if (samples.row)
-    return getSlice(b, samples.row, channels);
-  return operands.getInput(samples.sequence, samples.tokens,
-                           shift(channels, samples.firstChannel));
+Value TileEmitter::allocateLike(Value tile, Type elementType) {
+  auto type = cast<MemRefType>(tile.getType());
+  return allocate(type.getShape(),
+                  elementType ? elementType : type.getElementType());
 }
 
-void TileEmitter::storeResults(const Sequence &sequence, Span tokens,
-                               Span channels, function_ref<void(Value)> compute,
-                               Value isWanted) {
-  auto getOutput = [&] {
-    return operands.getOutput(sequence, tokens, channels);
-  };
-  if (!isWanted) {
-    compute(getOutput());
+SmallVector<Value> TileEmitter::getSources(const Samples &samples,
+                                           Span channels) {
+  channels = shift(channels, samples.firstChannel);
+  SmallVector<Value> sources = {
+      operands.getInput(samples.sequence, samples.tokens, channels)};
+  if (producer)
+    sources.append(operands.getFused(operands.producerInputs, samples.sequence,
+                                     samples.tokens, channels));
+  return sources;
+}
+
+void TileEmitter::produce(ValueRange sources, Value to) {
+  applyToTile(b, *producer, sources, to);
+}
+
+Value TileEmitter::loadSamples(const Samples &samples, Span channels) {
+  if (!producer && samples.row)
+    return getSlice(b, samples.row, channels);
+  SmallVector<Value> sources = getSources(samples, channels);
+  if (!producer)
+    return sources.front();
+  Value tile = allocateLike(sources.front(), operands.getStorageType());
+  buildIf(
+      b, samples.row ? samples.isOld : getBool(b, false),
+      [&] { buildCopy(b, getSlice(b, samples.row, channels), tile); },
+      [&] { produce(sources, tile); });
+  return tile;
+}
+
+Value TileEmitter::getOutput(const Results &results) {
+  return operands.getOutput(results.sequence, results.tokens, results.channels);
+}
+
+SmallVector<Value> TileEmitter::getConsumerInputs(const Results &results) {
+  return operands.getFused(operands.consumerInputs, results.sequence,
+                           results.tokens, results.channels);
+}
+
+void TileEmitter::storeResults(const Results &results,
+                               function_ref<void(Value)> compute,
+                               Value isWanted, ValueRange staged) {
+  if (!isWanted && !consumer) {
+    compute(getOutput(results));
     return;
   }
-  Value results = allocate({getConstantSize(tokens), getConstantSize(channels)},
-                           operands.getStorageType());
-  compute(results);
-  buildIf(b, isWanted, [&] { buildCopy(b, results, getOutput()); });
+  SmallVector<int64_t> shape;
+  for (Span span : {results.tokens, results.channels})
+    if (!span.isDropped)
+      shape.push_back(getConstantSize(span));
+  Value computed = allocate(shape, operands.getStorageType());
+  compute(computed);
+  buildIf(b, isWanted ? isWanted : getBool(b, true), [&] {
+    if (!consumer) {
+      buildCopy(b, computed, getOutput(results));
+      return;
+    }
+    SmallVector<Value> inputs = {computed};
+    if (staged.empty())
+      inputs.append(getConsumerInputs(results));
+    llvm::append_range(inputs, staged);
+    applyToTile(b, *consumer, inputs, getOutput(results));
+  });
 }
 
-void TileEmitter::storePadding(const Sequence &sequence, Span tokens,
-                               Span channels) {
-  buildZeroFill(b, operands.getOutput(sequence, tokens, channels));
+void TileEmitter::storePadding(const Results &results) {
+  auto clear = [&](Value tile) { buildZeroFill(b, tile); };
+  if (operands.getOp().consumesPadding())
+    storeResults(results, clear);
+  else
+    clear(getOutput(results));
+}
+
+bool TileEmitter::mayReadOutput() const {
+  StatefulOp op = operands.getOp();
+  return llvm::any_of(op->getOpOperands(),
+                      [&](OpOperand &use) { return op.mayBeOutput(use); });
+}
+
+void TileEmitter::keepResults(const Results &done, Value condition,
+                              function_ref<void()> emit) {
+  Value output = getOutput(done);
+  Value kept = allocateLike(output);
+  buildIf(b, condition, [&] { buildCopy(b, output, kept); });
+  emit();
+  buildIf(b, condition, [&] { buildCopy(b, kept, output); });
 }
 
 Samples TileEmitter::findRow(const Sequence &sequence, Index token,
                              Span channels, Value window) {
-  Value input = operands.getInput(sequence, max(token, 0), channels);
+  Samples samples{sequence, max(token, 0), channels.begin};
+  Value input;
+  if (!producer)
+    samples.row = input = operands.getInput(sequence, samples.tokens, channels);
   if (!window)
-    return {sequence, token, channels.begin, input};
+    return samples;
   Value old =
       getSlice(b, window,
                {min(token, -1) + operands.getStateWidth(), {0, channels.size}});
-
+  if (producer) {
+    samples.row = old;
+    samples.isOld = isLess(b, token, 0);
+    return samples;
+  }
   auto type = cast<MemRefType>(input.getType());
   int64_t stride = type.isLastDimUnitStride() ? 1 : ShapedType::kDynamic;
   type = MemRefType::get(
@@ -86,8 +161,9 @@ Samples TileEmitter::findRow(const Sequence &sequence, Index token,
       b.getAttr<StridedLayoutAttr>(ShapedType::kDynamic, stride));
   input = b.createOrFold<memref::CastOp>(type, input);
   old = b.createOrFold<memref::CastOp>(type, old);
-  return {sequence, token, channels.begin,
-          b.createOrFold<arith::SelectOp>(isLess(b, token, 0), old, input)};
+  samples.row =
+      b.createOrFold<arith::SelectOp>(isLess(b, token, 0), old, input);
+  return samples;
 }
 
 void TileEmitter::emitOutput(const Sequence &sequence, Span tokens,
@@ -96,7 +172,7 @@ void TileEmitter::emitOutput(const Sequence &sequence, Span tokens,
     return allocate({getConstantSize(tokens), getConstantSize(tile.channels)},
                     b.getF32Type());
   };
-  storeResults(sequence, tokens, tile.channels, [&](Value output) {
+  storeResults({sequence, tokens, tile.channels}, [&](Value output) {
     buildConvTile(b, arithmetic,
                   {runs, tile.weights, tile.bias, getScratch, output});
   });

@@ -1,4 +1,4 @@
-//===- Constraints.cpp - The constraints C1 to C11 ------------------------===//
+//===- Constraints.cpp - The constraints C1 to C13 ------------------------===//
 
 #include "ccv/Contract/Constraints.h"
 

@@ -1,12 +1,15 @@
 ccv_add_library(CCVDialect
+  IR/Builders.cpp
   IR/CCVDialect.cpp
   IR/CCVInterfaces.cpp
   IR/CCVOps.cpp
   IR/Canonicalization.cpp
+  IR/Regions.cpp
   LINK CCVSupport)
 
 ccv_add_library(CCVDialectUtils
   Utils/Batch.cpp
+  Utils/Fused.cpp
   Utils/Index.cpp
   Utils/RuleChecks.cpp
   Utils/Tiles.cpp

@@ -23,6 +23,7 @@ using namespace mlir;
 
 void ccv::buildCPUTilingStage(OpPassManager &pm,
                               const CPUPipelineOptions &options) {
+  pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createBufferizePass());
   pm.addPass(createShareKernelsPass());
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));
@@ -39,7 +40,7 @@ void ccv::buildCPUVectorStage(OpPassManager &pm,
   std::optional<CPUTarget> target =
       llvm::expectedToOptional(CPUTarget::get(options.cpu));
   functions.addPass(createLowerTileTransfersPass(
-      {/*inLane=*/target && target->vectorBits == 256}));
+      {/*inLane=*/target && target->vectorBits == 256, /*inPairs=*/true}));
   functions.addPass(createExpandNarrowFloatsPass({options.cpu}));
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());

@@ -21,6 +21,7 @@ using namespace mlir;
 
 void ccv::buildCUDATilingStage(OpPassManager &pm,
                                const CUDAPipelineOptions &options) {
+  pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createBufferizePass());
   if (options.wholeFunctions)
     pm.addPass(createMoveToDevicePass());
@@ -60,6 +61,7 @@ void ccv::buildCUDATargetStage(OpPassManager &pm,
   modules.addPass(createConvertVectorToLLVMPass());
   // The next conversion would call libdevice even for fma and min.
   modules.addPass(createConvertMathToLLVMPass());
+  modules.addPass(createKeepIntrinsicsPass());
   modules.addPass(createArithToLLVMConversionPass());
   modules.addPass(createConvertGpuOpsToNVVMOps());
   modules.addPass(createReconcileUnrealizedCastsPass());

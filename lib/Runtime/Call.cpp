@@ -52,8 +52,7 @@ static Status checkOverlap(const Call &call, Operand output,
       continue;
     const std::optional<Buffer> &other = call.buffers[operand];
     if (!other ||
-        (output == Operand::FinalState && operand == Operand::InitialState &&
-         isSameView(written, *other)))
+        (operand == getInPlaceSource(output) && isSameView(written, *other)))
       continue;
     if (overlap(written, *other))
       return violation("memory", getName(output), "memory of its own",

@@ -24,9 +24,15 @@ func.func @f(%x: !x, %w: !w, %o: !i, %slots: !i, %s: !s, %y: !x) {
       : (!x, !w, !i, !i, !x, !s) -> ()
   // CHECK:      ccv.varlen_causal_conv
   // CHECK:      final_state(%arg4
-  // CHECK-NEXT: return
+  // CHECK-NEXT: ccv.varlen_causal_conv
   "ccv.varlen_causal_conv"(%x, %w, %o, %s, %y, %s)
       <{operandSegmentSizes = array<i32: 1, 1, 1, 0, 1, 0, 1, 1>}>
+      : (!x, !w, !i, !s, !x, !s) -> ()
+  // Older bytecode, and programs that build ops by name, give an attribute.
+  // CHECK:      final_state(%arg4
+  // CHECK-NEXT: return
+  "ccv.varlen_causal_conv"(%x, %w, %o, %s, %y, %s)
+      {operandSegmentSizes = array<i32: 1, 1, 1, 0, 1, 0, 1, 1, 0>}
       : (!x, !w, !i, !s, !x, !s) -> ()
   return
 }

@@ -71,7 +71,19 @@ TEST(Builder, TakesTheParametersOfVersion01) {
   };
   createBoth(StringRef("silu"), 3);
   createBoth(b.getStringAttr("silu"), b.getI64IntegerAttr(3));
-  ASSERT_EQ(block.getOperations().size(), 8U);
+  // The builders that take all the operands at once.
+  auto first = cast<VarlenCausalConvOp>(block.front());
+  ValueRange operands = first->getOperands();
+  SmallVector<NamedAttribute> named = {
+      {"activation", b.getStringAttr("silu")},
+      {"dilation", b.getI64IntegerAttr(3)},
+      {"operandSegmentSizes",
+       b.getDenseI32ArrayAttr({1, 1, 1, 0, 1, 0, 1, 1, 0})}};
+  VarlenCausalConvOp::create(b, operands, named);
+  VarlenCausalConvOp::create(b, types, operands, named);
+  VarlenCausalConvOp::create(b, operands, first.getProperties());
+  VarlenCausalConvOp::create(b, types, operands, first.getProperties());
+  ASSERT_EQ(block.getOperations().size(), 12U);
   for (StatefulOp op : block.getOps<StatefulOp>()) {
     EXPECT_TRUE(succeeded(verify(op)));
     EXPECT_EQ(op.getActivationKind(), Activation::SiLU);

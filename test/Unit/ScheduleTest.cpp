@@ -74,6 +74,7 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps) {
   writer.add("decode_width", 0, 16);
   writer.add("decode_lanes", 1, 128);
   writer.add("decode_lag", 0, 8);
+  writer.add("flat_width", 1, 17);
   return writer.finish("cpu");
 }
 

@@ -20,7 +20,7 @@ static StatefulOp findLoneOp(mlir::func::FuncOp function) {
   using namespace mlir;
   StatefulOp found;
   for (Operation &op : function.getOps()) {
-    if (isa<StatefulOp>(op) && !found)
+    if (isa<StatefulOp>(op) && !found && !cast<StatefulOp>(op).hasFusion())
       found = cast<StatefulOp>(op);
     else if (!isa<func::ReturnOp, tensor::EmptyOp, tensor::DimOp,
                   tensor::CastOp>(op) &&

@@ -10,24 +10,24 @@ namespace ccv {
 
 /// Hands out tiles of an op's memrefs. Every tile is [time, channel], whatever
 /// the operand's own order, so that only its strides tell how it is laid out.
-/// 16-bit floats appear as i16: LLVM would move them through f32, which is slow
-/// and changes the bits of a NaN.
+/// Its elements are those of Storage.h.
 class KernelOperands : public Batch {
 public:
   /// Emits the views at the insertion point of `b`.
   KernelOperands(LocBuilder &b, StatefulOp op, Trust trust);
 
-  /// The element type of the tiles of tokens and states.
+  /// The element type of the tiles of samples.
   mlir::Type getStorageType() const;
 
   /// Returns an i1: whether the contiguous runs of all tiles start on multiples
   /// of `bytes`, given that their first channels are multiples of that many.
+  /// For elements narrower than the samples, that is fewer bytes in proportion.
   mlir::Value buildIsAligned(int64_t bytes) const;
   /// Returns operands whose tiles promise as much.
   KernelOperands assumeAligned(int64_t bytes) const;
 
-  /// Returns operands whose input and output have only `rows`. The address of
-  /// each is then one addition away from the first's.
+  /// Returns operands whose input, output and fused inputs have only `rows`.
+  /// The address of each is then one addition away from the first's.
   KernelOperands cutTo(Span rows) const;
 
   /// Tokens count from the start of `sequence`.
@@ -43,7 +43,7 @@ public:
   mlir::Value getBias(Span channels) const;
 
 private:
-  // Only its loadSamples and storeResults may hand these out.
+  // Only its seams may hand these out.
   friend class TileEmitter;
   /// A commit's tokens are the input too.
   mlir::Value getInput(const Sequence &sequence, Span tokens,
@@ -51,12 +51,20 @@ private:
   mlir::Value getOutput(const Sequence &sequence, Span tokens,
                         Span channels) const;
 
+  /// Returns a tile of each of `views`, with the scalars as they are.
+  llvm::SmallVector<mlir::Value> getFused(mlir::ValueRange views,
+                                          const Sequence &sequence, Span tokens,
+                                          Span channels) const;
   mlir::Value getTile(mlir::Value view, llvm::ArrayRef<Span> spans) const;
+  int64_t scaleAlignment(mlir::Value view, int64_t bytes) const;
 
   LocBuilder &b;
   int64_t alignment = 0;
   /// Null where the kernel has no use for the operand.
   mlir::Value input, output, weight, bias, oldState, newState, stateUpdate;
+  /// The regions' inputs: scalars, and [N, C] views with strides of 0 where
+  /// they are broadcast.
+  llvm::SmallVector<mlir::Value> producerInputs, consumerInputs;
 };
 
 } // namespace ccv

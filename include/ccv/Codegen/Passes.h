@@ -13,9 +13,6 @@ namespace ccv {
 #define GEN_PASS_REGISTRATION
 #include "ccv/Codegen/Passes.h.inc"
 
-/// Does what `ccv-compute-in-f32` does. The math dialect must be loaded.
-void computeInF32(mlir::Operation *root);
-
 } // namespace ccv
 
 #endif // CCV_CODEGEN_PASSES_H

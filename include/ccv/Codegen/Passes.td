@@ -5,6 +5,18 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar fusionDialects = [
+  "::mlir::arith::ArithDialect",
+  "::mlir::linalg::LinalgDialect",
+  "::mlir::math::MathDialect",
+  "::mlir::tensor::TensorDialect",
+];
+
+def UnfuseSlowRegionsPass : Pass<"ccv-unfuse-slow-regions"> {
+  let summary = "Make a `linalg` op of each region that no tuned kernel can take";
+  let dependentDialects = fusionDialects # ["::mlir::memref::MemRefDialect"];
+}
+
 def BufferizePass : Pass<"ccv-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize a module, if it has any tensors";
   let description = [{
@@ -69,6 +81,8 @@ def LowerTileTransfersPass : KernelPass<"ccv-lower-tile-transfers"> {
   let options = [
     Option<"inLane", "in-lane", "bool", "false",
            "Transpose within the 128-bit halves of 256-bit registers">,
+    Option<"inPairs", "in-pairs", "bool", "false",
+           "Transpose an even number of bf16 rows as half as many of 32 bits">,
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -34,6 +34,15 @@ struct Samples {
   Index firstChannel = 0;
   /// Where they lie, if findRow has worked that out.
   mlir::Value row;
+  /// With a producer, `row` holds only samples of the old state. This i1 tells
+  /// whether these are.
+  mlir::Value isOld;
+};
+
+/// Some elements of the output.
+struct Results {
+  Sequence sequence;
+  Span tokens, channels;
 };
 
 /// Emits those steps as linalg ops on tiles of static shape. A schedule decides
@@ -48,18 +57,35 @@ public:
   /// keeps it in registers.
   mlir::Value allocate(llvm::ArrayRef<int64_t> shape, mlir::Type elementType);
 
-  /// Returns a tile to read samples from. No token reaches a kernel otherwise.
+  /// Returns scratch of the shape and type of a tile.
+  mlir::Value allocateLike(mlir::Value tile, mlir::Type elementType = nullptr);
+
+  /// Returns a tile to read samples from, which the producer has computed if
+  /// there is one.
   mlir::Value loadSamples(const Samples &samples, Span channels);
+  /// The same in two steps, between which the sources may be staged. They are
+  /// the input's tile, and then the producer's inputs.
+  llvm::SmallVector<mlir::Value> getSources(const Samples &samples,
+                                            Span channels);
+  void produce(mlir::ValueRange sources, mlir::Value to);
 
-  /// Has `compute` write a tile of results. No result leaves a kernel
-  /// otherwise. Given `isWanted`, an i1, they are computed in any case, and
-  /// stored only if it is true.
-  void storeResults(const Sequence &sequence, Span tokens, Span channels,
+  /// Has `compute` write a tile of results, and stores what the consumer makes
+  /// of them. No result leaves a kernel otherwise. Given `isWanted`, an i1,
+  /// they are computed in any case, and stored only if it is true. `staged` may
+  /// hold copies of the consumer's inputs.
+  void storeResults(const Results &results,
                     llvm::function_ref<void(mlir::Value)> compute,
-                    mlir::Value isWanted = nullptr);
+                    mlir::Value isWanted = nullptr,
+                    mlir::ValueRange staged = {});
+  llvm::SmallVector<mlir::Value> getConsumerInputs(const Results &results);
+  /// Stores some output of a sequence that is padding.
+  void storePadding(const Results &results);
 
-  /// Clears some output of a sequence that is padding.
-  void storePadding(const Sequence &sequence, Span tokens, Span channels);
+  /// Whether a result that is stored twice could differ the second time.
+  bool mayReadOutput() const;
+  /// If `condition` holds, undoes what `emit` does to `done`.
+  void keepResults(const Results &done, mlir::Value condition,
+                   llvm::function_ref<void()> emit);
 
   /// Locates one token, once for a whole loop over `channels`. A negative token
   /// is that many rows before the end of `window`, which holds the old state of
@@ -84,6 +110,7 @@ public:
                    Span channels);
 
 private:
+  mlir::Value getOutput(const Results &results);
   void emitHeadFromMemory(const Sequence &sequence, const ChannelTile &tile);
   void emitOutput(const Sequence &sequence, Span tokens,
                   const ChannelTile &tile, llvm::ArrayRef<TapRun> runs);
@@ -92,6 +119,8 @@ private:
   mlir::Block *scratchBlock;
   const KernelOperands &operands;
   Arithmetic arithmetic;
+  /// Null where there is none.
+  mlir::Block *producer, *consumer;
   int64_t dilation;
   int64_t history;
 };

@@ -146,6 +146,20 @@ constexpr bool isState(Operand operand) {
   return last == Dim::History || last == Dim::Width;
 }
 
+constexpr bool isFused(Operand operand) {
+  return operand == Operand::InputGate || operand == Operand::OutputGate ||
+         operand == Operand::Residual;
+}
+
+/// The input that may be the very same view as `output`, if there is one.
+constexpr std::optional<Operand> getInPlaceSource(Operand output) {
+  if (output == Operand::FinalState)
+    return Operand::InitialState;
+  if (output == Operand::Output)
+    return Operand::Residual;
+  return std::nullopt;
+}
+
 constexpr bool isRequired(OpKind kind, Operand operand) {
   return (getInfo(operand).requiredBy & operand_table::getBit(kind)) != 0;
 }

@@ -29,6 +29,7 @@ struct FunctionOptions {
   /// With CUDA, this is for the host code. Neither may have a schedule.
   CPUOptions cpu;
   std::optional<CUDAOptions> cuda;
+  bool fuse = true;
 };
 
 /// The FunctionCode that loads a CUDA function's kernels and constants.

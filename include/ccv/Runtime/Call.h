@@ -35,7 +35,7 @@ struct Call {
   }
 };
 
-/// Checks C1 to C11 and the limits, which is all that compiling needs.
+/// Checks the C constraints and the limits, which is all that compiling needs.
 Status checkTypes(const Call &call);
 
 /// Checks all that can be checked without reading a buffer: those, the

@@ -29,6 +29,13 @@ static bool hasUnitStride(Value tokens, bool alongTime) {
   return (alongTime ? strides.front() : strides.back()) == 1;
 }
 
+/// Returns how many operands have an element for each token and channel.
+static int64_t countStreams(StatefulOp op) {
+  return llvm::count_if(op->getOpOperands(), [&](OpOperand &use) {
+    return op.getDims(use) == getDims(Operand::Input);
+  });
+}
+
 static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   auto haveUnitStride = [&](bool alongTime) {
     return hasUnitStride(op.getArray(getTokens(op.getKind())), alongTime) &&
@@ -43,12 +50,19 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   int64_t taps = op.getNumTaps();
   int64_t lanes = alongChannels ? 2 * target.vectorBits / 32 : 8;
   int64_t rows = alongChannels || taps <= 4 ? 4 : 1;
+  // Rows are often a multiple of 4 KiB apart, and then share a set of the
+  // cache. With two gates, four rows are too many for it where memory is the
+  // limit.
+  if (op.getDataType().isF32() && countStreams(op) >= 4)
+    rows = std::min<int64_t>(rows, 2);
   if (taps > 64)
     lanes = std::min<int64_t>(lanes, 8);
 
   std::optional<int64_t> width = op.getStateWidth();
   bool window = width && *width <= maxWindowWidth && taps <= 64;
   int64_t bytesPerChannel = (taps + 2) * sizeof(float);
+  if (op.getProducer() && taps <= maxUnrolledTaps)
+    bytesPerChannel += (taps - 1) * sizeof(float);
   if (window)
     bytesPerChannel += *width * op.getDataType().getIntOrFloatBitWidth() / 8;
   int64_t channelBlock = std::clamp<int64_t>(

@@ -2,6 +2,7 @@
 
 #include "Strategies/Strategies.h"
 #include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/ExpandMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -16,12 +17,9 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// For plain copies, of a block that may be narrower than a tile.
-static void forEachChannel(WorkItem &item, WorkItem::SpanFn emit) {
-  auto cover = [&](int64_t width) {
-    item.forEachSpan(0, item.numChannels, width,
-                     [&](Span inBlock) { emit(item.toChannels(inBlock)); });
-  };
+/// Calls `cover` with a width of span that fits the block, which may be
+/// narrower than a tile.
+static void chooseWidth(WorkItem &item, function_ref<void(int64_t)> cover) {
   buildIf(
       item.b, isLess(item.b, item.numChannels, item.lanes), [&] { cover(1); },
       [&] { cover(item.lanes); });
@@ -29,8 +27,11 @@ static void forEachChannel(WorkItem &item, WorkItem::SpanFn emit) {
 
 static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
   buildFor(item.b, 0, item.operands.getCapacity(), 1, [&](Index token) {
-    forEachChannel(item, [&](Span channels) {
-      item.tiles.emitCapture(sequence, token, count, channels);
+    chooseWidth(item, [&](int64_t width) {
+      item.forEachSpan(0, item.numChannels, width, [&](Span inBlock) {
+        item.tiles.emitCapture(sequence, token, count,
+                               item.toChannels(inBlock));
+      });
     });
   });
 }
@@ -54,8 +55,13 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
             [&] { emitCapture(item, share.sequence, 0); });
   if (item.op.hasOutput())
     buildFor(item.b, share.begin, share.end, 1, [&](Index token) {
-      forEachChannel(item, [&](Span channels) {
-        item.tiles.storePadding(share.sequence, token, channels);
+      auto locate = [&](Span inBlock) {
+        return Results{share.sequence, token, item.toChannels(inBlock)};
+      };
+      chooseWidth(item, [&](int64_t width) {
+        item.forEachResultSpan(
+            0, item.numChannels, width, locate,
+            [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); });
       });
     });
 }
@@ -70,12 +76,14 @@ static LogicalResult expand(StatefulOp op) {
 
   // The chosen schedules need far less, but one that was given need not.
   constexpr int64_t maxStackBytes = 4 << 20;
-  int64_t rows =
-      op.getNumTaps() + (schedule.getWindow() ? *op.getStateWidth() : 0);
+  int64_t rows = (op.getNumTaps() * (op.getProducer() ? 2 : 1)) +
+                 (schedule.getWindow() ? *op.getStateWidth() : 0);
   if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
       maxStackBytes)
     return op.emitOpError("has a schedule that would overflow the stack");
 
+  if (op.hasFusion())
+    expandMath(op, {schedule.getFma()});
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Checked);
   Positions positions{schedule.getTokenTile(), schedule.getSequenceCost()};

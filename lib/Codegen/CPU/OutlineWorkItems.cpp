@@ -80,7 +80,8 @@ private:
   func::FuncOp createWorker() {
     func::FuncOp worker = insertFunction(parent.getName() + "_work_item",
                                          {pointerType, b.getIndexType()});
-    worker->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
+    worker->setAttr(CCVDialect::kernelAttrName,
+                    loop->getAttr(CCVDialect::kernelAttrName));
     worker->setAttr(
         "llvm.linkage",
         LLVM::LinkageAttr::get(b.getContext(), LLVM::Linkage::Internal));

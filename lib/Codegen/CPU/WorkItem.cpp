@@ -14,6 +14,16 @@ Index WorkItem::countBlocks(const Batch &batch, CPUScheduleAttr schedule) {
                  schedule.getChannelBlock());
 }
 
+static bool hasPackedCoefficients(StatefulOp op) {
+  return llvm::all_of(
+      std::array{Operand::Weight, Operand::Bias}, [&](Operand operand) {
+        Value array = op.getArray(operand);
+        auto type = array ? cast<MemRefType>(array.getType()) : MemRefType();
+        return !type || (type.getElementType().isF32() &&
+                         type.getStridesAndOffset().first.front() == 1);
+      });
+}
+
 WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
                    Index number)
     : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
@@ -32,7 +42,7 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
 
   // The spare tile also keeps the rows out of each other's cache sets.
   int64_t rowLength = schedule.getChannelBlock() + lanes;
-  if (op.hasOutput()) {
+  if (op.hasOutput() && !hasPackedCoefficients(op)) {
     int64_t rows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
     packed = tiles.allocate({rows, rowLength}, b.getF32Type());
     packedFrom = tiles.allocate({}, b.getIndexType());
@@ -41,21 +51,50 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
   if (schedule.getWindow() && operands.hasState())
     window = tiles.allocate({*op.getStateWidth(), rowLength},
                             operands.getStorageType());
+  if (op.getProducer() && arithmetic.unrollTaps && history > 0)
+    carried = tiles.allocate({arithmetic.taps - 1, rowLength}, b.getF32Type());
   tile = number / numBlocks;
 }
 
-void WorkItem::forEachSpan(Index begin, Index end, ArrayRef<int64_t> widths,
-                           SpanFn emit) {
-  int64_t narrowest = widths.back();
+Index WorkItem::forEachWideSpan(Index begin, Index end,
+                                ArrayRef<int64_t> widths, SpanFn emit) {
   for (int64_t width : widths.drop_back()) {
-    if (width == narrowest)
+    if (width == widths.back())
       continue;
     Index split = begin + roundDown(end - begin, width);
     buildFor(b, begin, split, width, [&](Index at) { emit({at, width}); });
     begin = split;
   }
-  buildFor(b, begin, end, narrowest,
-           [&](Index at) { emit({min(at, end - narrowest), narrowest}); });
+  return begin;
+}
+
+void WorkItem::forEachSpan(Index begin, Index end, ArrayRef<int64_t> widths,
+                           SpanFn emit) {
+  int64_t width = widths.back();
+  buildFor(b, forEachWideSpan(begin, end, widths, emit), end, width,
+           [&](Index at) { emit({min(at, end - width), width}); });
+}
+
+void WorkItem::forEachResultSpan(Index begin, Index end,
+                                 ArrayRef<int64_t> widths,
+                                 function_ref<Results(Span)> locate,
+                                 SpanFn emit) {
+  int64_t width = widths.back();
+  if (width == 1 || !tiles.mayReadOutput()) {
+    forEachSpan(begin, end, widths, emit);
+    return;
+  }
+  begin = forEachWideSpan(begin, end, widths, emit);
+  Index split = begin + roundDown(end - begin, width);
+  // The last span is a second run of the same loop, which halves the code.
+  buildFor(b, 0, select(b, isLess(b, split, end), 2, 1), 1, [&](Index run) {
+    Value isLast = isEqual(b, run, 1);
+    tiles.keepResults(locate({split - width, width}), isLast, [&] {
+      buildFor(b, select(b, isLast, end - width, begin),
+               select(b, isLast, end, split), width,
+               [&](Index at) { emit({at, width}); });
+    });
+  });
 }
 
 void WorkItem::forEachRowChunk(int64_t rows, Type elementType, SpanFn emit) {
@@ -82,6 +121,8 @@ Samples WorkItem::findRow(const Sequence &sequence, Index token) {
 }
 
 void WorkItem::packCoefficients(Index from) {
+  if (isPrepacked())
+    return;
   Index ready(b, memref::LoadOp::create(b, packedFrom).getResult());
   buildIf(b, isLess(b, from, ready), [&] {
     memref::StoreOp::create(b, from.getValue(b), packedFrom);
@@ -100,14 +141,21 @@ void WorkItem::packCoefficients(Index from) {
   });
 }
 
-Value WorkItem::paysToPack() { return isLess(b, 1, operands.getNumTokens()); }
+Value WorkItem::paysToPack() {
+  return isPrepacked() ? getBool(b, true)
+                       : isLess(b, 1, operands.getNumTokens());
+}
 
 Value WorkItem::getPackedWeights(Span taps, Span inBlock) {
+  if (isPrepacked())
+    return operands.getWeights(taps, toChannels(inBlock));
   return getSlice(b, packed, {taps, inBlock});
 }
 
 Value WorkItem::getPackedBias(Span inBlock) {
   if (!op.getArray(Operand::Bias))
     return nullptr;
+  if (isPrepacked())
+    return operands.getBias(toChannels(inBlock));
   return getSlice(b, packed, {Index(arithmetic.taps), inBlock});
 }

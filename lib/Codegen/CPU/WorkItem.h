@@ -28,6 +28,10 @@ public:
   /// to repeat. Masks would be no help: on AVX2 they scalarize for 16 bits.
   void forEachSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
                    SpanFn emit);
+  /// The same for an `emit` that stores the results which `locate` gives. A
+  /// residual in place would be added twice, so what it repeats is undone.
+  void forEachResultSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
+                         llvm::function_ref<Results(Span)> locate, SpanFn emit);
   /// Covers `rows` rows with spans that are short enough to transpose in
   /// registers. The last two may overlap.
   void forEachRowChunk(int64_t rows, mlir::Type elementType, SpanFn emit);
@@ -42,8 +46,8 @@ public:
   void packCoefficients(Index from);
   /// Returns an i1: whether there are enough tokens to make up for that.
   mlir::Value paysToPack();
-  /// Has a row for each tap, and then one for the bias.
-  mlir::Value getPacked() const { return packed; }
+  /// Whether the operands already are such rows, as constants are.
+  bool isPrepacked() const { return !packed; }
   mlir::Value getPackedWeights(Span taps, Span inBlock);
   /// Null if there is no bias.
   mlir::Value getPackedBias(Span inBlock);
@@ -60,8 +64,17 @@ public:
   Index tile = 0, firstChannel = 0, numChannels = 0;
   /// A sequence's old state, as W rows. Null if the schedule has no window.
   mlir::Value window;
+  /// The K - 1 samples that one band leaves for the next, as f32, so that the
+  /// producer computes each once. Null if bands find all theirs by themselves.
+  mlir::Value carried;
 
 private:
+  /// Covers what it can with all widths but the last, and returns where it
+  /// ends.
+  Index forEachWideSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
+                        SpanFn emit);
+
+  /// Has a row for each tap, and then one for the bias.
   mlir::Value packed;
   /// Holds the first channel of the block from which `packed` is ready.
   mlir::Value packedFrom;

@@ -40,19 +40,35 @@ static int64_t getDataBytes(StatefulOp op) {
   return op.getDataType().getIntOrFloatBitWidth() / 8;
 }
 
+/// Returns the bytes that a region loads for each element.
+static int64_t countBytes(const Fused &fused) {
+  int64_t bytes = 0;
+  for (Value input : fused.inputs)
+    if (isPerElement(input.getType()))
+      bytes += llvm::divideCeil(
+          cast<ShapedType>(input.getType()).getElementTypeBitWidth(), 8);
+  return bytes;
+}
+
 static int64_t estimateRegisters(StatefulOp op, Shape shape) {
   if (!fitsWindow(op))
     return 64;
   int64_t width = *op.getStateWidth();
   int64_t forAddresses = 16 + (4 * width);
   int64_t history = op.getHistorySize();
-  int64_t samples = std::max(history + shape.rows,
-                             (2 * width) + std::max(width, defaultHead));
+  int64_t head = std::max(width, defaultHead);
+  int64_t samples =
+      std::max(history + shape.rows, ((op.hasFusion() ? 1 : 2) * width) + head);
   // The coefficients are f32, and so are the samples that are in use.
   int64_t widened = op.getNumTaps() + (op.getArray(Operand::Bias) ? 1 : 0) +
                     (getDataBytes(op) < 4 ? history : 0);
-  return forAddresses +
-         (shape.lanes * ((samples * getDataBytes(op)) + (4 * widened)) / 4);
+  int64_t bytes = (samples * getDataBytes(op)) + (4 * widened);
+  // The producer's inputs are gone before any sample is widened.
+  int64_t produced =
+      countBytes(op.getProducer()) * std::max(history + shape.rows, head);
+  bytes += std::max<int64_t>(produced - (2 * widened), 0) +
+           (countBytes(op.getConsumer()) * std::max(shape.rows, head));
+  return forAddresses + (shape.lanes * bytes / 4);
 }
 
 /// With no limit given, ptxas picks one of its own and spills to meet it. Each
@@ -60,7 +76,7 @@ static int64_t estimateRegisters(StatefulOp op, Shape shape) {
 static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   int64_t estimate = estimateRegisters(op, shape);
   // These are where ptxas was seen to need more.
-  if (op.getDataType().isF16())
+  if (op.getDataType().isF16() || op.hasFusion())
     estimate += 8;
   if (getDataBytes(op) < 4 && architecture == 100)
     estimate += 28;
@@ -80,7 +96,14 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
   bool window = fitsWindow(op);
   int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
   Shape usual{widest};
-  while (usual.lanes > 1 && estimateRegisters(op, usual) > 168)
+  // A fused kernel has several loads in flight for each element, so it needs
+  // fewer rows and fewer threads to keep the memory busy.
+  bool hasStreams =
+      countBytes(op.getProducer()) + countBytes(op.getConsumer()) > 0;
+  if (hasStreams && estimateRegisters(op, usual) > 168)
+    usual.rows = 4;
+  while (usual.lanes > 1 &&
+         estimateRegisters(op, usual) > (hasStreams ? 224 : 168))
     usual.lanes /= 2;
 
   llvm::SetVector<CUDAScheduleAttr> schedules;

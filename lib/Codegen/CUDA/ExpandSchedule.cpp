@@ -222,6 +222,8 @@ static LogicalResult expand(StatefulOp op) {
     return op.emitOpError("must be in host code");
   if (failed(dropMemorySpaces(op)))
     return failure();
+  if (op.hasFusion())
+    expandMath(op, gpuMath);
   gpu::GPUFuncOp kernel = createKernel(op, schedule);
 
   LocBuilder b(op.getLoc(), op);

@@ -3,9 +3,13 @@
 #ifndef CCV_LIB_CODEGEN_CUDA_LAUNCH_H
 #define CCV_LIB_CODEGEN_CUDA_LAUNCH_H
 
+#include "ccv/Codegen/ExpandMath.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace ccv {
+
+inline constexpr MathTarget gpuMath{/*hasFMA=*/true,
+                                    /*hasNarrowArithmetic=*/true};
 
 /// Casts the buffers that `op` uses in global memory to the generic address
 /// space, which is all that kernels take. Fails on any other space.

@@ -6,8 +6,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Launch.h"
-#include "NeighbourMath.h"
 #include "ccv/Codegen/CUDA/Passes.h"
+#include "ccv/Codegen/ExpandMath.h"
 #include "ccv/Codegen/Outline.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Dialect/Utils/Index.h"
@@ -65,6 +65,16 @@ static LogicalResult emitPoint(LocBuilder &b, linalg::LinalgOp op,
   return success();
 }
 
+static LogicalResult avoidLibdevice(Operation *kernel) {
+  expandMath(kernel, gpuMath);
+  WalkResult result = kernel->walk([](Operation *op) {
+    if (needsLibrary(op) || isa<CallOpInterface>(op))
+      return WalkResult(op->emitOpError("has no lowering for the GPU"));
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}
+
 static LogicalResult outline(linalg::LinalgOp op) {
   if (failed(dropMemorySpaces(op)))
     return failure();
@@ -84,7 +94,7 @@ static LogicalResult outline(linalg::LinalgOp op) {
   buildIf(b, isLess(b, thread, multiply(sizes)),
           [&] { emitted = emitPoint(b, inner, sizes, thread); });
   gpu::ReturnOp::create(b);
-  if (failed(emitted) || failed(lowerMathWithoutLibdevice(kernel)))
+  if (failed(emitted) || failed(avoidLibdevice(kernel)))
     return failure();
 
   b.setInsertionPoint(op);

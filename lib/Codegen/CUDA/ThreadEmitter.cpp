@@ -39,14 +39,20 @@ void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
   int64_t longest = INT64_MAX;
   if (!op.hasOutput())
     longest = operands.getCapacity().getConstant().value_or(longest);
-  auto loadTokens = [&](Sequence from) {
+  // A fused kernel has no registers for these until its head is done.
+  auto loadLastTokens = [&](Sequence from) {
     from.start = from.start.widen();
-    window.load(from, 0, std::min(headLength, longest));
     if (newState && headLength < longest)
       buildIf(b, isLess(b, headLength, from.length), [&] {
         Span last(from.length - width, width);
         buildCopy(b, tiles.loadSamples({from, last}, channels), newState);
       });
+  };
+  auto loadTokens = [&](Sequence from) {
+    from.start = from.start.widen();
+    window.load(from, 0, std::min(headLength, longest));
+    if (!op.hasFusion())
+      loadLastTokens(from);
   };
 
   // These rows exist whatever the offsets are, and are the right ones if all
@@ -56,7 +62,7 @@ void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
     loadTokens(guess);
   Sequence sequence = operands.loadSequence(index);
   window.loadCoefficients();
-  pinLoads(b, window.get(0, 1));
+  window.pin(0, 1);
   Value isMisguessed = getBool(b, !op.hasOutput());
   if (op.getArray(Operand::Offsets))
     isMisguessed = negate(
@@ -71,10 +77,12 @@ void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
       pinLoads(b, past);
     }
     buildIf(b, isMisguessed, [&] { loadTokens(sequence); });
-    pinLoads(b, window.get(0, headLength));
-    if (newState)
+    window.settle(0, headLength);
+    if (newState && !op.hasFusion())
       pinLoads(b, newState);
     emitHead(window, sequence, 0, newState);
+    if (op.hasFusion())
+      loadLastTokens(sequence);
     if (newState)
       buildIf(b, sequence.writesState, [&] {
         buildCopy(b, newState, operands.getNewState(sequence, state, channels));
@@ -145,7 +153,7 @@ void ThreadEmitter::emitTile(Tile tile, function_ref<TileWork()> findWork) {
                      {channels, weights, operands.getBias(channels)});
     });
   forEachRow(tile, work.zeroed, [&](const Sequence &rows, Span row) {
-    tiles.storePadding(rows, row, channels);
+    tiles.storePadding({rows, row, channels});
   });
 }
 
@@ -159,15 +167,13 @@ TileWork ThreadEmitter::emitTileInWindow(Tile tile,
                 schedule.getRows());
   Sequence rows{/*index=*/0, /*start=*/history, tile.length};
   // Only a pool's tiles start so early that they lack some of their history.
-  for (int64_t row : llvm::seq<int64_t>(-history, 1)) {
-    Value exists = op.getKind() == OpKind::Pooled && row < 0
+  for (int64_t row : llvm::seq<int64_t>(-history, 0)) {
+    Value exists = op.getKind() == OpKind::Pooled
                        ? isAtMost(b, -row, tile.begin)
                        : getBool(b, true);
-    buildIf(b, exists, [&] {
-      Value from = fromTile.loadSamples({rows, {row, 1}}, channels);
-      buildCopy(b, from, window.get(row, 1));
-    });
+    buildIf(b, exists, [&] { window.loadSamples(rows, row); });
   }
+  window.load({rows.index, rows.start, /*length=*/1}, 0, 1);
   // A prefill's tiles are nearly all whole, and then need no test for each row.
   auto emitWholeOr = [&](Value isWhole, function_ref<void()> whole,
                          function_ref<void()> partial) {
@@ -180,7 +186,7 @@ TileWork ThreadEmitter::emitTileInWindow(Tile tile,
       [&] { window.load({rows.index, rows.start, length}, 1, length); },
       [&] { window.load(rows, 1, length); });
   window.loadCoefficients();
-  pinLoads(b, window.get(-history, history + schedule.getRows()));
+  window.settle(-history, history + schedule.getRows());
   TileWork work = findWork();
   emitWholeOr(
       isEqual(b, Index::wrap(b, work.computed), (1 << length) - 1),

@@ -4,7 +4,6 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -38,27 +37,59 @@ void ccv::pinLoads(LocBuilder &b, Value scratch) {
   }
 }
 
+static Value getRows(LocBuilder &b, Value scratch, int64_t first,
+                     int64_t count) {
+  return getSlice(b, scratch, {{first, count}, {0, getSize(b, scratch, 1)}});
+}
+
+void StagedRows::load(ValueRange operands, int64_t first) {
+  for (auto [index, operand] : llvm::enumerate(operands)) {
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    if (index == copies.size()) {
+      copies.push_back(type ? tiles.allocate({numRows, type.getDimSize(1)},
+                                             type.getElementType())
+                            : operand);
+      // There is no register for one byte.
+      isPinned.push_back(
+          type && !llvm::is_contained(type.getStridesAndOffset().first, 0) &&
+          type.getDimSize(1) * type.getElementTypeBitWidth() > 8);
+    }
+    if (type)
+      buildCopy(b, operand,
+                getRows(b, copies[index], first, type.getDimSize(0)));
+  }
+}
+
+SmallVector<Value> StagedRows::get(int64_t first, int64_t count) const {
+  return llvm::map_to_vector(copies, [&](Value copy) {
+    return isa<MemRefType>(copy.getType()) ? getRows(b, copy, first, count)
+                                           : copy;
+  });
+}
+
+void StagedRows::pin(int64_t first, int64_t count) const {
+  for (auto [rows, pins] : llvm::zip_equal(get(first, count), isPinned))
+    if (pins)
+      pinLoads(b, rows);
+}
+
 Window::Window(LocBuilder &b, const KernelOperands &operands,
                TileEmitter &tiles, const Arithmetic &arithmetic, Span channels,
                int64_t numPast, int64_t numTokens)
     : b(b), operands(operands), tiles(tiles), arithmetic(arithmetic),
       channels(channels), lanes(*channels.size.getConstant()), numPast(numPast),
       samples(tiles.allocate({numPast + numTokens, lanes},
-                             operands.getStorageType())) {}
-
-Value Window::allocateLike(Value tile, Type elementType) {
-  return tiles.allocate(cast<MemRefType>(tile.getType()).getShape(),
-                        elementType);
-}
+                             operands.getStorageType())),
+      sources(b, tiles, numPast + numTokens), consumed(b, tiles, numTokens) {}
 
 Value Window::widen(Value tile) {
   return buildWidenTile(b, arithmetic, tile,
-                        allocateLike(tile, b.getF32Type()));
+                        tiles.allocateLike(tile, b.getF32Type()));
 }
 
 void Window::loadCoefficients() {
   auto stage = [&](Value tile) {
-    return buildCopy(b, tile, allocateLike(tile, getElementTypeOrSelf(tile)));
+    return buildCopy(b, tile, tiles.allocateLike(tile));
   };
   if (operands.getOp().hasOutput())
     weights = stage(operands.getWeights({0, arithmetic.taps}, channels));
@@ -67,15 +98,41 @@ void Window::loadCoefficients() {
 }
 
 Value Window::get(int64_t first, int64_t count) const {
-  return getSlice(b, samples, {{numPast + first, count}, {0, lanes}});
+  return getRows(b, samples, numPast + first, count);
 }
 
 void Window::load(const Sequence &sequence, int64_t first, int64_t last) {
   for (int64_t token : llvm::seq(first, last))
     buildIf(b, isLess(b, token, sequence.length), [&] {
-      Value from = tiles.loadSamples({sequence, {token, 1}}, channels);
-      buildCopy(b, from, get(token, 1));
+      loadSamples(sequence, token);
+      if (operands.getOp().getConsumer())
+        consumed.load(tiles.getConsumerInputs({sequence, {token, 1}, channels}),
+                      token);
     });
+}
+
+void Window::loadSamples(const Sequence &sequence, int64_t token) {
+  SmallVector<Value> from = tiles.getSources({sequence, {token, 1}}, channels);
+  if (operands.getOp().getProducer())
+    sources.load(from, numPast + token);
+  else
+    buildCopy(b, from.front(), get(token, 1));
+}
+
+void Window::pin(int64_t first, int64_t count) {
+  if (operands.getOp().getProducer())
+    sources.pin(numPast + first, count);
+  else
+    pinLoads(b, get(first, count));
+}
+
+void Window::settle(int64_t first, int64_t count) {
+  int64_t firstToken = std::max<int64_t>(first, 0);
+  consumed.pin(firstToken, first + count - firstToken);
+  pin(first, count);
+  if (operands.getOp().getProducer())
+    for (int64_t token : llvm::seq(first, first + count))
+      tiles.produce(sources.get(numPast + token, 1), get(token, 1));
 }
 
 void Window::emitOutput(const Sequence &sequence, int64_t token,
@@ -101,5 +158,6 @@ void Window::emitOutput(const Sequence &sequence, int64_t token,
                   {TapRun{arithmetic.taps, getSamples}, getWeights, bias,
                    /*getScratch=*/nullptr, results});
   };
-  tiles.storeResults(sequence, {token, 1}, channels, compute, isWanted);
+  tiles.storeResults({sequence, {token, 1}, channels}, compute, isWanted,
+                     consumed.get(token, 1));
 }

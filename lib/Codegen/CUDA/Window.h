@@ -13,6 +13,27 @@ namespace ccv {
 /// turn. This costs no instruction.
 void pinLoads(LocBuilder &b, mlir::Value scratch);
 
+/// Copies of some operands' rows, in registers.
+class StagedRows {
+public:
+  StagedRows(LocBuilder &b, TileEmitter &tiles, int64_t numRows)
+      : b(b), tiles(tiles), numRows(numRows) {}
+
+  /// Copies a tile of each operand to the rows from `first` on.
+  void load(mlir::ValueRange operands, int64_t first);
+  /// Scalars stand for themselves.
+  llvm::SmallVector<mlir::Value> get(int64_t first, int64_t count) const;
+  void pin(int64_t first, int64_t count) const;
+
+private:
+  LocBuilder &b;
+  TileEmitter &tiles;
+  int64_t numRows;
+  llvm::SmallVector<mlir::Value> copies;
+  /// To pin a broadcast would give each of its elements a register.
+  llvm::SmallVector<bool> isPinned;
+};
+
 /// Holds a few channels' coefficients, some past samples and the tokens that
 /// follow them. Every index into it is a constant, so all of it is registers.
 /// Tokens count from 0, and the past samples are the negative ones.
@@ -26,6 +47,13 @@ public:
 
   /// Loads those of the tokens from `first` to `last` that `sequence` has.
   void load(const Sequence &sequence, int64_t first, int64_t last);
+  /// Loads one token, which may be a past one.
+  void loadSamples(const Sequence &sequence, int64_t token);
+  /// Keeps these tokens' loads ahead of the loads that follow.
+  void pin(int64_t first, int64_t count);
+  /// Must come between the loads of these samples and their use. The producer
+  /// runs only here, since it would wait for each load in turn.
+  void settle(int64_t first, int64_t count);
   void loadCoefficients();
 
   /// Computes the output of one token, and stores it if `isWanted`. The code
@@ -34,7 +62,6 @@ public:
                   mlir::Value isWanted);
 
 private:
-  mlir::Value allocateLike(mlir::Value tile, mlir::Type elementType);
   mlir::Value widen(mlir::Value tile);
 
   LocBuilder &b;
@@ -44,6 +71,8 @@ private:
   Span channels;
   int64_t lanes, numPast;
   mlir::Value samples, weights, bias;
+  /// What the producer takes for each sample, and the consumer for each token.
+  StagedRows sources, consumed;
   /// The samples that the outputs so far have used, as f32.
   llvm::SmallVector<mlir::Value> widened;
 };

@@ -2,6 +2,7 @@
 
 #include "Forms.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
+#include "ccv/Dialect/Utils/Fused.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -26,6 +27,9 @@ struct LowerToLinalg : OpInterfaceRewritePattern<StatefulOp> {
 
   LogicalResult matchAndRewrite(StatefulOp op,
                                 PatternRewriter &rewriter) const override {
+    // The host's compiler decides what to fuse.
+    op = unfuseConsumer(rewriter, unfuseProducer(rewriter, op));
+    rewriter.setInsertionPoint(op);
     LocBuilder b(op.getLoc(), rewriter);
     SmallVector<Value> outputs = form == LinalgForm::Gather
                                      ? buildGatherForm(b, op)

@@ -12,8 +12,6 @@
 #include "ccv/Dialect/Utils/Batch.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
@@ -30,7 +28,7 @@ public:
         states(op.getArray(getOldState(op.getKind()))),
         tokens(op.getArray(getTokens(op.getKind()))),
         numRows(op.hasOutput() ? batch.getNumTokens() : batch.getCapacity()),
-        hasPool(op.getKind() != OpKind::Varlen) {}
+        hasPool(op.getKind() != OpKind::Varlen), scratch(b, op.isOnTensors()) {}
 
   SmallVector<Value> emit() {
     SmallVector<Value> outputs;
@@ -39,8 +37,7 @@ public:
     outputs.push_back(emitStates());
     if (op.getArray(Operand::StateUpdate))
       outputs.push_back(emitCapture());
-    for (Value buffer : scratch)
-      memref::DeallocOp::create(b, buffer);
+    scratch.release();
     return outputs;
   }
 
@@ -90,7 +87,8 @@ private:
       return destination;
     Index numChannels = batch.getNumChannels();
     Value lastTokens = generateOrZero(
-        numRows, allocate({numSequences, numChannels, width}, op.getDataType()),
+        numRows,
+        scratch.allocate({numSequences, numChannels, width}, op.getDataType()),
         [&](ArrayRef<Index> at) {
           Sequence sequence = batch.loadSequence(at[0]);
           return loadToken(sequence, sequence.length - width + at[2], at[1]);
@@ -104,8 +102,8 @@ private:
     };
 
     // The destination may be the old states, so it is written last.
-    Value updated =
-        allocate({getSize(b, states, 0), numChannels, width}, op.getDataType());
+    Value updated = scratch.allocate(
+        {getSize(b, states, 0), numChannels, width}, op.getDataType());
     if (!hasPool) {
       updated = generate(updated, [&](ArrayRef<Index> at) {
         return loadNewSample(at[0], at[1], at[2]);
@@ -140,20 +138,23 @@ private:
 
   /// Returns the sequence of each row, which is B for a row past the last.
   Value findOwnersOfRows() {
-    return sumOverSequences(numRows, [&](Index row, Index index) {
-      Index end = batch.load(Operand::Offsets, index + 1);
-      return select(b, isAtMost(b, end, row), 1, 0);
-    });
+    return buildSums(b, scratch, numRows, numSequences,
+                     [&](Index row, Index index) {
+                       Index end = batch.load(Operand::Offsets, index + 1);
+                       return select(b, isAtMost(b, end, row), 1, 0);
+                     });
   }
 
   /// Returns 1 more than the sequence that writes each slot, or 0. By R5 there
   /// is at most one.
   Value findWritersOfSlots() {
-    return sumOverSequences(batch.getNumSlots(), [&](Index slot, Index index) {
-      Sequence sequence = batch.loadSequence(index);
-      Index written = select(b, sequence.isPadding, -1, sequence.writeSlot);
-      return select(b, isEqual(b, written, slot), index + 1, 0);
-    });
+    return buildSums(
+        b, scratch, batch.getNumSlots(), numSequences,
+        [&](Index slot, Index index) {
+          Sequence sequence = batch.loadSequence(index);
+          Index written = select(b, sequence.isPadding, -1, sequence.writeSlot);
+          return select(b, isEqual(b, written, slot), index + 1, 0);
+        });
   }
 
   Value loadToken(const Sequence &sequence, Index token, Index channel) {
@@ -218,32 +219,6 @@ private:
         element);
   }
 
-  /// Returns `count` sums, as i32.
-  Value sumOverSequences(Index count,
-                         function_ref<Index(Index at, Index sequence)> term) {
-    // Only an operand can give the reduction its length.
-    Value sequences = buildZeroFill(b, allocate(numSequences, b.getI32Type()));
-    Value sums = buildZeroFill(b, allocate(count, b.getI32Type()));
-    AffineMap loops = b.getMultiDimIdentityMap(2);
-    return buildGeneric(
-        b, sequences, sums, {loops.getSubMap(1), loops.getSubMap(0)},
-        {IteratorType::parallel, IteratorType::reduction},
-        [&](ValueRange elements) {
-          Index at = getIndex(0);
-          Value value = term(at, getIndex(1)).getValue(b);
-          value = arith::IndexCastOp::create(b, b.getI32Type(), value);
-          return arith::AddIOp::create(b, elements[1], value);
-        });
-  }
-
-  Value allocate(ArrayRef<Index> sizes, Type elementType) {
-    SmallVector<OpFoldResult> shape = llvm::map_to_vector(
-        sizes, [&](Index size) { return size.getFoldResult(b); });
-    if (op.isOnTensors())
-      return tensor::EmptyOp::create(b, shape, elementType);
-    return scratch.emplace_back(memref::AllocOp::create(b, shape, elementType));
-  }
-
   LocBuilder &b;
   StatefulOp op;
   Batch batch;
@@ -252,7 +227,7 @@ private:
   /// Of `tokens`: N, or for a commit U.
   Index numRows;
   bool hasPool;
-  SmallVector<Value> scratch;
+  Temporaries scratch;
 };
 
 } // namespace

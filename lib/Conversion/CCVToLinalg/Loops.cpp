@@ -10,8 +10,6 @@
 #include "ccv/Arithmetic/Arithmetic.h"
 #include "ccv/Dialect/Utils/Batch.h"
 #include "ccv/Dialect/Utils/Tiles.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
 using namespace ccv;
@@ -30,13 +28,15 @@ public:
         channels(0, batch.getNumChannels()),
         arithmetic(op, /*unrollTaps=*/op.getNumTaps() <= maxUnrolledTaps,
                    /*fma=*/false, SiLUForm::Exp),
-        outputs(cast<DestinationStyleOpInterface>(*op).getDpsInits()) {}
+        outputs(cast<DestinationStyleOpInterface>(*op).getDpsInits()),
+        scratch(b, op.isOnTensors()) {}
 
   /// Returns the written destinations.
   SmallVector<Value> emit() {
-    excerpt = allocate(width + tokenTile, arithmetic.dataType);
+    excerpt = scratch.allocate({width + tokenTile, channels.size},
+                               arithmetic.dataType);
     if (!arithmetic.unrollTaps)
-      sums = allocate(tokenTile, b.getF32Type());
+      sums = scratch.allocate({tokenTile, channels.size}, b.getF32Type());
     // What no sequence writes stays zero.
     if (op.getKind() == OpKind::Pooled)
       getOutput(Operand::Output) = buildZeroFill(b, getOutput(Operand::Output));
@@ -50,9 +50,7 @@ public:
               [&] { emitSequence(sequence); });
     });
 
-    for (Value scratch : {excerpt, sums})
-      if (scratch && !op.isOnTensors())
-        memref::DeallocOp::create(b, scratch);
+    scratch.release();
     return outputs;
   }
 
@@ -82,7 +80,7 @@ private:
       return getSlice(b, op.getArray(Operand::Weight),
                       {channels, Index(0), tap});
     };
-    auto scratch = [&] { return getSlice(b, sums, {{0, count}, channels}); };
+    auto getSums = [&] { return getSlice(b, sums, {{0, count}, channels}); };
     Value bias = op.getArray(Operand::Bias);
     if (bias)
       bias = getSlice(b, bias, channels);
@@ -90,7 +88,7 @@ private:
           [&](Value tile) {
             return buildConvTile(b, arithmetic,
                                  {TapRun{arithmetic.taps, samples}, weights,
-                                  bias, scratch, tile});
+                                  bias, getSums, tile});
           });
   }
 
@@ -154,14 +152,6 @@ private:
     getOutput(output) = updateSlice(b, getOutput(output), spans, fill);
   }
 
-  Value allocate(Index rows, Type elementType) {
-    SmallVector<OpFoldResult> shape = {rows.getFoldResult(b),
-                                       channels.size.getFoldResult(b)};
-    if (op.isOnTensors())
-      return tensor::EmptyOp::create(b, shape, elementType);
-    return memref::AllocOp::create(b, shape, elementType);
-  }
-
   LocBuilder &b;
   StatefulOp op;
   Batch batch;
@@ -170,6 +160,7 @@ private:
   Span channels;
   Arithmetic arithmetic;
   SmallVector<Value> outputs;
+  Temporaries scratch;
   /// [W + tokenTile, C] scratch for samples.
   Value excerpt;
   /// [tokenTile, C] scratch for the sums of looped taps.

@@ -113,7 +113,7 @@ LogicalResult CPUScheduleAttr::verify(
     bool alongTime, int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
     int64_t wideTaps, int64_t timeTiles, int64_t transposeLanes,
     int64_t transposeRows, int64_t transposeBytes, int64_t decodeWidth,
-    int64_t decodeLanes, int64_t decodeLag) {
+    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth) {
   return verifyFields(
       emitError, {{"token_tile", tokenTile, 1 << 20},
                   {"rows", rows, 16},
@@ -129,7 +129,8 @@ LogicalResult CPUScheduleAttr::verify(
                   {"transpose_bytes", transposeBytes, 64, /*step=*/4},
                   {"decode_width", decodeWidth, 16, /*step=*/1, /*least=*/0},
                   {"decode_lanes", decodeLanes, 128},
-                  {"decode_lag", decodeLag, 8, /*step=*/1, /*least=*/0}});
+                  {"decode_lag", decodeLag, 8, /*step=*/1, /*least=*/0},
+                  {"flat_width", flatWidth, 17}});
 }
 
 LogicalResult

@@ -2,6 +2,8 @@
 
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 
+#include "Regions.h"
+#include "ccv/Dialect/IR/CCVOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -10,15 +12,36 @@ using namespace mlir;
 
 #include "ccv/Dialect/IR/CCVInterfaces.cpp.inc"
 
-OpOperand *StatefulOp::getUse(Operand operand) {
+std::array<Dim, 3> ccv::getFusedDims(Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  if (!shaped || shaped.getRank() == 0)
+    return {};
+  if (shaped.getRank() == 1)
+    return {Dim::Channels};
+  return {Dim::Tokens, shaped.getDimSize(1) == 1 ? Dim::One : Dim::Channels};
+}
+
+bool ccv::isFusedElementType(Type type) {
+  if (type.isSignlessInteger())
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                              type.getIntOrFloatBitWidth());
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+}
+
+MutableArrayRef<OpOperand> StatefulOp::getUses(Operand operand) {
   OpKind kind = getKind();
-  if (!takes(kind, operand))
-    return nullptr;
+  if (!hasGroup(kind, operand))
+    return {};
   unsigned group = llvm::count_if(allOperands, [&](Operand other) {
-    return other < operand && takes(kind, other);
+    return other < operand && hasGroup(kind, other);
   });
   auto [index, length] = getODSOperandIndexAndLength(group);
-  return length == 1 ? &getOperation()->getOpOperand(index) : nullptr;
+  return getOperation()->getOpOperands().slice(index, length);
+}
+
+OpOperand *StatefulOp::getUse(Operand operand) {
+  MutableArrayRef<OpOperand> uses = getUses(operand);
+  return uses.size() == 1 && !isFused(operand) ? uses.begin() : nullptr;
 }
 
 Value StatefulOp::getArray(Operand operand) {
@@ -27,8 +50,45 @@ Value StatefulOp::getArray(Operand operand) {
 }
 
 Operand StatefulOp::identify(OpOperand &use) {
-  return *llvm::find_if(
-      allOperands, [&](Operand operand) { return getUse(operand) == &use; });
+  return *llvm::find_if(allOperands, [&](Operand operand) {
+    return llvm::is_contained(llvm::make_pointer_range(getUses(operand)), &use);
+  });
+}
+
+std::array<Dim, 3> StatefulOp::getDims(OpOperand &use) {
+  Operand operand = identify(use);
+  return isFused(operand) ? getFusedDims(use.get().getType())
+                          : ccv::getDims(operand);
+}
+
+bool StatefulOp::mayBeOutput(OpOperand &use) {
+  Type type = use.get().getType();
+  return identify(use) == Operand::OutputGate &&
+         getDims(use)[0] == Dim::Tokens &&
+         getElementTypeOrSelf(type) ==
+             getElementTypeOrSelf(getArray(Operand::Output));
+}
+
+static Fused getFused(StatefulOp op, unsigned region, Operand group) {
+  Fused fused;
+  if (region < op->getNumRegions() && !isIdentity(op->getRegion(region)))
+    fused.body = &op->getRegion(region).front();
+  for (OpOperand &use : op.getUses(group))
+    fused.inputs.push_back(use.get());
+  return fused;
+}
+
+Fused StatefulOp::getProducer() {
+  return getFused(*this, 0, Operand::InputGate);
+}
+
+Fused StatefulOp::getConsumer() {
+  return getFused(*this, 1, Operand::OutputGate);
+}
+
+bool StatefulOp::consumesPadding() {
+  Block *body = getConsumer().body;
+  return body && cast<YieldOp>(body->back()).getOnPadding();
 }
 
 bool StatefulOp::reads(OpOperand &use) {
@@ -45,6 +105,8 @@ bool StatefulOp::capturesTokens() {
 }
 
 Type StatefulOp::getDataType() {
+  if (Block *body = getProducer().body)
+    return body->back().getOperand(0).getType();
   return getElementTypeOrSelf(getArray(getTokens(getKind())));
 }
 

@@ -2,6 +2,8 @@
 
 #include "ccv/Dialect/IR/CCVOps.h"
 
+#include "Builders.h"
+#include "Regions.h"
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Support/Errors.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -51,17 +53,23 @@ static void printClause(OpAsmPrinter &printer, Operation *, StringRef keyword,
   printer << "    " << keyword << '(' << operand << " : " << type << ')';
 }
 
+Attribute ccv::padSegmentSizes(Attribute value, size_t count) {
+  auto given = dyn_cast_if_present<DenseI32ArrayAttr>(value);
+  if (!given || given.asArrayRef().size() >= count)
+    return value;
+  SmallVector<int32_t> padded(given.asArrayRef());
+  padded.resize(count);
+  return DenseI32ArrayAttr::get(value.getContext(), padded);
+}
+
 /// The generated code prefers this to upstream's, which insists on all N sizes.
 /// The generic text of an earlier version has none for the newer operands.
 template <size_t N>
 static LogicalResult
 convertFromAttribute(std::array<int32_t, N> &segmentSizes, Attribute attribute,
                      function_ref<InFlightDiagnostic()> emitError) {
-  auto given = dyn_cast<DenseI32ArrayAttr>(attribute);
-  segmentSizes = {};
-  return mlir::convertFromAttribute(
-      MutableArrayRef(segmentSizes).take_front(given ? given.size() : N),
-      attribute, emitError);
+  return mlir::convertFromAttribute(MutableArrayRef<int32_t>(segmentSizes),
+                                    padSegmentSizes(attribute, N), emitError);
 }
 
 /// Returns which operands the op's results stand for.
@@ -90,15 +98,15 @@ static MutableOperandRange getDestinations(StatefulOp op) {
 static void
 collectEffects(StatefulOp op,
                SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
-  for (Operand operand : allOperands) {
-    OpOperand *use = op.getUse(operand);
-    if (!use || !isa<BaseMemRefType>(use->get().getType()))
-      continue;
-    if (getInfo(operand).role != Role::Written)
-      effects.emplace_back(MemoryEffects::Read::get(), use);
-    if (isOutput(operand))
-      effects.emplace_back(MemoryEffects::Write::get(), use);
-  }
+  for (Operand operand : allOperands)
+    for (OpOperand &use : op.getUses(operand)) {
+      if (!isa<BaseMemRefType>(use.get().getType()))
+        continue;
+      if (getInfo(operand).role != Role::Written)
+        effects.emplace_back(MemoryEffects::Read::get(), &use);
+      if (isOutput(operand))
+        effects.emplace_back(MemoryEffects::Write::get(), &use);
+    }
 }
 
 //===----------------------------------------------------------------------===//
@@ -192,74 +200,6 @@ VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
                 attributes.captureCapacity);
 }
 
-static constexpr size_t countOperands(OpKind kind) {
-  size_t count = 0;
-  for (Operand operand : allOperands)
-    count += takes(kind, operand) ? 1 : 0;
-  return count;
-}
-
-/// `arrays` are the first of the op's operands, with nulls for the absent ones.
-template <typename OpT>
-static void buildConvolution(OpBuilder &b, OperationState &state,
-                             ArrayRef<Value> arrays, StringAttr activation,
-                             IntegerAttr dilation, IntegerAttr capacity,
-                             std::optional<TypeRange> results = std::nullopt) {
-  auto &properties = state.getOrAddProperties<typename OpT::Properties>();
-  static_assert(std::tuple_size_v<decltype(properties.operandSegmentSizes)> ==
-                    countOperands(OpT::getKind()),
-                "CCVOps.td and Operands.def disagree");
-  for (auto [array, size] : llvm::zip(arrays, properties.operandSegmentSizes)) {
-    size = array ? 1 : 0;
-    if (array)
-      state.addOperands(array);
-  }
-  properties.activation = activation;
-  properties.dilation = dilation;
-  properties.state_update_capacity = capacity;
-  if (results)
-    state.addTypes(*results);
-  else
-    std::ignore = OpT::inferReturnTypes(b.getContext(), state.location,
-                                        {state.operands, nullptr, properties},
-                                        state.types);
-}
-
-template <typename OpT>
-static void buildConvolution(OpBuilder &b, OperationState &state,
-                             ArrayRef<Value> arrays, StringRef activation,
-                             int64_t dilation, int64_t capacity,
-                             std::optional<TypeRange> results = std::nullopt) {
-  buildConvolution<OpT>(b, state, arrays, b.getStringAttr(activation),
-                        b.getI64IntegerAttr(dilation),
-                        b.getI64IntegerAttr(capacity), results);
-}
-
-template <typename OpT>
-static StatefulOp createConvolution(ImplicitLocOpBuilder &b,
-                                    ArrayRef<Value> arrays,
-                                    const Attributes &attributes) {
-  OperationState state(b.getLoc(), OpT::getOperationName());
-  buildConvolution<OpT>(b, state, arrays, attributes.activation,
-                        attributes.dilation, attributes.captureCapacity);
-  return cast<StatefulOp>(b.OpBuilder::create(state));
-}
-
-StatefulOp ccv::createOp(ImplicitLocOpBuilder &b, OpKind kind,
-                         const PerOperand<Value> &arrays,
-                         const Attributes &attributes) {
-  SmallVector<Value> taken;
-  for (Operand operand : allOperands)
-    if (takes(kind, operand))
-      taken.push_back(arrays[operand].value_or(Value()));
-  if (kind == OpKind::Varlen)
-    return createConvolution<VarlenCausalConvOp>(b, taken, attributes);
-  if (kind == OpKind::Pooled)
-    return createConvolution<PooledCausalConvOp>(b, taken, attributes);
-  llvm::erase(taken, Value());
-  return CommitStateOp::create(b, taken);
-}
-
 //===----------------------------------------------------------------------===//
 // Verification
 //===----------------------------------------------------------------------===//
@@ -294,14 +234,14 @@ static ArrayType describe(ShapedType type, llvm::StringSaver &strings) {
 /// Checks that the operands are all tensors or all strided memrefs.
 static LogicalResult verifyContainers(StatefulOp op) {
   bool onTensors = isa<TensorType>(op->getOperand(0).getType());
-  for (Operand operand : allOperands) {
-    Value array = op.getArray(operand);
-    if (!array)
+  for (OpOperand &use : op->getOpOperands()) {
+    Value array = use.get();
+    if (!isa<ShapedType>(array.getType()))
       continue;
     auto memref = dyn_cast<MemRefType>(array.getType());
     if (onTensors ? !memref : memref && memref.isStrided())
       continue;
-    return op.emitError() << StringRef(getName(operand)) << ": expected a "
+    return op.emitError() << describeUse(op, use) << ": expected a "
                           << (onTensors ? "tensor" : "strided memref")
                           << ", found " << array.getType();
   }
@@ -334,12 +274,14 @@ static LogicalResult verifyOutputMemory(StatefulOp op, Operand output) {
        llvm::zip_equal(type.getShape(), type.getStridesAndOffset().first))
     if (size > 1 && stride == 0)
       return refuse("an address for each element", "strides that repeat one");
-  for (Operand operand : allOperands) {
-    Value other = op.getArray(operand);
-    bool mayShare = operand == output || (isState(output) && isState(operand));
-    if (other && !mayShare && stripCasts(other) == stripCasts(written))
+  for (OpOperand &use : op->getOpOperands()) {
+    Operand operand = op.identify(use);
+    bool mayShare = operand == output ||
+                    (isState(output) && isState(operand)) ||
+                    (output == Operand::Output && op.mayBeOutput(use));
+    if (!mayShare && stripCasts(use.get()) == stripCasts(written))
       return refuse("memory of its own",
-                    "an overlap with " + std::string(getName(operand)));
+                    "an overlap with " + describeUse(op, use));
   }
   return success();
 }
@@ -355,15 +297,28 @@ llvm::Error ccv::checkTypes(OpKind kind, const Attributes &attributes,
   return toError(checkConstraints(kind, attributes, described));
 }
 
+static ShapedType withElements(Value array, Type elementType) {
+  return cast<ShapedType>(array.getType()).cloneWith(std::nullopt, elementType);
+}
+
 static LogicalResult verifyOp(StatefulOp op) {
   PerOperand<ShapedType> types;
   for (Operand operand : allOperands)
     if (Value array = op.getArray(operand))
       types[operand] = cast<ShapedType>(array.getType());
+  if (failed(verifyRegionSignatures(op)))
+    return failure();
+  // The convolution itself sees what its regions give and take.
+  if (op.getProducer())
+    types[Operand::Input] =
+        withElements(op.getArray(Operand::Input), op.getDataType());
+  if (Block *consumer = op.getConsumer().body)
+    types[Operand::Output] = withElements(op.getArray(Operand::Output),
+                                          consumer->getArgument(0).getType());
   if (llvm::Error error =
           checkTypes(op.getKind(), op.getContractAttributes(), types))
     return op.emitError(toString(std::move(error)));
-  if (failed(verifyContainers(op)))
+  if (failed(verifyFusedShapes(op)) || failed(verifyContainers(op)))
     return failure();
 
   for (Operand output : getOutputs(op))
@@ -380,7 +335,8 @@ static LogicalResult verifyOp(StatefulOp op) {
 }
 
 #define GET_OP_CLASSES
-// See MutableIndexOperands.
+// See MutableIndexOperands and GrowingSegments.
 #define getOffsetsMutable getOffsetsMutableRange
 #define getSlotsMutable getSlotsMutableRange
+#define setInherentAttr setExactInherentAttr
 #include "ccv/Dialect/IR/CCVOps.cpp.inc"

@@ -11,15 +11,11 @@ using namespace mlir;
 /// Replaces `op` with one that lacks the `dropped` operands. Only the last
 /// result can be among those, and it must have no uses.
 static void rebuild(PatternRewriter &rewriter, StatefulOp op,
-                    ArrayRef<Operand> dropped, const Attributes &attributes) {
-  PerOperand<Value> arrays;
-  for (Operand operand : allOperands)
-    if (op.getArray(operand) && !llvm::is_contained(dropped, operand))
-      arrays[operand] = op.getArray(operand);
-
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  StatefulOp rebuilt = createOp(b, op.getKind(), arrays, attributes);
-  rebuilt->setDiscardableAttrs(llvm::to_vector(op->getDiscardableAttrs()));
+                    ArrayRef<Operand> dropped) {
+  PerOperand<Value> arrays = getArrays(op);
+  for (Operand operand : dropped)
+    arrays[operand].reset();
+  StatefulOp rebuilt = createLike(rewriter, op, arrays, op.getFusion());
   SmallVector<Value> results(rebuilt->getResults());
   results.resize(op->getNumResults());
   rewriter.replaceOp(op, results);
@@ -38,7 +34,7 @@ template <typename OpT>
 static LogicalResult dropZeroBias(OpT op, PatternRewriter &rewriter) {
   if (!op.getBias() || !matchPattern(op.getBias(), m_PosZeroFloat()))
     return failure();
-  rebuild(rewriter, op, Operand::Bias, op.getContractAttributes());
+  rebuild(rewriter, op, Operand::Bias);
   return success();
 }
 
@@ -50,10 +46,7 @@ static LogicalResult dropUnusedCapture(OpT op, PatternRewriter &rewriter) {
                          : op.getStateUpdateCapacity() > 0;
   if (!isUnused)
     return failure();
-  Attributes attributes = op.getContractAttributes();
-  attributes.captureCapacity = 0;
-  rebuild(rewriter, op, {Operand::CaptureCount, Operand::StateUpdate},
-          attributes);
+  rebuild(rewriter, op, {Operand::CaptureCount, Operand::StateUpdate});
   return success();
 }
 

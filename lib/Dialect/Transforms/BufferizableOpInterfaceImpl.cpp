@@ -2,7 +2,9 @@
 
 #include "AttachModels.h"
 #include "ccv/Dialect/Transforms/ExternalModels.h"
+#include "mlir/Dialect/Bufferization/IR/BufferDeallocationOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -17,30 +19,49 @@ struct Model : DstBufferizableOpInterfaceExternalModel<Model<OpT>, OpT> {
     return cast<StatefulOp>(op).reads(operand);
   }
 
-  /// The two states may be one buffer, but not two views that merely overlap.
+  /// The two states may be one buffer, and so may the output and a residual.
+  /// Two views that merely overlap may not.
   bool bufferizesToElementwiseAccess(Operation *op, const AnalysisState &,
                                      ArrayRef<OpOperand *> operands) const {
     auto stateful = cast<StatefulOp>(op);
-    return llvm::all_of(operands, [&](OpOperand *operand) {
+    auto isPlainState = [&](OpOperand *operand) {
       return operand == stateful.getUse(Operand::InitialState) ||
              operand == stateful.getUse(Operand::FinalState);
-    });
+    };
+    auto isOfResults = [&](OpOperand *operand) {
+      return operand == stateful.getUse(Operand::Output) ||
+             stateful.mayBeOutput(*operand);
+    };
+    return llvm::all_of(operands, isPlainState) ||
+           llvm::all_of(operands, isOfResults);
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
     SmallVector<Value> buffers;
-    for (Value tensor : op->getOperands()) {
-      FailureOr<Value> buffer = getBuffer(rewriter, tensor, options, state);
+    for (Value operand : op->getOperands()) {
+      FailureOr<Value> buffer = operand;
+      if (isa<TensorType>(operand.getType()))
+        buffer = getBuffer(rewriter, operand, options, state);
       if (failed(buffer))
         return failure();
       buffers.push_back(*buffer);
     }
-    auto onBuffers = OpT::create(rewriter, op->getLoc(), TypeRange(), buffers,
-                                 op->getAttrs());
+    auto onBuffers = cast<OpT>(mlir::clone(rewriter, op, TypeRange(), buffers));
     replaceOpWithBufferizedValues(rewriter, op, onBuffers.getDpsInits());
     return success();
+  }
+};
+
+/// Upstream's deallocation would take the two regions for control flow.
+template <typename OpT>
+struct DeallocationModel
+    : BufferDeallocationOpInterface::ExternalModel<DeallocationModel<OpT>,
+                                                   OpT> {
+  FailureOr<Operation *> process(Operation *op, DeallocationState &,
+                                 const DeallocationOptions &) const {
+    return op;
   }
 };
 
@@ -50,5 +71,6 @@ void ccv::registerBufferizableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
     attachToAllOps<Model>(context);
+    attachToAllOps<DeallocationModel>(context);
   });
 }

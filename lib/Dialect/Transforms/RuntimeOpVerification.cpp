@@ -20,8 +20,7 @@ struct Model : RuntimeVerifiableOpInterface::ExternalModel<Model<OpT>, OpT> {
       Operation *op, OpBuilder &builder, Location loc,
       function_ref<std::string(Operation *, StringRef)> describe) const {
     LocBuilder b(loc, builder);
-    auto check = [&](Value holds, const Status &violation,
-                     std::optional<Operand>) {
+    auto check = [&](Value holds, const Status &violation, Value /*culprit*/) {
       cf::AssertOp::create(b, holds, describe(op, violation.getMessage()));
     };
     buildSizeAssertions(b, cast<StatefulOp>(op), check);

@@ -35,8 +35,8 @@ static OpOperand &getDestination(Operation *op, unsigned result) {
   return *cast<DestinationStyleOpInterface>(op).getDpsInitOperand(result);
 }
 
-static std::optional<size_t> findChannelDim(Operand operand) {
-  std::array dims = getDims(operand);
+static std::optional<size_t> findChannelDim(StatefulOp op, OpOperand &use) {
+  std::array dims = op.getDims(use);
   auto *found = llvm::find(dims, Dim::Channels);
   if (found == dims.end())
     return std::nullopt;
@@ -80,7 +80,7 @@ static bool isSameSize(OpFoldResult lhs, OpFoldResult rhs) {
 static Tile getOperandTile(OpBuilder &b, StatefulOp op, OpOperand &use,
                            const Tile &loops) {
   Tile tile = getWhole(b, use.get());
-  if (std::optional<size_t> dim = findChannelDim(op.identify(use))) {
+  if (std::optional<size_t> dim = findChannelDim(op, use)) {
     tile.offsets[*dim] = loops.offsets[channelLoop];
     tile.sizes[*dim] = loops.sizes[channelLoop];
   }
@@ -90,7 +90,7 @@ static Tile getOperandTile(OpBuilder &b, StatefulOp op, OpOperand &use,
 /// The reverse. Fails unless `tile` is whole but for its channels.
 static FailureOr<Tile> getLoopTile(OpBuilder &b, StatefulOp op, OpOperand &use,
                                    const Tile &tile) {
-  std::optional<size_t> channels = findChannelDim(op.identify(use));
+  std::optional<size_t> channels = findChannelDim(op, use);
   if (!channels)
     return failure();
   for (auto [dim, size] : llvm::enumerate(getWhole(b, use.get()).sizes))
@@ -130,24 +130,27 @@ static TilingResult tileChannels(OpBuilder &b, StatefulOp op,
   TilingResult result;
   bool isInPlace = updatesStateInPlace(op);
   PerOperand<Value> arrays;
-  for (Operand operand : allOperands) {
-    OpOperand *use = op.getUse(operand);
-    if (!use || (isInPlace && operand == Operand::InitialState))
+  Fusion fusion{{op.getProducer().body}, {op.getConsumer().body}};
+  for (OpOperand &use : op->getOpOperands()) {
+    Operand operand = op.identify(use);
+    if (isInPlace && operand == Operand::InitialState)
       continue;
-    arrays[operand] = use->get();
-    if (!findChannelDim(operand))
-      continue;
-    result.generatedSlices.push_back(
-        createSlice(b, use->get(), getOperandTile(b, op, *use, loops)));
-    arrays[operand] = result.generatedSlices.back()->getResult(0);
+    Value tile = use.get();
+    if (findChannelDim(op, use)) {
+      result.generatedSlices.push_back(
+          createSlice(b, tile, getOperandTile(b, op, use, loops)));
+      tile = result.generatedSlices.back()->getResult(0);
+    }
+    if (operand == Operand::InputGate)
+      fusion.producer.inputs.push_back(tile);
+    else if (operand == Operand::OutputGate)
+      fusion.consumer.inputs.push_back(tile);
+    else
+      arrays[operand] = tile;
   }
   if (isInPlace)
     arrays[Operand::InitialState] = arrays[Operand::FinalState];
-
-  LocBuilder nested(op.getLoc(), b);
-  StatefulOp tiled =
-      createOp(nested, op.getKind(), arrays, op.getContractAttributes());
-  tiled->setDiscardableAttrs(llvm::to_vector(op->getDiscardableAttrs()));
+  StatefulOp tiled = createLike(b, op, arrays, fusion);
   result.tiledOps.push_back(tiled);
   llvm::append_range(result.tiledValues, tiled->getResults());
   return result;
@@ -231,8 +234,7 @@ struct Model : TilingInterface::ExternalModel<Model<OpT>, OpT> {
                           ArrayRef<OpFoldResult> offsets,
                           ArrayRef<OpFoldResult> sizes) const {
     auto stateful = cast<StatefulOp>(op);
-    size_t channels =
-        *findChannelDim(stateful.identify(getDestination(op, result)));
+    size_t channels = *findChannelDim(stateful, getDestination(op, result));
     Tile loops = getAllLoops(b, stateful);
     Tile wanted{Extents(offsets), Extents(sizes)};
     loops.offsets[channelLoop] =

@@ -2,6 +2,7 @@
 
 #include "ccv/Dialect/Utils/RuleChecks.h"
 
+#include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -73,7 +74,7 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
       check(holds,
             violation(getInfo(operand).constraint, getName(operand),
                       expected.str(), found),
-            operand);
+            op.getArray(operand));
   };
   require(getTokens(op.getKind()), isLess(b, 0, batch.getNumChannels()),
           "at least 1 channel");
@@ -92,7 +93,7 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
     if (Value holds = isEqual(b, end, batch.getNumTokens());
         !isKnownTrue(holds))
       check(holds, violation("C3", "input", "a multiple of B tokens", found),
-            Operand::Input);
+            op.getArray(Operand::Input));
   }
 
   const std::pair<Dim, Index> sizes[] = {
@@ -103,18 +104,27 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
       {Dim::Capacity, batch.getCapacity()},
       {Dim::History, op.getHistorySize()},
       {Dim::Width, batch.getStateWidth()}};
-  for (Operand operand : allOperands)
-    for (auto [position, dim] : llvm::enumerate(getDims(operand)))
-      for (const auto &[counted, size] : sizes)
-        if (Value array = op.getArray(operand); array && counted == dim)
-          require(operand, isEqual(b, getSize(b, array, position), size),
-                  Twine(getSymbol(dim)) + " in dimension " + Twine(position));
+  for (OpOperand &use : op->getOpOperands())
+    for (auto [position, dim] : llvm::enumerate(op.getDims(use)))
+      for (const auto &[counted, size] : sizes) {
+        if (counted != dim)
+          continue;
+        Value holds = isEqual(b, getSize(b, use.get(), position), size);
+        if (!isKnownTrue(holds))
+          check(holds,
+                violation(getInfo(op.identify(use)).constraint,
+                          describeUse(op, use),
+                          std::string(getSymbol(dim)) + " in dimension " +
+                              std::to_string(position),
+                          found),
+                use.get());
+      }
 }
 
 void ccv::buildRuleAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
   auto require = [&](Rule rule, Value holds) {
     if (!isKnownTrue(holds))
-      check(holds, violation(rule, found), std::nullopt);
+      check(holds, violation(rule, found), /*culprit=*/nullptr);
   };
   Batch batch(b, op, Batch::Trust::Checked);
   buildBatchChecks(b, batch, require);

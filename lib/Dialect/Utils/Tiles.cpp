@@ -109,3 +109,36 @@ Value ccv::buildZeroFill(LocBuilder &b, Value to) {
       arith::ConstantOp::create(b, b.getZeroAttr(getElementTypeOrSelf(to)));
   return getWrittenArray(linalg::FillOp::create(b, zero, to));
 }
+
+Value Temporaries::allocate(ArrayRef<Index> sizes, Type elementType) {
+  SmallVector<OpFoldResult> shape = llvm::map_to_vector(
+      sizes, [&](Index size) { return size.getFoldResult(b); });
+  if (areTensors)
+    return tensor::EmptyOp::create(b, shape, elementType);
+  return buffers.emplace_back(memref::AllocOp::create(b, shape, elementType));
+}
+
+void Temporaries::release() {
+  for (Value buffer : std::exchange(buffers, {}))
+    memref::DeallocOp::create(b, buffer);
+}
+
+Value ccv::buildSums(LocBuilder &b, Temporaries &temporaries, Index count,
+                     Index numTerms,
+                     function_ref<Index(Index, Index)> getTerm) {
+  // Only an operand can give the reduction its length.
+  Value terms =
+      buildZeroFill(b, temporaries.allocate(numTerms, b.getI32Type()));
+  Value sums = buildZeroFill(b, temporaries.allocate(count, b.getI32Type()));
+  AffineMap loops = b.getMultiDimIdentityMap(2);
+  return buildGeneric(
+      b, terms, sums, {loops.getSubMap(1), loops.getSubMap(0)},
+      {utils::IteratorType::parallel, utils::IteratorType::reduction},
+      [&](ValueRange elements) {
+        Index sum(b, linalg::IndexOp::create(b, 0).getResult());
+        Index term(b, linalg::IndexOp::create(b, 1).getResult());
+        Value value = arith::IndexCastOp::create(
+            b, b.getI32Type(), getTerm(sum, term).getValue(b));
+        return arith::AddIOp::create(b, elements[1], value);
+      });
+}

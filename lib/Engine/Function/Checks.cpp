@@ -51,12 +51,10 @@ static std::string nameSources(ValueRange buffers, func::FuncOp entry) {
 
 static void checkSizes(LocBuilder &b, StatefulOp op, func::FuncOp entry) {
   buildSizeAssertions(
-      b, op,
-      [&](Value holds, const Status &why, std::optional<Operand> culprit) {
-        Value array = op.getArray(*culprit);
+      b, op, [&](Value holds, const Status &why, Value culprit) {
         cf::AssertOp::create(b, holds,
                              getPlace(op) + why.getMessage() +
-                                 (array ? nameSources(array, entry) : ""));
+                                 (culprit ? nameSources(culprit, entry) : ""));
       });
 }
 
@@ -118,10 +116,10 @@ void ccv::insertSizeChecks(func::FuncOp entry, bool onCUDA) {
 void ccv::insertRuleChecks(ModuleOp module) {
   module.walk([](StatefulOp op) {
     LocBuilder b(op.getLoc(), op);
-    buildRuleAssertions(
-        b, op, [&](Value holds, const Status &why, std::optional<Operand>) {
-          cf::AssertOp::create(b, holds, why.getMessage());
-        });
+    buildRuleAssertions(b, op,
+                        [&](Value holds, const Status &why, Value /*culprit*/) {
+                          cf::AssertOp::create(b, holds, why.getMessage());
+                        });
   });
 }
 

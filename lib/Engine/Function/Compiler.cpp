@@ -3,6 +3,7 @@
 #include "../HostModule.h"
 #include "../ObjectEmitter.h"
 #include "Steps.h"
+#include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/Passes.h"
@@ -54,7 +55,7 @@ public:
         entry.setArgAttr(index, writable, BoolAttr::get(getContext(), false));
     SmallVector<DictionaryAttr> attributes;
     entry.getAllArgAttrs(attributes);
-    if (failed(runPass(createBufferizePass())))
+    if (failed(runPasses([&](OpPassManager &pm) { addTensorPasses(pm); })))
       return failure();
     entry.setAllArgAttrs(attributes);
     findWrittenArguments(entry, descriptor);
@@ -118,8 +119,14 @@ private:
                                           /*replaceTypes=*/true);
   }
 
+  /// The pipelines start with these too, but the checks come in between.
+  void addTensorPasses(OpPassManager &pm) {
+    if (isTuned)
+      pm.addPass(createUnfuseSlowRegionsPass());
+    pm.addPass(createBufferizePass());
+  }
+
   LogicalResult lowerForCPU(Stage stage) {
-    bool isTuned = options.cpu.pipeline == Pipeline::Tuned;
     if (failed(runPass(createShareKernelsPass())))
       return failure();
     insertRuleChecks(get());
@@ -155,6 +162,7 @@ private:
   }
 
   const FunctionOptions &options;
+  bool isTuned = options.cpu.pipeline == Pipeline::Tuned;
   CPUPipelineOptions cpu;
   std::string name;
   OwningOpRef<ModuleOp> module;

@@ -111,4 +111,12 @@ def WidenBF16Pass : Pass<"ccv-cuda-widen-bf16"> {
   let dependentDialects = ["::mlir::vector::VectorDialect"];
 }
 
+def KeepIntrinsicsPass : Pass<"ccv-cuda-keep-intrinsics"> {
+  let summary = "Hide the LLVM dialect's roundings and roots from upstream";
+  let description = [{
+    NVPTX has instructions for them, but upstream's lowering refuses the ops.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
 #endif // CCV_CODEGEN_CUDA_PASSES_TD

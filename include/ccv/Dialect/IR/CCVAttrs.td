@@ -35,9 +35,10 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     CCV_Tuning<"transpose_rows", 16, "most rows that are transposed at once">,
     CCV_Tuning<"transpose_bytes", 16, "bytes of a channel at once, for more rows">,
     // With a wider state, those loops gain little and take long to compile.
-    CCV_Tuning<"decode_width", 4, "largest W for which decode has its own loops">,
+    CCV_Tuning<"decode_width", 8, "largest W for which decode has its own loops">,
     CCV_Tuning<"decode_lanes", 32, "most channels to which those double a tile">,
-    CCV_Tuning<"decode_lag", 2, "iterations by which SiLU trails the taps there">];
+    CCV_Tuning<"decode_lag", 2, "iterations by which SiLU trails the taps there">,
+    CCV_Tuning<"flat_width", 5, "least W for which they shift a state as one array">];
 
   let parameters = !con((ins
     AttrParameter<"int64_t", "tokens in a work item">:$token_tile,

@@ -27,13 +27,15 @@ def CCV_Dialect : Dialect {
     /// Holds the schedule of an op that is bound for a tuned pipeline.
     static constexpr ::llvm::StringLiteral scheduleAttrName = "ccv.schedule";
     /// Marks the loop, and later the function, that a schedule expanded to.
-    /// The code generation passes leave all other IR alone.
+    /// The code generation passes leave all other IR alone. On the loop over
+    /// a CPU's linalg op, its value is "neighbour".
     static constexpr ::llvm::StringLiteral kernelAttrName = "ccv.kernel";
     /// On the subview of a tile: each contiguous run of its elements starts and
     /// ends on a multiple of this many bytes.
     static constexpr ::llvm::StringLiteral alignmentAttrName = "ccv.alignment";
 
     /// On an `arith.truncf` to bf16: the bits that it drops from a NaN are zero.
+    /// On a convolution: its f32 coefficients are bf16 values.
     static constexpr ::llvm::StringLiteral shortNaNAttrName = "ccv.short_nan";
   }];
 }

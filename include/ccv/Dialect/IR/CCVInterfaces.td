@@ -22,14 +22,25 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
   ];
 
   let extraClassDeclaration = [{
-    /// Both return null if the operand is absent.
+    /// The uses in the operand's group.
+    ::llvm::MutableArrayRef<::mlir::OpOperand> getUses(Operand operand);
+    /// Both return null if the operand is absent, or a fused one.
     ::mlir::OpOperand *getUse(Operand operand);
     ::mlir::Value getArray(Operand operand);
 
     // The rest holds for a verified op only.
 
-    /// Returns which of the op's operands `use` is.
+    /// Returns which of the op's operands `use` is, or in whose group it is.
     Operand identify(::mlir::OpOperand &use);
+    std::array<Dim, 3> getDims(::mlir::OpOperand &use);
+    /// Whether `use` is a consumer's input that may be the output too.
+    bool mayBeOutput(::mlir::OpOperand &use);
+    Fused getProducer();
+    Fused getConsumer();
+    Fusion getFusion() { return {getProducer(), getConsumer()}; }
+    bool hasFusion() { return getProducer() || getConsumer(); }
+    /// Whether the consumer is applied to the zeros of padding too.
+    bool consumesPadding();
     /// Whether the op depends on the contents of one of its operands.
     bool reads(::mlir::OpOperand &use);
     bool isOnTensors();
@@ -37,6 +48,7 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     bool hasOutput() { return getKind() != OpKind::Commit; }
     /// Whether there is any element of `state_update` to write.
     bool capturesTokens();
+    /// T, from which a region may convert the input or the output.
     ::mlir::Type getDataType();
     Activation getActivationKind();
     int64_t getDilation() { return getContractAttributes().dilation; }

@@ -8,6 +8,7 @@
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -31,12 +32,34 @@ private:
   }
 };
 
+/// Appends zeros to an array of fewer than `count` i32, and leaves all else.
+mlir::Attribute padSegmentSizes(mlir::Attribute value, size_t count);
+
+/// ODS ignores an attribute with fewer segment sizes than the op has, which is
+/// what an earlier version wrote. So its function is renamed below, and every
+/// op that has properties needs this trait.
+template <typename OpT>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives.
+class GrowingSegments : public mlir::OpTrait::TraitBase<OpT, GrowingSegments> {
+public:
+  template <typename Properties>
+  static void setInherentAttr(Properties &properties, llvm::StringRef name,
+                              mlir::Attribute value) {
+    if constexpr (OpT::template hasTrait<
+                      mlir::OpTrait::AttrSizedOperandSegments>())
+      value = padSegmentSizes(value, properties.operandSegmentSizes.size());
+    OpT::setExactInherentAttr(properties, name, value);
+  }
+};
+
 } // namespace ccv
 
 #define GET_OP_CLASSES
 #define getOffsetsMutable getOffsetsMutableRange
 #define getSlotsMutable getSlotsMutableRange
+#define setInherentAttr setExactInherentAttr
 #include "ccv/Dialect/IR/CCVOps.h.inc"
+#undef setInherentAttr
 #undef getOffsetsMutable
 #undef getSlotsMutable
 
@@ -44,13 +67,27 @@ namespace ccv {
 
 ElementType classify(mlir::Type elementType);
 
-/// Checks C1 to C11 on the types that an op's operands have, or would have.
+/// Checks the C constraints on the types that an op's operands have, or would
+/// have.
 llvm::Error checkTypes(OpKind kind, const Attributes &attributes,
                        const PerOperand<mlir::ShapedType> &types);
 
+/// Copies the bodies of `fusion`. Gates and a residual among `arrays` are built
+/// as regions, in its place.
 StatefulOp createOp(mlir::ImplicitLocOpBuilder &b, OpKind kind,
                     const PerOperand<mlir::Value> &arrays,
-                    const Attributes &attributes);
+                    const Attributes &attributes, const Fusion &fusion = {});
+
+/// Returns what messages call an operand, such as "consumer input 1".
+std::string describeUse(StatefulOp op, mlir::OpOperand &use);
+
+/// Returns the operands of `op` that are not fused.
+PerOperand<mlir::Value> getArrays(StatefulOp op);
+
+/// Creates an op of the kind and with the discardable attributes of `op`.
+StatefulOp createLike(mlir::OpBuilder &b, StatefulOp op,
+                      const PerOperand<mlir::Value> &arrays,
+                      const Fusion &fusion);
 
 } // namespace ccv
 

@@ -7,6 +7,7 @@ include "ccv/Dialect/IR/CCVDialect.td"
 include "ccv/Dialect/IR/CCVInterfaces.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/DestinationStyleOpInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -22,6 +23,10 @@ def CCV_Int64Attr : TypedSignlessIntegerAttrBase<
 }
 
 def CCV_MutableIndexOperands : NativeOpTrait<"MutableIndexOperands"> {
+  let cppNamespace = "::ccv";
+}
+
+def CCV_GrowingSegments : NativeOpTrait<"GrowingSegments"> {
   let cppNamespace = "::ccv";
 }
 
@@ -73,8 +78,8 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
   let extraClassDefinition = commonDefinitions;
 }
 
-// The four builders that ODS generates for an op with these operands. Its own
-// take a parameter more for each new operand, which would break their callers.
+// The builders that ODS generates for an op with these operands and no regions.
+// Its own take more parameters as the op grows, which would break their callers.
 class CCV_StableBuilders<list<string> names> {
   dag types = (ins "::mlir::TypeRange":$results);
   dag arrays = !dag(ins, !listsplat("::mlir::Value", !size(names)), names);
@@ -86,7 +91,17 @@ class CCV_StableBuilders<list<string> names> {
   code call = "buildConvolution<ConcreteOpType>($_builder, $_state, {" #
       !interleave(names, ", ") # "}, activation, dilation, state_update_capacity";
 
+  dag operands = (ins "::mlir::ValueRange":$operands);
+  dag properties = (ins "const Properties &":$properties);
+  dag named = (ins
+      CArg<"::llvm::ArrayRef<::mlir::NamedAttribute>", "{}">:$attributes);
+  code generic = "buildFromOperands<ConcreteOpType>($_state, operands, attributes";
   list<OpBuilder> builders = [
+    OpBuilder<!con(types, operands, named), generic # ", nullptr, results);">,
+    OpBuilder<!con(types, operands, properties, named),
+              generic # ", &properties, results);">,
+    OpBuilder<!con(operands, named), generic # ", nullptr);">,
+    OpBuilder<!con(operands, properties, named), generic # ", &properties);">,
     OpBuilder<!con(types, arrays, wrapped), call # ", results);">,
     OpBuilder<!con(types, arrays, plain), call # ", results);">,
     OpBuilder<!con(arrays, wrapped), call # ");">,
@@ -94,11 +109,18 @@ class CCV_StableBuilders<list<string> names> {
 }
 
 class CCV_ConvOp<string mnemonic, string kind, list<string> clauses>
-    : CCV_Op<mnemonic, kind, [AttrSizedOperandSegments]> {
-  dag attributes = (ins
+    : CCV_Op<mnemonic, kind, [
+    AttrSizedOperandSegments, CCV_GrowingSegments, IsolatedFromAbove]> {
+  dag common = (ins
+    Variadic<AnyType>:$producer_inputs,
+    Variadic<AnyType>:$consumer_inputs,
     DefaultValuedStrAttr<StrAttr, "none">:$activation,
     DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation,
     DefaultValuedAttr<CCV_Int64Attr, "0">:$state_update_capacity);
+  // None, as in version 0.1, or the producer and the consumer. An absent one only
+  // yields its argument, since upstream's `clone` crashes on an empty region.
+  let regions = (region VariadicRegion<SizedRegion<1>>:$fused);
+  let skipDefaultBuilders = 1;
   let hasCanonicalizer = 1;
 
   let assemblyFormat = [{
@@ -106,7 +128,10 @@ class CCV_ConvOp<string mnemonic, string kind, list<string> clauses>
          | `dilation` `(` $dilation `)`
          | `state_update_capacity` `(` $state_update_capacity `)`)
     attr-dict
-  }] # CCV_Clauses<clauses>.format;
+  }] # CCV_Clauses<clauses>.format # [{
+    `` custom<Fusion>($fused, $producer_inputs, type($producer_inputs),
+                      $consumer_inputs, type($consumer_inputs))
+  }];
 
   let extraClassDefinition = commonDefinitions # [{
     Attributes $cppClass::getContractAttributes() {
@@ -149,6 +174,30 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
         output(%y : tensor<?x8192xbf16>)
         final_state(%state : tensor<?x8192x3xbf16>)
     ```
+
+    Two optional regions of scalar `arith` and `math` run inside the kernel. The
+    `producer` turns each element of `input` into a sample, which is what the
+    states and the capture hold. The `consumer` turns each result, once it is
+    rounded, into an element of `output`. So `input` and `output` need not be of
+    the states' type. A region's other arguments are the elements of its inputs,
+    which are [N, C], [N, 1], [C], of rank 0, or scalars. An [N, C] input of the
+    consumer may be the same view as `output`.
+
+    ```mlir
+    ccv.varlen_causal_conv
+        input(%x : !tokens) weight(%w : !weights) initial_state(%s : !states)
+        output(%y : !tokens) final_state(%s : !states)
+        producer(%gate : !tokens) {
+        ^bb0(%token: bf16, %g: bf16):
+          %sample = arith.mulf %token, %g : bf16
+          ccv.yield %sample : bf16
+        }
+        consumer(%y : !tokens) {
+        ^bb0(%result: bf16, %residual: bf16):
+          %sum = arith.addf %result, %residual : bf16
+          ccv.yield %sum : bf16
+        }
+    ```
   }];
 
   let arguments = !con((ins
@@ -161,7 +210,7 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
     Optional<CCV_Array>:$capture_count,
     CCV_Array:$output,
     CCV_Array:$final_state,
-    Optional<CCV_Array>:$state_update), attributes);
+    Optional<CCV_Array>:$state_update), common);
 
   // As in version 0.1.
   let builders = CCV_StableBuilders<[
@@ -195,6 +244,7 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
     `write_slots[b]`, by default the same one, unless that is negative. A
     negative `slots[b]` marks padding, which touches no slot. The output and
     capture of padding are zero, and so are the output rows past `offsets[B]`.
+    A consumer leaves those rows zero, unless it yields `on_padding`.
 
     Without `slots`, sequence `b` uses slot `b`, and there are no `write_slots`.
     With neither `offsets` nor `slots`, B is S.
@@ -215,7 +265,7 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
     Optional<CCV_Array>:$capture_count,
     CCV_Array:$output,
     CCV_Array:$state_pool,
-    Optional<CCV_Array>:$state_update), attributes);
+    Optional<CCV_Array>:$state_update), common);
 
   // As in version 0.1.
   let builders = CCV_StableBuilders<[
@@ -250,6 +300,18 @@ def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
   let extraClassDefinition = commonDefinitions # [{
     Attributes $cppClass::getContractAttributes() { return {}; }
   }];
+}
+
+def CCV_YieldOp : Op<CCV_Dialect, "yield", [Pure, ReturnLike, Terminator,
+    CCV_GrowingSegments, ParentOneOf<["VarlenCausalConvOp", "PooledCausalConvOp"]>]> {
+  let summary = "End the producer or the consumer of a convolution";
+  let description = [{
+    With `on_padding`, a consumer is applied to the zeros of padding too, as it
+    would be if it were an op of its own.
+  }];
+  let arguments = (ins AnyType:$value, UnitAttr:$on_padding);
+  let assemblyFormat =
+      "(`on_padding` $on_padding^)? $value attr-dict `:` type($value)";
 }
 
 #endif // CCV_DIALECT_IR_CCVOPS_TD

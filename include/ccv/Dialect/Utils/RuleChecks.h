@@ -24,9 +24,8 @@ void buildConflictChecks(LocBuilder &b, const Batch &batch, Index index,
 
 /// Emits what stops the program where `holds` is false. `culprit` is the
 /// operand that is wrong, where one is.
-using AssertFn =
-    llvm::function_ref<void(mlir::Value holds, const Status &violation,
-                            std::optional<Operand> culprit)>;
+using AssertFn = llvm::function_ref<void(
+    mlir::Value holds, const Status &violation, mlir::Value culprit)>;
 
 /// The constraints on dynamic sizes. They read no element.
 void buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check);

@@ -52,6 +52,25 @@ buildGeneric(LocBuilder &b, mlir::ValueRange inputs, mlir::Value output,
              llvm::ArrayRef<mlir::utils::IteratorType> iterators,
              llvm::function_ref<mlir::Value(mlir::ValueRange)> body);
 
+/// Hands out arrays that are needed for a while.
+class Temporaries {
+public:
+  Temporaries(LocBuilder &b, bool areTensors) : b(b), areTensors(areTensors) {}
+  mlir::Value allocate(llvm::ArrayRef<Index> sizes, mlir::Type elementType);
+  /// Frees them all, at the insertion point.
+  void release();
+
+private:
+  LocBuilder &b;
+  bool areTensors;
+  llvm::SmallVector<mlir::Value> buffers;
+};
+
+/// Returns `count` sums of `numTerms` terms each, as i32, from one linalg op.
+mlir::Value buildSums(LocBuilder &b, Temporaries &temporaries, Index count,
+                      Index numTerms,
+                      llvm::function_ref<Index(Index sum, Index term)> getTerm);
+
 /// Returns what `op`, which has one destination, has written.
 mlir::Value getWrittenArray(mlir::Operation *op);
 

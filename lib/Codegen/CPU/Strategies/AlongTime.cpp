@@ -3,7 +3,6 @@
 #include "Strategies.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -15,19 +14,22 @@ static void emitTile(WorkItem &item, const Sequence &sequence, Span tokens,
   auto allocate = [&] {
     return item.tiles.allocate(*tokens.size.getConstant(), b.getF32Type());
   };
-  auto broadcast = [&](Index row) {
-    Value coefficient = memref::LoadOp::create(
-        b, item.getPacked(), ValueRange{row.getValue(b), inBlock.getValue(b)});
+  auto broadcast = [&](Value element) {
+    Value coefficient = loadElement(b, element, Index(0));
     return getWrittenArray(linalg::FillOp::create(b, coefficient, allocate()));
+  };
+  auto weights = [&](Index tap) {
+    return broadcast(item.getPackedWeights(tap, {inBlock, 1}));
   };
   auto samples = [&](Index tap) {
     Index first = tokens.begin + (tap * item.dilation - item.history);
     return item.tiles.loadSamples({sequence, {first, tokens.size}}, channel);
   };
-  Value bias = item.op.getArray(Operand::Bias) ? broadcast(taps) : Value();
-  item.tiles.storeResults(sequence, tokens, channel, [&](Value output) {
+  Value bias = item.getPackedBias({inBlock, 1});
+  bias = bias ? broadcast(bias) : bias;
+  item.tiles.storeResults({sequence, tokens, channel}, [&](Value output) {
     buildConvTile(b, item.arithmetic,
-                  {TapRun{taps, samples}, broadcast, bias, allocate, output});
+                  {TapRun{taps, samples}, weights, bias, allocate, output});
   });
 }
 
@@ -42,9 +44,13 @@ void ccv::emitAlongTime(WorkItem &item, const Piece &piece) {
   buildIf(b, isLess(b, body, piece.end), [&] {
     buildFor(b, piece.from, item.numChannels, 1, [&](Index at) {
       Index channel = item.firstChannel + at;
-      item.forEachSpan(body, piece.end, {2 * narrow, narrow}, [&](Span tokens) {
-        emitTile(item, piece.sequence, tokens, at, channel);
-      });
+      auto locate = [&](Span tokens) {
+        return Results{piece.sequence, tokens, channel};
+      };
+      item.forEachResultSpan(
+          body, piece.end, {2 * narrow, narrow}, locate, [&](Span tokens) {
+            emitTile(item, piece.sequence, tokens, at, channel);
+          });
     });
   });
   emitBands(item, piece.withTokens(piece.begin, body));

@@ -3,14 +3,21 @@
 #include "Strategies.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace ccv;
 using namespace mlir;
 
+/// One tile of such a state fills the registers.
+static bool isWide(const WorkItem &item) {
+  return item.operands.getStateWidth().getConstant() >=
+         item.schedule.getFlatWidth();
+}
+
 /// Returns the channels in one iteration.
 static int64_t getStep(const WorkItem &item) {
   int64_t doubled = 2 * item.lanes;
-  bool fits = doubled <= item.schedule.getDecodeLanes() &&
+  bool fits = !isWide(item) && doubled <= item.schedule.getDecodeLanes() &&
               item.schedule.getChannelBlock() % doubled == 0;
   return fits ? doubled : item.lanes;
 }
@@ -34,6 +41,45 @@ Index ccv::countDecodedChannels(const WorkItem &item) {
   return roundDown(item.numChannels, getStep(item));
 }
 
+/// Whether a tile of the state is one run of memory, a channel after another.
+static bool isFlat(Value tile) {
+  auto type = cast<MemRefType>(tile.getType());
+  return llvm::equal(type.getStridesAndOffset().first,
+                     std::array<int64_t, 2>{1, type.getDimSize(0)});
+}
+
+static Value viewFlat(LocBuilder &b, Value tile) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, tile);
+  int64_t size = cast<MemRefType>(tile.getType()).getNumElements();
+  return memref::ReinterpretCastOp::create(
+      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(size)),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+}
+
+/// Emits `to = ` all of `from` moved down by one element, and then stores a
+/// token at the end of each channel. That leaves the shuffle units to the taps.
+static void shiftFlat(WorkItem &item, Value from, Value token, Value to) {
+  LocBuilder &b = item.b;
+  auto type = cast<MemRefType>(from.getType());
+  int64_t width = type.getDimSize(0), count = type.getDimSize(1);
+  from = viewFlat(b, from);
+  to = viewFlat(b, to);
+  // The last piece overlaps the one before it, so all are read first.
+  SmallVector<std::pair<Value, Span>> pieces;
+  for (int64_t piece : llvm::seq(width > 1 ? width : 0)) {
+    int64_t first = std::min(piece * count, ((width - 1) * count) - 1);
+    Value moved = getSlice(b, from, {{first + 1, count}});
+    pieces.emplace_back(buildCopy(b, moved, item.tiles.allocateLike(moved)),
+                        Span(first, count));
+  }
+  for (auto [moved, place] : pieces)
+    buildCopy(b, moved, getSlice(b, to, place));
+  for (int64_t lane : llvm::seq(count))
+    memref::StoreOp::create(b, loadElement(b, token, {0, lane}), to,
+                            Index((lane * width) + width - 1).getValue(b));
+}
+
 namespace {
 
 class DecodeEmitter {
@@ -43,9 +89,13 @@ public:
         count(item.getTransposeLanes()), step(getStep(item)),
         lag(item.schedule.getDecodeLag() * step),
         end(countDecodedChannels(item)) {
-    if (arithmetic.activation == Activation::SiLU)
+    if (arithmetic.activation == Activation::SiLU ||
+        (item.op.getConsumer() && lag > 0))
       sums = item.tiles.allocate({1, item.schedule.getChannelBlock()},
                                  b.getF32Type());
+    if (isWide(item))
+      tokens = item.tiles.allocate({1, item.schedule.getChannelBlock()},
+                                   item.operands.getStorageType());
   }
 
   void emit() {
@@ -113,16 +163,21 @@ private:
     if (sums)
       compute(getSlice(b, sums, {{0, 1}, inBlock}));
     else
-      item.tiles.storeResults(sequence, {0, 1}, channels, compute);
-    Value kept = getStaged(1, width);
-    buildCopy(b, kept,
-              item.operands.getNewState(sequence, {0, width}, channels));
+      item.tiles.storeResults({sequence, {0, 1}, channels}, compute);
+    Value updated = item.operands.getNewState(sequence, {0, width}, channels);
+    if (tokens && isFlat(old) && isFlat(updated)) {
+      token = buildCopy(b, getStaged(width, 1),
+                        getSlice(b, tokens, {{0, 1}, inBlock}));
+      shiftFlat(item, old, token, updated);
+    } else {
+      buildCopy(b, getStaged(1, width), updated);
+    }
   }
 
   void finish(Span inBlock) {
     Value from = getSlice(b, sums, {{0, 1}, inBlock});
     item.tiles.storeResults(
-        sequence, {0, 1}, item.toChannels(inBlock),
+        {sequence, {0, 1}, item.toChannels(inBlock)},
         [&](Value output) { buildFinishTile(b, arithmetic, from, output); });
   }
 
@@ -133,10 +188,14 @@ private:
   /// The channels in a tile, and in an iteration.
   int64_t count, step;
   /// Shuffles, taps and SiLU make a longer chain than the core can look past.
-  /// So SiLU trails the taps by this many channels, which wait in `sums`.
+  /// So SiLU and the consumer trail the taps by this many channels, which wait
+  /// in `sums`.
   int64_t lag;
   Index end;
   Value sums;
+  /// For a wide state. Indexed by channel, it stays in memory, from where the
+  /// integer units can move each token.
+  Value tokens;
 };
 
 } // namespace

@@ -1,0 +1,33 @@
+//===- ExpandMath.h - Math that calls no library ----------------*- C++ -*-===//
+
+#ifndef CCV_CODEGEN_EXPANDMATH_H
+#define CCV_CODEGEN_EXPANDMATH_H
+
+#include "mlir/IR/Operation.h"
+
+namespace ccv {
+
+/// What a processor has instructions for.
+struct MathTarget {
+  bool hasFMA = true;
+  /// To add, subtract and multiply f16 and bf16.
+  bool hasNarrowArithmetic = false;
+};
+
+/// Does 16-bit `arith` and `math` under `root` in f32, and rounds after each
+/// op. The math dialect must be loaded, here and below.
+void computeInF32(mlir::Operation *root, MathTarget target = {});
+
+/// Does that, drops all fast-math flags, and expands each function for which
+/// there is an accurate polynomial.
+void expandMath(mlir::Operation *root, MathTarget target);
+
+/// Whether `op` would become a call.
+bool needsLibrary(mlir::Operation *op);
+
+/// Returns why a tuned kernel cannot take the scalar ops of `body`, or nothing.
+std::string findObstacle(mlir::Block &body);
+
+} // namespace ccv
+
+#endif // CCV_CODEGEN_EXPANDMATH_H

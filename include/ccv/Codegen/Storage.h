@@ -1,0 +1,28 @@
+//===- Storage.h - Elements as kernels load and store them ------*- C++ -*-===//
+//
+// 16-bit floats appear as i16: LLVM would move them through f32, which is slow
+// and changes the bits of a NaN. An i1 appears as i8, since a vector of i1 has
+// no byte for each.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CODEGEN_STORAGE_H
+#define CCV_CODEGEN_STORAGE_H
+
+#include "ccv/Dialect/Utils/Index.h"
+
+namespace ccv {
+
+mlir::Type getStorageType(mlir::Type elementType);
+
+/// Passes null and scalars through.
+mlir::Value viewAsStorage(LocBuilder &b, mlir::Value array);
+
+/// Emits `to = body(inputs...)` as a linalg op. The inputs are scalars, or
+/// tiles of storage with the shape of `to`.
+void applyToTile(LocBuilder &b, mlir::Block &body, mlir::ValueRange inputs,
+                 mlir::Value to);
+
+} // namespace ccv
+
+#endif // CCV_CODEGEN_STORAGE_H

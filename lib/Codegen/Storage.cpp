@@ -1,0 +1,62 @@
+//===- Storage.cpp - Elements as kernels load and store them --------------===//
+
+#include "ccv/Codegen/Storage.h"
+
+#include "ccv/Dialect/Utils/Fused.h"
+#include "ccv/Dialect/Utils/Tiles.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace ccv;
+using namespace mlir;
+
+Type ccv::getStorageType(Type type) {
+  if (type.isInteger(1))
+    return IntegerType::get(type.getContext(), 8);
+  if (type.isF16() || type.isBF16())
+    return IntegerType::get(type.getContext(), 16);
+  return type;
+}
+
+/// Upstream has no op for this. The cast folds away in the LLVM dialect, where
+/// both memrefs have one descriptor.
+Value ccv::viewAsStorage(LocBuilder &b, Value array) {
+  auto type = array ? dyn_cast<MemRefType>(array.getType()) : MemRefType();
+  if (!type)
+    return array;
+  Type stored = type.clone(getStorageType(type.getElementType()));
+  if (stored == type)
+    return array;
+  return UnrealizedConversionCastOp::create(b, stored, array).getResult(0);
+}
+
+/// Converts an element to or from its storage.
+static Value convert(LocBuilder &b, Value element, Type type) {
+  if (element.getType() == type)
+    return element;
+  if (type.isInteger(1))
+    return arith::TruncIOp::create(b, type, element);
+  if (element.getType().isInteger(1))
+    return arith::ExtUIOp::create(b, type, element);
+  return arith::BitcastOp::create(b, type, element);
+}
+
+void ccv::applyToTile(LocBuilder &b, Block &body, ValueRange inputs, Value to) {
+  auto isTile = [](Value input) { return isa<MemRefType>(input.getType()); };
+  SmallVector<Value> tiles = llvm::filter_to_vector(inputs, isTile);
+  int64_t rank = cast<MemRefType>(to.getType()).getRank();
+  buildGeneric(
+      b, tiles, to,
+      SmallVector<AffineMap>(tiles.size() + 1, b.getMultiDimIdentityMap(rank)),
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](ValueRange elements) {
+        SmallVector<Value> arguments;
+        auto next = elements.begin();
+        for (auto [input, type] :
+             llvm::zip_equal(inputs, body.getArgumentTypes()))
+          arguments.push_back(isTile(input) ? convert(b, *next++, type)
+                                            : input);
+        return convert(b, inlineBody(b, body, arguments),
+                       elements.back().getType());
+      });
+}
