@@ -6,6 +6,7 @@ add_executable(CCVUnitTests
   CUDAEngineTest.cpp
   DialectTest.cpp
   DiskCacheTest.cpp
+  GateTest.cpp
   HostArrayTest.cpp
   KernelCacheTest.cpp
   KernelTest.cpp

@@ -10,11 +10,12 @@
 using namespace ccv;
 using namespace ccv::test;
 
-static FixtureCase readWorkload(const std::string &name) {
+static FixtureCase readWorkload(const std::string &name,
+                                const char *fileName = "workloads.json") {
   const char *folder = std::getenv("CCV_FIXTURES");
-  static const FixtureFile file = llvm::ExitOnError(
+  const FixtureFile file = llvm::ExitOnError(
       "set CCV_FIXTURES to the fixtures' folder: ")(FixtureFile::open(
-      std::string(folder ? folder : "fixtures") + "/workloads.json"));
+      std::string(folder ? folder : "fixtures") + "/" + fileName));
   for (size_t index = 0; index < file.getNumCases(); ++index)
     if (file.getCaseName(index) == name)
       return cantFail(file.readCase(index));
@@ -139,6 +140,29 @@ TEST(SimulatedDecode, WaitsForFewLoads) {
       std::iota(slots.rbegin(), slots.rend(), 0);
       EXPECT_LE(measure(problem.getFixture()), 2);
       EXPECT_LE(measure(getPooled(problem, {70, 3, slots, {1, 0}, slots})), 2);
+    }
+}
+
+TEST(SimulatedFusion, MovesGatesInWholeVectors) {
+  for (const char *block : {"gated3", "gated7", "residual3", "residual7"})
+    for (const char *type : {"float32", "float16", "bfloat16"}) {
+      FixtureCase workload = readWorkload(
+          block + std::string("-decode64-") + type, "fused-workloads.json");
+      // Both tiles and the rows of sequences have work.
+      workload.tensors[Operand::Offsets]->data = [](int64_t index) {
+        return std::min<double>(index * index, 64);
+      };
+      EXPECT_TRUE(
+          Target::get("CUDAForward")
+              .check(workload, {/*inPlace=*/false, /*guardInFront=*/true}));
+      std::vector<int> widths;
+      for (auto [address, bytes] : getSimulator()->statistics.narrowestAccess)
+        widths.push_back(bytes);
+      llvm::sort(widths);
+      // The narrow one is the offsets.
+      std::vector<int> expected(block[0] == 'g' ? 8 : 7, 16);
+      expected.front() = 4;
+      EXPECT_EQ(widths, expected) << block << ' ' << type;
     }
 }
 

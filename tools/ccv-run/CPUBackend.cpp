@@ -19,8 +19,11 @@ namespace {
 struct Copy {
   /// A state that is updated in place is copied to `spare`.
   Copy(const Call &call, MutableArrayRef<char> spare, unsigned numParts)
-      : weights(getBytes(call, Operand::Weight)), numParts(numParts) {
+      : numParts(numParts) {
     CopySizes sizes(call);
+    reads.push_back(getBytes(call, Operand::Weight));
+    for (Operand operand : llvm::make_filter_range(allOperands, isFused))
+      reads.push_back(getBytes(call, operand).take_front(sizes.tokens));
     moves.emplace_back(getBytes(call, Operand::Input).take_front(sizes.tokens),
                        getBytes(call, Operand::Output).data());
     ArrayRef<char> states = getBytes(call, getOldState(call.kind));
@@ -62,13 +65,16 @@ struct Copy {
       ArrayRef<char> own = getPart(from);
       llvm::copy(own, to + (own.data() - from.data()));
     }
-    ArrayRef<char> weights = getPart(copy.weights);
-    for (size_t line = 0; line < weights.size(); line += cacheLineBytes)
-      std::ignore = +static_cast<const volatile char &>(weights[line]);
+    for (ArrayRef<char> bytes : copy.reads) {
+      ArrayRef<char> own = getPart(bytes);
+      for (size_t line = 0; line < own.size(); line += cacheLineBytes)
+        std::ignore = +static_cast<const volatile char &>(own[line]);
+    }
   }
 
   std::vector<std::pair<ArrayRef<char>, char *>> moves;
-  ArrayRef<char> weights;
+  /// The weights, the gates and the residual.
+  std::vector<ArrayRef<char>> reads;
   unsigned numParts;
 };
 

@@ -14,8 +14,11 @@ Status DeviceCall::upload(const Call &host) {
     if (bytes.empty())
       continue;
     void *&data = call.buffers[operand]->data;
-    if (operand == Operand::FinalState && isInPlace(host)) {
-      data = call.buffers[Operand::InitialState]->data;
+    const Operand *twin = llvm::find_if(allOperands, [&](Operand other) {
+      return memory[other] && host.buffers[other]->data == data;
+    });
+    if (twin != allOperands.end()) {
+      data = call.buffers[*twin]->data;
       continue;
     }
     // The copy is as misaligned as the original.

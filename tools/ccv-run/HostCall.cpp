@@ -42,9 +42,11 @@ Call HostCall::getCall(bool inPlace) {
   for (Operand operand : allOperands)
     if (const std::optional<HostArray> &array = arrays[operand])
       call.buffers[operand] = array->getBuffer();
-  if (inPlace && !oldPool) {
-    arrays[Operand::FinalState]->assign(getOldStates());
-    call.buffers[Operand::InitialState] = call.buffers[Operand::FinalState];
-  }
+  for (Operand output : allOperands)
+    if (std::optional<Operand> source = getInPlaceSource(output);
+        inPlace && source && arrays[*source]) {
+      arrays[output]->assign(*arrays[*source]);
+      call.buffers[*source] = call.buffers[output];
+    }
   return call;
 }

@@ -10,13 +10,13 @@
 namespace ccv {
 
 struct HostCall {
-  /// Fills the inputs and poisons the outputs. Refuses a case that breaks C1 to
-  /// C11 before it allocates anything.
+  /// Fills the inputs and poisons the outputs. Refuses a case that breaks a C
+  /// constraint before it allocates anything.
   static llvm::Expected<HostCall> create(const FixtureCase &fixture);
 
   /// Views the arrays. In place, `final_state` is given a copy of the initial
-  /// state and serves as both, which keeps the original for the reference. A
-  /// pool is always in place.
+  /// state and serves as both, which keeps the original for the reference. So
+  /// does `output` for a residual. A pool is always in place.
   Call getCall(bool inPlace);
 
   /// The operand must be present.

@@ -23,7 +23,8 @@ namespace {
 struct ReferenceSequence {
   ReferenceSequence(const HostCall &call, int64_t index)
       : states(call.getOldStates()), tokens(call[getTokens(call.kind)]),
-        channels(states.getShape()[1]), width(states.getShape()[2]),
+        gate(call.arrays[Operand::InputGate]), channels(states.getShape()[1]),
+        width(states.getShape()[2]),
         slot(getInteger(call, Operand::Slots, index, index)),
         writeSlot(
             slot < 0 ? -1 : getInteger(call, Operand::WriteSlots, index, slot)),
@@ -43,11 +44,20 @@ struct ReferenceSequence {
   /// The W old samples of channel `c`, followed by its tokens.
   double v(int64_t c, int64_t i) const {
     if (i >= width)
-      return tokens.get(((start + i - width) * channels) + c);
+      return getSample(((start + i - width) * channels) + c);
     return hasState ? states.get((((slot * channels) + c) * width) + i) : 0;
   }
 
+  /// A sample is a value of T, like those of the state. The product is exact.
+  double getSample(int64_t index) const {
+    if (!gate)
+      return tokens.get(index);
+    ElementType type = tokens.getElementType();
+    return decode(type, encode(type, tokens.get(index) * gate->get(index)));
+  }
+
   const HostArray &states, &tokens;
+  const std::optional<HostArray> &gate;
   int64_t channels, width, slot, writeSlot;
   bool hasState;
   int64_t start = 0, length = 0;
@@ -69,7 +79,13 @@ static void computeOutput(const HostCall &call, const Sequences &sequences,
     double sum = bias ? bias->get(c) : 0;
     for (int64_t k : seq(taps))
       sum += weight.get((c * taps) + k) * sequence.v(c, first + (k * dilation));
-    return hasSiLU ? sum / (1 + std::exp(-sum)) : sum;
+    double result = hasSiLU ? sum / (1 + std::exp(-sum)) : sum;
+    int64_t index = ((sequence.start + t) * sequence.channels) + c;
+    if (const std::optional<HostArray> &gate = call.arrays[Operand::OutputGate])
+      result *= gate->get(index);
+    if (const std::optional<HostArray> &added = call.arrays[Operand::Residual])
+      result += added->get(index);
+    return result;
   };
 
   int64_t next = 0;

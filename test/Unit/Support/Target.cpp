@@ -120,12 +120,15 @@ Error Target::run(HostCall &host, const Placement &placement) {
   for (Operand operand : allOperands) {
     if (!host.arrays[operand])
       continue;
-    if (operand == Operand::FinalState && placement.inPlace)
-      placed[operand] = placed[Operand::InitialState];
-    else
-      placed[operand].emplace(*this, host[operand], placement.strides[operand],
-                              placement.guardInFront);
-    call.buffers[operand] = placed[operand]->getBuffer();
+    placed[operand].emplace(*this, host[operand], placement.strides[operand],
+                            placement.guardInFront);
+  }
+  for (Operand operand : allOperands) {
+    if (std::optional<Operand> source = getInPlaceSource(operand);
+        placement.inPlace && source && placed[*source])
+      placed[operand] = placed[*source];
+    if (placed[operand])
+      call.buffers[operand] = placed[operand]->getBuffer();
   }
 
   requested = {placement.numThreads, placement.parallelFor};
