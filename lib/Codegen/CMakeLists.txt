@@ -6,6 +6,10 @@ ccv_add_library(CCVCodegen
   ComputeInF32.cpp
   ExpandMath.cpp
   FoldTransposes.cpp
+  Fusion/Elementwise.cpp
+  Fusion/FuseElementwise.cpp
+  Fusion/RegionBuilder.cpp
+  Fusion/SinkSlices.cpp
   Fusion/UnfuseSlowRegions.cpp
   KernelOperands.cpp
   LowerTileTransfers.cpp

@@ -23,6 +23,8 @@ using namespace mlir;
 
 void ccv::buildCPUTilingStage(OpPassManager &pm,
                               const CPUPipelineOptions &options) {
+  if (options.fuse)
+    pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createBufferizePass());
   pm.addPass(createShareKernelsPass());

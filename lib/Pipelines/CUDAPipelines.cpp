@@ -21,6 +21,9 @@ using namespace mlir;
 
 void ccv::buildCUDATilingStage(OpPassManager &pm,
                                const CUDAPipelineOptions &options) {
+  // Else the neighbours are the host's, and so is the memory that they read.
+  if (options.fuse && options.wholeFunctions)
+    pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createBufferizePass());
   if (options.wholeFunctions)

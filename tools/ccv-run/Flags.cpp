@@ -74,6 +74,7 @@ static Error readFunction(const InputArgList &list, Flags &flags) {
     return createStringError(flag->getAsString(list) +
                              " does not go with an .mlir file");
   flags.function = list.getLastArgValue(OPT_function);
+  flags.fuse = !list.hasArg(OPT_no_fusion);
   flags.inputs = list.getAllArgValues(OPT_input);
   flags.outputs = list.getAllArgValues(OPT_output);
   if (list.hasArg(OPT_emit) && !flags.outputs.empty())

@@ -29,6 +29,7 @@ struct Flags {
   /// Whether `paths` is one .mlir file, which the next three are about.
   bool isFunction = false;
   std::string function;
+  bool fuse = true;
   std::vector<std::string> inputs, outputs;
   std::string filter;
   bool onCUDA = false;

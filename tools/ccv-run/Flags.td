@@ -12,7 +12,8 @@ defm threads : Valued<"threads", "N",
     "Threads to run on (default and most: one a CPU)">;
 defm filter : Valued<"filter", "REGEX",
     "Select the cases whose name contains a match">;
-def in_place : Switch<"in-place", "Use one buffer for both states">;
+def in_place : Switch<"in-place", 
+    "Use one buffer for both states, and one for the residual and the output">;
 defm cpu : Valued<"cpu", "NAME",
     "Processor to compile for, such as x86-64-v3 (default: native)">;
 defm gpu_arch : Valued<"gpu-arch", "sm_80|sm_90|sm_100|sm_120",
@@ -33,6 +34,7 @@ let Group = whole in {
   defm input : Valued<"input", "FILE.npy", "The next argument">;
   defm output : Valued<"output", "FILE.npy",
       "The next result, and after those the next memref that it writes">;
+  def no_fusion : Switch<"no-fusion", "Keep the neighbours out of the kernels">;
 }
 
 #endif // CCV_TOOLS_CCV_RUN_FLAGS_TD

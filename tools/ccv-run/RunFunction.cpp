@@ -187,7 +187,8 @@ static Error writeOutputs(ArrayRef<std::string> paths,
 }
 
 static FunctionOptions getOptions(const Flags &flags) {
-  return {flags.cpu, flags.onCUDA ? std::optional(flags.cuda) : std::nullopt};
+  return {flags.cpu, flags.onCUDA ? std::optional(flags.cuda) : std::nullopt,
+          flags.fuse};
 }
 
 static bool emit(const Flags &flags, FuncOp function) {

@@ -12,6 +12,16 @@ defvar fusionDialects = [
   "::mlir::tensor::TensorDialect",
 ];
 
+def FuseElementwisePass : Pass<"ccv-fuse-elementwise"> {
+  let summary = "Move a convolution's elementwise neighbours into its regions";
+  let description = [{
+    Takes `arith` and `math` on tensors and `linalg` ops with no reduction, with
+    the broadcasts and slices that they read. It changes no result. A remark says
+    why a neighbour is left.
+  }];
+  let dependentDialects = fusionDialects;
+}
+
 def UnfuseSlowRegionsPass : Pass<"ccv-unfuse-slow-regions"> {
   let summary = "Make a `linalg` op of each region that no tuned kernel can take";
   let dependentDialects = fusionDialects # ["::mlir::memref::MemRefDialect"];

@@ -18,11 +18,15 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
       llvm::cl::desc("Run on the threads of libccv_runtime; if false, the code "
                      "runs on the calling thread and needs no library"),
       llvm::cl::init(true)};
+  Option<bool> fuse{
+      *this, "fuse",
+      llvm::cl::desc("Move elementwise neighbours into the kernels"),
+      llvm::cl::init(true)};
 };
 
 // The stages, in order. Each runs on a module.
 
-/// Bufferizes, chooses schedules and expands them to linalg tiles.
+/// Fuses, bufferizes, chooses schedules and expands them to linalg tiles.
 void buildCPUTilingStage(mlir::OpPassManager &pm,
                          const CPUPipelineOptions &options);
 

@@ -32,11 +32,16 @@ struct CUDAPipelineOptions : mlir::PassPipelineOptions<CUDAPipelineOptions> {
       llvm::cl::desc("Give each function a last argument, the stream that all "
                      "its work runs on"),
       llvm::cl::init(false)};
+  Option<bool> fuse{
+      *this, "fuse",
+      llvm::cl::desc("Move elementwise neighbours into the kernels"),
+      llvm::cl::init(true)};
 };
 
 // The stages, in order. Each runs on a module.
 
-/// Bufferizes, chooses schedules and expands them to kernels of linalg tiles.
+/// Fuses, bufferizes, chooses schedules and expands them to kernels of linalg
+/// tiles.
 void buildCUDATilingStage(mlir::OpPassManager &pm,
                           const CUDAPipelineOptions &options);
 

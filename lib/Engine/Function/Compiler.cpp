@@ -121,6 +121,8 @@ private:
 
   /// The pipelines start with these too, but the checks come in between.
   void addTensorPasses(OpPassManager &pm) {
+    if (isTuned && options.fuse)
+      pm.addPass(createFuseElementwisePass());
     if (isTuned)
       pm.addPass(createUnfuseSlowRegionsPass());
     pm.addPass(createBufferizePass());
