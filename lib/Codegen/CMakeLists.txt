@@ -39,6 +39,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/Strategies/InWindow.cpp
   CPU/Strategies/SingleChannels.cpp
   CPU/Target.cpp
+  CPU/TileNeighbours.cpp
   CPU/WorkItem.cpp
   LINK CCVCodegen)
 

@@ -28,6 +28,7 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
   pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createBufferizePass());
   pm.addPass(createShareKernelsPass());
+  pm.addPass(createTileNeighboursPass({options.cpu}));
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));
   pm.addPass(createExpandCPUSchedulePass());
   pm.addPass(createCSEPass());

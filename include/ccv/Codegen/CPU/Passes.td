@@ -8,6 +8,21 @@ include "mlir/Pass/PassBase.td"
 def CPUOption : Option<"cpu", "cpu", "std::string", [{"native"}],
     "The x86-64 or AArch64 processor to generate code for">;
 
+def TileNeighboursPass : Pass<"ccv-cpu-tile-neighbours", "::mlir::ModuleOp"> {
+  let summary = "Expand elementwise `linalg` ops to work items of tiles";
+  let description = [{
+    They are then vectorized and threaded as kernels are. A module with no ccv op
+    stays as it is.
+  }];
+  let options = [CPUOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+  ];
+}
+
 def ChooseCPUSchedulePass : Pass<"ccv-cpu-choose-schedule"> {
   let summary = "Attach a CPU schedule to each op that has none";
   let options = [CPUOption];
