@@ -31,6 +31,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/KeepSmallResults.cpp
   CPU/MoveBF16AsIntegers.cpp
   CPU/OutlineWorkItems.cpp
+  CPU/PackConstantWeights.cpp
   CPU/Positions.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp

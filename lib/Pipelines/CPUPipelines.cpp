@@ -27,6 +27,7 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
     pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createBufferizePass());
+  pm.addPass(createPackConstantWeightsPass());
   pm.addPass(createShareKernelsPass());
   pm.addPass(createTileNeighboursPass({options.cpu}));
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));

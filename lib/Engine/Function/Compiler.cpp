@@ -126,6 +126,8 @@ private:
     if (isTuned)
       pm.addPass(createUnfuseSlowRegionsPass());
     pm.addPass(createBufferizePass());
+    if (isTuned && !options.cuda)
+      pm.addPass(createPackConstantWeightsPass());
   }
 
   LogicalResult lowerForCPU(Stage stage) {

@@ -8,6 +8,16 @@ include "mlir/Pass/PassBase.td"
 def CPUOption : Option<"cpu", "cpu", "std::string", [{"native"}],
     "The x86-64 or AArch64 processor to generate code for">;
 
+def PackConstantWeightsPass
+    : Pass<"ccv-cpu-pack-constant-weights", "::mlir::ModuleOp"> {
+  let summary = "Store constant weights as the rows that a kernel reads";
+  let description = [{
+    Gives each tap a row of channels, as f32 unless the op has a bias that is no
+    constant. Runs on buffers.
+  }];
+  let dependentDialects = ["::mlir::memref::MemRefDialect"];
+}
+
 def TileNeighboursPass : Pass<"ccv-cpu-tile-neighbours", "::mlir::ModuleOp"> {
   let summary = "Expand elementwise `linalg` ops to work items of tiles";
   let description = [{
