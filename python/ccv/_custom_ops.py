@@ -27,10 +27,14 @@ def _varlen_causal_conv(
     dilation: int = 1,
     state_update_capacity: int = 0,
     tokens_per_sequence: int = 0,
+    input_gate: Tensor | None = None,
+    output_gate: Tensor | None = None,
+    residual: Tensor | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
         activation, dilation, state_update_capacity, tokens_per_sequence,
+        input_gate, output_gate, residual,
     )  # fmt: skip
     output, final_state, state_update = _VARLEN("call directly", arguments)
     return output, final_state, state_update
@@ -50,11 +54,14 @@ def _pooled_causal_conv(
     dilation: int = 1,
     state_update_capacity: int = 0,
     tokens_per_sequence: int = 0,
+    input_gate: Tensor | None = None,
+    output_gate: Tensor | None = None,
+    residual: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     arguments = (
         input, weight, cumulative_sequence_length, bias, state_pool, slots,
         capture_count, has_initial_state, write_slots, activation, dilation,
-        state_update_capacity, tokens_per_sequence,
+        state_update_capacity, tokens_per_sequence, input_gate, output_gate, residual,
     )  # fmt: skip
     output, state_update = _POOLED("call directly", arguments)
     return output, state_update

@@ -41,6 +41,9 @@ def varlen_causal_conv(
     out: ArrayT | None = None,
     final_state: ArrayT | None = None,
     state_update: ArrayT | None = None,
+    input_gate: Array | None = None,
+    output_gate: Array | None = None,
+    residual: Array | None = None,
 ) -> tuple[ArrayT, ArrayT, ArrayT]:
     """Convolves packed sequences, and returns (output, final_state, state_update).
 
@@ -48,11 +51,14 @@ def varlen_causal_conv(
     and `initial_state` [B, C, (K - 1) * dilation], or None for zeros. Results that are
     not given are allocated. To update the state in place, pass it as `final_state` too.
     With `tokens_per_sequence`, all sequences have that length, and offsets are None.
+
+    The gates and `residual` are [N, C]. The samples are `input * input_gate`, and the
+    output is `result * output_gate + residual`. `residual` may be `out`.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
         activation, dilation, state_update_capacity, tokens_per_sequence,
-        out, final_state, state_update,
+        out, final_state, state_update, input_gate, output_gate, residual,
     )  # fmt: skip
     results: Any = None
     if not _is_being_compiled():
@@ -81,17 +87,22 @@ def pooled_causal_conv(
     tokens_per_sequence: int = 0,
     out: ArrayT | None = None,
     state_update: ArrayT | None = None,
+    input_gate: Array | None = None,
+    output_gate: Array | None = None,
+    residual: Array | None = None,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
     Sequence b reads slot `slots[b]` of the [S, C, W] `state_pool`, and writes slot
     `write_slots[b]`, by default the same. A negative slot marks padding. If `slots`
-    is None, sequence b uses slot b.
+    is None, sequence b uses slot b. The rows of padding are zero, whatever the gates
+    and `residual` hold.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, state_pool, slots,
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, out, state_update,
+        input_gate, output_gate, residual,
     )  # fmt: skip
     results: Any = None
     if not _is_being_compiled():

@@ -10,7 +10,9 @@ import ccv
 def step(x, weight, offsets, bias, state, pool):
     slots = torch.tensor([2, 0, -1, 3], dtype=torch.int32)
     y, _, _ = ccv.varlen_causal_conv(x, weight, offsets, bias, None)
-    y, final, _ = ccv.varlen_causal_conv(y, weight, offsets, bias, state)
+    y, final, _ = ccv.varlen_causal_conv(
+        y, weight, offsets, bias, state, input_gate=x, output_gate=x, residual=y
+    )
     z, drafts = ccv.pooled_causal_conv(
         y, weight, offsets, None, pool, slots, [2, 2, 2, 2], state_update_capacity=2
     )
