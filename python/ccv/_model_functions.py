@@ -30,7 +30,7 @@ _DECODE = _native.Op(
 )
 
 
-def _has_package_keyword(keywords: dict[str, Any]) -> bool:
+def has_package_keyword(keywords: dict[str, Any]) -> bool:
     return any(keywords.get(name) is not None for name in _PACKAGE_KEYWORDS)
 
 
@@ -65,7 +65,7 @@ def _is_plain_inference(x: Tensor, *others: Tensor | None) -> bool:
     )
 
 
-def _takes(
+def takes(
     x: Tensor,
     state: Tensor | None,
     weight: Tensor,
@@ -106,9 +106,9 @@ def _prefill(
     dilation: int = 1,
     **keywords: Any,
 ) -> Tensor | None:
-    if _has_package_keyword(keywords):
+    if has_package_keyword(keywords):
         return None
-    if not _takes(hidden_states, None, weight, bias, activation):
+    if not takes(hidden_states, None, weight, bias, activation):
         return None
     conv = _dense.Convolution(hidden_states, weight, bias, activation, dilation)
     return conv.run()[0]
@@ -122,12 +122,12 @@ def _update(
     activation: str | None = None,
     **keywords: Any,
 ) -> Tensor | None:
-    if keywords and _has_package_keyword(keywords):
+    if keywords and has_package_keyword(keywords):
         return None
-    if not _takes(hidden_states, conv_state, weight, bias, activation):
+    if not takes(hidden_states, conv_state, weight, bias, activation):
         return None
     if hidden_states.shape[2] == 1 and not is_dynamo_compiling():
-        # Each microsecond counts, and _takes has ruled out the dispatcher.
+        # Each microsecond counts, and takes has ruled out the dispatcher.
         arguments = (hidden_states.squeeze(2), weight, bias, conv_state, activation, 1)
         output: Tensor = _DECODE("call directly", arguments)[0]
         return output.unsqueeze(2)
@@ -135,7 +135,7 @@ def _update(
     return conv.update(conv_state, None)
 
 
-def _updates_as_usual(cache: Any, layer_idx: int) -> bool:
+def updates_as_usual(cache: Any, layer_idx: int) -> bool:
     """Whether update_conv_state would only shift the state and count the tokens."""
     stock = sys.modules["transformers.cache_utils"]
     layer = cache.layers[layer_idx]
@@ -143,8 +143,14 @@ def _updates_as_usual(cache: Any, layer_idx: int) -> bool:
         type(cache).update_conv_state is stock.Cache.update_conv_state
         and type(layer).update_conv_state
         is stock.LinearAttentionLayer.update_conv_state
-        and not cache.is_recording_past(layer_idx)
+        and not layer.record_past
     )
+
+
+def count_tokens(layer: Any, length: int) -> None:
+    """Older versions of the cache keep no count."""
+    if (count := getattr(layer, "cumulative_length_linear", None)) is not None:
+        count.add_(length)
 
 
 def _continue(
@@ -161,15 +167,14 @@ def _continue(
     if length == 1 or cache is None or keywords.get("dilation", 1) != 1:
         return None
     state = cache.get_conv_state(layer_idx, state_idx=state_idx)
-    if state is None or not _updates_as_usual(cache, layer_idx):
+    if state is None or not updates_as_usual(cache, layer_idx):
         return None
-    if _has_package_keyword(keywords):
+    if has_package_keyword(keywords):
         return None
     weight = conv1d.weight.squeeze(1)
     output = _update(hidden_states, state, weight, conv1d.bias, activation)
-    count = getattr(cache.layers[layer_idx], "cumulative_length_linear", None)
-    if output is not None and count is not None and state_idx == 0:
-        count.add_(length)
+    if output is not None and state_idx == 0:
+        count_tokens(cache.layers[layer_idx], length)
     return output
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ccv import _model_functions
+from ccv import _gated_block, _model_functions
 
 __all__ = ["disable", "enable"]
 
@@ -23,26 +23,35 @@ _MODELING_FILE = re.compile(r"transformers\.models\.\w+\.modeling_\w+")
 # Before it, the models have no such functions of their own.
 _OLDEST_VERSION = (5, 15)
 
-# The functions that were replaced, with their modules and names.
-_originals: list[tuple[ModuleType, str, Function]] = []
+# The functions that were replaced, with their modules or classes and names.
+_originals: list[tuple[object, str, Function]] = []
 
 
 def _wrap(original: Function, ours: Callable[..., Tensor | None]) -> Function:
     # The model's function may be a Module, whose attributes are not ours to copy.
     @functools.wraps(original, updated=())
     def convolve(*args: Any, **kwargs: Any) -> Tensor:
-        output = ours(*args, **kwargs)
+        # A host may keep a bound method after disable().
+        output = ours(*args, **kwargs) if _originals else None
         return original(*args, **kwargs) if output is None else output
 
     return convolve
 
 
+def _replace(owner: object, name: str, ours: Callable[..., Tensor | None]) -> None:
+    original = vars(owner).get(name)
+    if callable(original):
+        _originals.append((owner, name, original))
+        setattr(owner, name, _wrap(original, ours))
+
+
 def _patch(module: ModuleType) -> None:
     for name, ours in _model_functions.BY_NAME.items():
-        original = vars(module).get(name)
-        if callable(original):
-            _originals.append((module, name, original))
-            setattr(module, name, _wrap(original, ours))
+        _replace(module, name, ours)
+    for block in filter(_gated_block.is_block, list(vars(module).values())):
+        if block.__module__ == module.__name__:
+            mask = module.apply_mask_to_padding_states
+            _replace(block, "forward", functools.partial(_gated_block.forward, mask))
 
 
 class _PatchingLoader(importlib.machinery.SourceFileLoader):

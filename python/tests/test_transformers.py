@@ -87,6 +87,65 @@ def test_generates_the_same_tokens(name, launches):
     torch.testing.assert_close(ours.logits, theirs.logits, rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("use_cache", [False, True])
+def test_lfm2s_gates_are_fused_and_change_no_bit(
+    dtype, use_cache, launches, monkeypatch
+):
+    model, tokens = create_model("lfm2").to(dtype), torch.randint(3, 97, (2, 12))
+    mask = torch.ones_like(tokens)
+    mask[0, :2] = 0
+
+    @torch.no_grad()
+    def chat():
+        cache, results = None, []
+        for start, end in [(0, 2), (2, 3), (3, 12)] if use_cache else [(0, 12)]:
+            result = model(
+                tokens[:, start:end], mask[:, :end],
+                past_key_values=cache, use_cache=use_cache,
+            )  # fmt: skip
+            cache = result.past_key_values
+            results.append(result.logits)
+            if use_cache:
+                results.append(cache.layers[0].conv_states[0].clone())
+        return results
+
+    ccv.transformers.enable()
+    with torch.profiler.profile() as profile:
+        fused = chat()
+    assert sum(launches) == tokens.numel()
+    products = [event.name for event in profile.events()].count("aten::mul")
+
+    monkeypatch.setattr(ccv._gated_block, "_is_plain", lambda *_: False)
+    with torch.profiler.profile() as profile:
+        assert_close(chat(), fused, rtol=0, atol=0)
+    names = [event.name for event in profile.events()]
+    assert names.count("aten::mul") == products + (6 if use_cache else 2)
+
+
+def test_a_block_with_an_unknown_step_is_not_fused():
+    class OtherShortConv(torch.nn.Module):
+        def forward(self, hidden):
+            B, C, x = self.in_proj(hidden).chunk(3, dim=-2)
+            return self.out_proj(C.sigmoid() * self.conv(B * x))
+
+    assert ccv._gated_block.is_block(modeling.Lfm2ShortConv)
+    assert not ccv._gated_block.is_block(OtherShortConv)
+
+
+def test_a_compiled_block_is_fused(launches):
+    def look(graph, _):
+        graphs.append(graph.code)
+        return graph
+
+    block, x = create_model("lfm2").model.layers[0].conv, torch.randn(2, 9, 64)
+    with torch.no_grad():
+        expected, graphs = block(x), []
+        ccv.transformers.enable()
+        assert_close(torch.compile(block, backend=look, fullgraph=True)(x), expected)
+    assert "output_gate" in graphs[0]
+
+
 def test_training_runs_the_models_own_code(launches):
     model, tokens = create_model("lfm2").train(), torch.randint(97, (2, 9))
     ccv.transformers.enable()
