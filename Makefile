@@ -47,6 +47,7 @@ wheel: setup $(BUILD)/build.ninja $(VENV)/ready $(SYSROOT)/ready
 
 benchmark: wheel
 	$(BENCHMARK).peers $(BUILD)/benchmark
+	$(BENCHMARK).fused
 	$(BENCHMARK).scaling
 	$(BENCHMARK).sweep
 	$(BENCHMARK).overhead
@@ -55,13 +56,13 @@ benchmark: wheel
 	$(BENCHMARK).programs
 
 # Each CPU runs 300 kernels with 12 calls for each, and 300 schedules with 8.
-# Then all share 300 whole programs.
+# Then all share 300 whole programs, and 300 fused ones.
 test-random: build wheel
 	seq $(shell nproc) | xargs -P 0 -I {} sh -c 'CCV_RANDOM_SEED=$$(($(SEED) + {})) \
 	  CCV_RANDOM_KERNELS=300 LD_LIBRARY_PATH=$(BUILD)/test/cuda-sim \
-	  $(BUILD)/test/Unit/CCVUnitTests --gtest_brief=1 --gtest_filter="Property.*:AnySchedule.*"'
+	  $(BUILD)/test/Unit/CCVUnitTests --gtest_brief=1 --gtest_filter="Property.*:AnySchedule.*:Gates.Give*/Tuned"'
 	CCV_RANDOM_SEED=$(SEED) CCV_RANDOM_PROGRAMS=300 CCV_BUILD_DIR=$(abspath $(BUILD)) \
-	  $(VENV)/bin/pytest --quiet --numprocesses=auto python/tests/test_random_programs.py
+	  $(VENV)/bin/pytest --quiet --numprocesses=auto python/tests/test_random_*.py
 
 asan tsan fuzz: setup
 	utils/sanitize.sh $@

@@ -46,7 +46,7 @@ def create_copy(work: Workload) -> Callable[[], object]:
     return lambda: (x.copy_(work.x), state.copy_(work.state))
 
 
-def _compile(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+def compile_peer(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
     compiled = torch.compile(function, fullgraph=True, dynamic=False)
     _, sources = run_and_get_code(lambda: compiled(*arguments))
     if not any("at::vec::Vectorized" in source for source in sources):
@@ -62,7 +62,7 @@ def _create_shifted(work: Workload) -> Iterator[tuple[str, Contender]]:
         return lambda batches: [function(x, state) for x, state in batches]
 
     for name, function in formulate(work, taps.float()).items():
-        run = _compile(over(function), batches)
+        run = compile_peer(over(function), batches)
         yield f"torch.compile: {name}", Contender(run, read_time_major)
     for name, function in formulate(work, taps).items():
         run = functools.partial(over(function), batches)

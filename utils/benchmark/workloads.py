@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_WORKLOADS = Path(__file__).resolve().parents[2] / "fixtures" / "workloads.json"
+_FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 _RELATIVE = {torch.float32: 1e-5, torch.float16: 2**-11, torch.bfloat16: 2**-8}
 
 Results = tuple[Tensor, Tensor]
@@ -124,8 +124,8 @@ def convolve_with_conv1d(work: Workload, x: Tensor, state: Tensor) -> Results:
     return work.finish(sums), v[..., x.shape[2] :].clone()
 
 
-def list_cases(pattern: str) -> list[dict[str, Any]]:
-    cases = json.loads(_WORKLOADS.read_text())["cases"]
+def list_cases(pattern: str, file: str = "workloads.json") -> list[dict[str, Any]]:
+    cases = json.loads((_FIXTURES / file).read_text())["cases"]
     return [case for case in cases if re.search(pattern, case["name"])]
 
 
