@@ -51,10 +51,11 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   int64_t lanes = alongChannels ? 2 * target.vectorBits / 32 : 8;
   int64_t rows = alongChannels || taps <= 4 ? 4 : 1;
   // Rows are often a multiple of 4 KiB apart, and then share a set of the
-  // cache. With two gates, four rows are too many for it where memory is the
-  // limit.
-  if (op.getDataType().isF32() && countStreams(op) >= 4)
-    rows = std::min<int64_t>(rows, 2);
+  // cache. Where memory is the limit, four rows of more operands are too many
+  // for it.
+  if (int64_t streams = countStreams(op);
+      op.getDataType().isF32() && streams > 2)
+    rows = std::min<int64_t>(rows, streams > 3 ? 2 : 3);
   if (taps > 64)
     lanes = std::min<int64_t>(lanes, 8);
 

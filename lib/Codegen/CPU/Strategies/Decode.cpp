@@ -90,7 +90,7 @@ public:
         lag(item.schedule.getDecodeLag() * step),
         end(countDecodedChannels(item)) {
     if (arithmetic.activation == Activation::SiLU ||
-        (item.op.getConsumer() && lag > 0))
+        (item.op.getConsumer() && !arithmetic.dataType.isF32()))
       sums = item.tiles.allocate({1, item.schedule.getChannelBlock()},
                                  b.getF32Type());
     if (isWide(item))
@@ -188,8 +188,8 @@ private:
   /// The channels in a tile, and in an iteration.
   int64_t count, step;
   /// Shuffles, taps and SiLU make a longer chain than the core can look past.
-  /// So SiLU and the consumer trail the taps by this many channels, which wait
-  /// in `sums`.
+  /// So SiLU, and a consumer that rounds, trail the taps by this many channels,
+  /// which wait in `sums`.
   int64_t lag;
   Index end;
   Value sums;
