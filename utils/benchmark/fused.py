@@ -1,6 +1,7 @@
 """Times ccv's fused call beside torch.compile of the whole block."""
 
 import argparse
+import collections
 import dataclasses
 import statistics
 from collections.abc import Callable
@@ -12,6 +13,10 @@ from torch import Tensor
 import ccv
 from benchmark import contenders, timing, workloads
 from benchmark.workloads import Results, Workload
+
+
+# The peer's states lie as ccv's do, or as it likes best.
+_LAYOUTS = ["same", "best"]
 
 
 class _Block:
@@ -64,12 +69,27 @@ class _Block:
         run = self.around(convolve)
         return workloads.read_time_major([run(*self.list_arguments())])
 
-    def create_copy(self) -> Callable[[], object]:
-        """Moves as many bytes as the block reads and writes, but for its weights."""
-        arrays = 4 if self.is_gated else 3
-        count = arrays * self.work.x.numel() // 2 + self.work.state.numel()
-        source, target = self.work.x.new_ones(count), self.work.x.new_empty(count)
-        return lambda: target.copy_(source)
+    def create_copies(self) -> dict[str, Callable[[], object]]:
+        """One copies each operand that is read. One moves only the block's bytes."""
+        work = self.work
+        read = work.x.numel() * (3 if self.is_gated else 2)
+
+        def copy(count: int) -> Callable[[], object]:
+            source, target = work.x.new_ones(count), work.x.new_empty(count)
+            return lambda: target.copy_(source)
+
+        return {
+            "operands": copy(read + work.state.numel() + work.weight.numel()),
+            "traffic": copy((read + work.x.numel()) // 2 + work.state.numel()),
+        }
+
+
+def _with_ccvs_states(block: Callable[..., Results]) -> Callable[..., Results]:
+    def run(x: Tensor, other: Tensor, state: Tensor) -> Results:
+        y, final = block(x, other, state.mT)
+        return y, final.mT.contiguous()
+
+    return run
 
 
 def _measure(case: dict[str, Any]) -> dict[str, float]:
@@ -87,18 +107,25 @@ def _measure(case: dict[str, Any]) -> dict[str, float]:
 
     ours = block.create_ccv()
     check("ccv", ours(), slack=0)
-    calls = {"ccv": ours, "copy": block.create_copy()}
+    calls: dict[str, Callable[[], Any]] = {"ccv": ours} | block.create_copies()
     torch.compiler.reset()
     taps = work.weight[:, 0].T.contiguous().float()
-    peers = workloads.formulate(work, taps)
+    peers, arguments = workloads.formulate(work, taps), block.list_arguments()
     for name, convolve in peers.items():
-        run = contenders.compile_peer(block.around(convolve), *block.list_arguments())
+        whole = block.around(convolve)
+        calls[f"best {name}"] = contenders.compile_peer(whole, *arguments)
+        calls[f"same {name}"] = contenders.compile_peer(
+            _with_ccvs_states(whole), *arguments[:2], work.state
+        )
         # Inductor does not round the samples.
         slack = len(taps) * limits["relTolerance"] / 2
-        check(name, workloads.read_time_major([run()]), slack)
-        calls[name] = run
+        check(name, workloads.read_time_major([calls[f"best {name}"]()]), slack)
+        y, final = calls[f"same {name}"]()
+        check(name, (y.flatten(0, 1), final), slack)
     times = {k: t.seconds for k, t in timing.time_interleaved(calls, 21).items()}
-    return times | {"peer": min(times[name] for name in peers)}
+    return times | {
+        layout: min(times[f"{layout} {name}"] for name in peers) for layout in _LAYOUTS
+    }
 
 
 def main() -> None:
@@ -109,20 +136,22 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     torch.set_num_threads(1)
-    print("| Workload | ccv, µs | torch.compile ÷ ccv | ccv ÷ copy |")
-    print("| --- | ---: | ---: | ---: |")
-    ratios: dict[str, list[float]] = {}
+    print("| Workload | ccv, µs | Same | Best | Operands | Traffic |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    gains = collections.defaultdict(list)
     for case in cases:
         times, name = _measure(case), case["name"]
-        ratio = times["peer"] / times["ccv"]
-        ratios.setdefault(name.split("-")[0].rstrip("0123456789"), []).append(ratio)
-        figures = f"{times['ccv'] * 1e6:.1f} | {ratio:.2f}"
+        ratios = [times[layout] / times["ccv"] for layout in _LAYOUTS]
+        for layout, ratio in zip(_LAYOUTS, ratios, strict=True):
+            gains[name.split("-")[0].rstrip("0123456789"), layout].append(ratio)
+        ratios += [times["ccv"] / times[copy] for copy in ("operands", "traffic")]
+        cells = " | ".join(f"{ratio:.2f}" for ratio in ratios)
+        print(f"| {name} | {times['ccv'] * 1e6:.1f} | {cells} |", flush=True)
+    for (block, layout), own in gains.items():
+        mean, least = statistics.geometric_mean(own), min(own)
         print(
-            f"| {name} | {figures} | {times['ccv'] / times['copy']:.2f} |", flush=True
+            f"{block}, {layout} layout: a mean of {mean:.2f}, and at least {least:.2f}"
         )
-    for block, own in ratios.items():
-        mean = statistics.geometric_mean(own)
-        print(f"{block}: a geometric mean of {mean:.2f}, and at least {min(own):.2f}")
 
 
 if __name__ == "__main__":
