@@ -15,6 +15,8 @@ using namespace mlir;
 
 /// Long rows stream best, so a block is as wide as this much stack allows.
 static constexpr int64_t maxScratchBytes = 80 << 10;
+/// For the samples that bands carry, which would else halve a block at K = 7.
+static constexpr int64_t extraCarriedBytes = 8 << 10;
 /// With few taps, a wider block would only leave threads idle in decode.
 static constexpr int64_t maxChannelBlock = 2048;
 /// A wider state would leave no room for a block of useful size.
@@ -62,12 +64,15 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   std::optional<int64_t> width = op.getStateWidth();
   bool window = width && *width <= maxWindowWidth && taps <= 64;
   int64_t bytesPerChannel = (taps + 2) * sizeof(float);
-  if (op.getProducer() && taps <= maxUnrolledTaps)
+  int64_t scratchBytes = maxScratchBytes;
+  if (op.getProducer() && taps <= maxUnrolledTaps) {
     bytesPerChannel += (taps - 1) * sizeof(float);
+    scratchBytes += extraCarriedBytes;
+  }
   if (window)
     bytesPerChannel += *width * op.getDataType().getIntOrFloatBitWidth() / 8;
   int64_t channelBlock = std::clamp<int64_t>(
-      llvm::bit_floor<uint64_t>(maxScratchBytes / bytesPerChannel), lanes,
+      llvm::bit_floor<uint64_t>(scratchBytes / bytesPerChannel), lanes,
       alongTime ? 64 : maxChannelBlock);
 
   return CPUScheduleAttr::get(
