@@ -14,7 +14,6 @@ import ccv
 from benchmark import contenders, timing, workloads
 from benchmark.workloads import Results, Workload
 
-
 # The peer's states lie as ccv's do, or as it likes best.
 _LAYOUTS = ["same", "best"]
 

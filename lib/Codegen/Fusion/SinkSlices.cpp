@@ -83,15 +83,20 @@ void ccv::sinkSlices(Operation *convolution) {
     if (Elementwise::match(op))
       neighbours.insert(op);
   };
+  // The list grows meanwhile.
+  auto forEachNeighbour = [&](function_ref<void(Operation *)> explore) {
+    for (size_t next = 0; next < neighbours.size();)
+      explore(neighbours[next++]);
+  };
   llvm::for_each(convolution->getResult(0).getUsers(), visit);
-  for (size_t next = 0; next < neighbours.size(); ++next)
-    llvm::for_each(neighbours[next]->getUsers(), visit);
+  forEachNeighbour(
+      [&](Operation *op) { llvm::for_each(op->getUsers(), visit); });
 
   auto visitSource = [&](OpOperand &use) {
     sinkSlice(use, neighbours);
     visit(use.get().getDefiningOp());
   };
   visitSource(convolution->getOpOperand(0));
-  for (size_t next = 0; next < neighbours.size(); ++next)
-    llvm::for_each(neighbours[next]->getOpOperands(), visitSource);
+  forEachNeighbour(
+      [&](Operation *op) { llvm::for_each(op->getOpOperands(), visitSource); });
 }
