@@ -160,3 +160,26 @@ def test_constant_weights_give_the_bits_of_given_ones(
         source = source.replace("bias(%bias", "bias(%known")
     assert_same(call(tmp_path, source, arrays, 2), expected)
     assert "@packed" in run_tool("ccv-opt", "--ccv-cpu-pipeline", text=source)[0]
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 70001), (700, 3, 33), (0, 3, 33), (2, 2, 5)])
+def test_neighbours_that_are_left_span_work_items(shape, tmp_path):
+    source = (
+        around_identity().replace("@f", "private @g")
+        + """
+    !t = tensor<?x?x?xf32>
+    !mask = tensor<?x?x?xi1>
+    func.func @f(%x: !x, %a: !t, %b: !t, %row: tensor<?xf32>) -> (!x, !t, !mask) {
+      %y = call @g(%x, %x) : (!x, !x) -> !x
+      %turned = linalg.transpose ins(%b : !t) outs(%a : !t) permutation = [2, 0, 1]
+      %rows = linalg.broadcast ins(%row : tensor<?xf32>) outs(%a : !t)
+          dimensions = [0, 2]
+      %sum = linalg.map { arith.addf } ins(%turned, %rows : !t, !t) outs(%turned : !t)
+      %less = arith.cmpf olt, %sum, %a : !t
+      return %y, %sum, %less : !x, !t, !mask
+    }"""
+    )
+    x, a, row = noise(1, 19), noise(*shape), noise(shape[1])
+    b = noise(*shape[1:], shape[0])
+    total = b.transpose(2, 0, 1) + row[:, None]
+    assert_same(call(tmp_path, source, [x, a, b, row], 3), [x, total, total < a])
