@@ -84,6 +84,22 @@ def test_a_bf16_constant_may_be_selected(target, tmp_path):
     assert_same(call(tmp_path, source, [x, g], 1, target), [expected])
 
 
+@on_both
+def test_a_long_sum_is_fused_in_part(target, tmp_path):
+    steps = "%c0 = arith.constant 0 : index\n%n = tensor.dim %x, %c0 : !x\n"
+    for row in range(40):
+        steps += f"""%g{row} = tensor.extract_slice %g[{row}, 0] [%n, 19] [1, 1]
+            : !x to !x
+          %sum{row} = arith.addf {f"%sum{row - 1}" if row else "%y"}, %g{row} : !x
+        """
+    source = around_identity(after=steps + "%out = arith.negf %sum39 : !x")
+    _, remarks = run_tool("ccv-opt", "--ccv-fuse-elementwise", text=source)
+    assert remarks.count("at most 64 steps and 16 operands") == 1
+    x, g = noise(9, 19), noise(48, 19)
+    expected = -sum((g[row : row + 9] for row in range(40)), x)
+    assert_same(call(tmp_path, source, [x, g], 1, target), [expected])
+
+
 def test_a_region_that_needs_the_library_runs_outside(tmp_path):
     sine = "{ ^bb0(%a: f32): %b = math.sin %a : f32 ccv.yield %b : f32 }"
     source, x = (

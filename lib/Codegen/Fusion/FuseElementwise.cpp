@@ -28,6 +28,8 @@ using Members = SetVector<Operation *>;
 
 /// A kernel has about ten copies of each region, which LLVM has to compile.
 static constexpr int64_t maxSteps = 64;
+/// Each takes registers, and some of the 4 KiB of a GPU kernel's parameters.
+static constexpr int64_t maxOperands = 16;
 
 namespace {
 class Fuser {
@@ -88,6 +90,19 @@ static bool hasWriteBetween(Operation *first, Operation *second) {
       [&](Operation &op) { return op.walk(findWrite).wasInterrupted(); });
 }
 
+static bool isSmallEnough(const Members &members) {
+  int64_t steps = 0;
+  DenseSet<Value> operands;
+  for (Operation *member : members) {
+    std::optional<Elementwise> elementwise = Elementwise::match(member);
+    steps += elementwise->getCost();
+    for (const Access &input : elementwise->getInputs())
+      if (!members.contains(input.value.getDefiningOp()))
+        operands.insert(input.value);
+  }
+  return steps <= maxSteps && operands.size() <= maxOperands;
+}
+
 /// Checks what does not depend on the side that `candidate` is on.
 bool Fuser::admit(Operation *candidate, const Elementwise &elementwise,
                   const Members &members) {
@@ -103,11 +118,11 @@ bool Fuser::admit(Operation *candidate, const Elementwise &elementwise,
                     isFusedElementType) ||
       !isFusedElementType(getElementTypeOrSelf(candidate->getResult(0))))
     return leave(candidate, "kernels do not load or store one of its types");
-  int64_t steps = elementwise.getCost();
-  for (Operation *member : members)
-    steps += Elementwise::match(member)->getCost();
-  return steps <= maxSteps ||
-         leave(candidate, "a region has at most " + Twine(maxSteps) + " steps");
+  Members grown = members;
+  grown.insert(candidate);
+  return isSmallEnough(grown) ||
+         leave(candidate, "a region has at most " + Twine(maxSteps) +
+                              " steps and " + Twine(maxOperands) + " operands");
 }
 
 /// Returns the inputs of `member` that have an element for each of its own.
