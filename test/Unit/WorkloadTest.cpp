@@ -152,9 +152,15 @@ TEST(SimulatedFusion, MovesGatesInWholeVectors) {
       workload.tensors[Operand::Offsets]->data = [](int64_t index) {
         return std::min<double>(index * index, 64);
       };
-      EXPECT_TRUE(
-          Target::get("CUDAForward")
-              .check(workload, {/*inPlace=*/false, /*guardInFront=*/true}));
+      // A target places the arrays by itself.
+      Placement placement{/*inPlace=*/false, /*guardInFront=*/true};
+      for (Operand operand : allOperands)
+        if (auto &tensor = workload.tensors[operand];
+            tensor && !tensor->placing.strides.empty()) {
+          llvm::copy(std::exchange(tensor->placing.strides, {}),
+                     placement.strides[operand].emplace().begin());
+        }
+      EXPECT_TRUE(Target::get("CUDAForward").check(workload, placement));
       std::vector<int> widths;
       for (auto [address, bytes] : getSimulator()->statistics.narrowestAccess)
         widths.push_back(bytes);
