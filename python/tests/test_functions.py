@@ -105,7 +105,8 @@ def test_a_wrong_count_names_what_is_missing(tmp_path):
 )
 def test_sizes_and_rules_are_checked_as_it_runs(changes, parts, target, tmp_path):
     outputs = [f"--output={tmp_path}/{name}.npy" for name in "yf"]
-    printed = refuse(tmp_path, RESIDUAL, layer_arrays(**changes), 1, target, *outputs)
+    flags = [target, "--no-fusion", *outputs]
+    printed = refuse(tmp_path, RESIDUAL, layer_arrays(**changes), 1, *flags)
     assert all(part in printed for part in parts), printed
     assert not list(tmp_path.glob("[yf].npy*"))
 

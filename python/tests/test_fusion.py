@@ -114,9 +114,10 @@ def test_a_region_that_needs_the_library_runs_outside(tmp_path):
 
 
 @on_both
-def test_the_sizes_of_a_fused_operand_are_checked(target, tmp_path):
+@pytest.mark.parametrize("rows", [0, 6, 8])
+def test_the_sizes_of_a_fused_operand_are_checked(rows, target, tmp_path):
     source = around_identity(after="%out = arith.addf %y, %g : !x")
-    printed = refuse(tmp_path, source, [noise(7, 19), noise(6, 19)], 1, target)
+    printed = refuse(tmp_path, source, [noise(7, 19), noise(rows, 19)], 1, target)
     assert "C13: consumer input 0: expected N in dimension 0" in printed
     assert "argument 1 (%g)" in printed
 
