@@ -28,9 +28,11 @@ import sys
 
 with open(sys.argv[1]) as file:
     report = json.load(file)
-for name in ("benchmark", "tuner"):
-    (row,) = report.pop(name)["results"]
-    assert "gives no timings" in row["error"], row
+# The benchmark has four fused workloads too.
+for name, count in (("benchmark", 5), ("tuner", 1)):
+    rows = report.pop(name)["results"]
+    assert len(rows) == count, rows
+    assert all("gives no timings" in row["error"] for row in rows), rows
 assert report["fixtures: workloads"]["status"] == "passed"
 assert report["whole functions"]["status"] == "passed"
 for name, part in report.items():
