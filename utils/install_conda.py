@@ -22,6 +22,10 @@ def main() -> None:
     parser.add_argument("specs", nargs="+", metavar="package[=version]")
     arguments = parser.parse_args()
     asyncio.run(install(arguments.folder, arguments.specs))
+    # The packages are in place. rattler's threads cannot be joined, and crash
+    # if they call into an interpreter that is shutting down (issue 40 of
+    # PyO3/pyo3-async-runtimes), so skip the shutdown.
+    os._exit(0)
 
 
 if __name__ == "__main__":
