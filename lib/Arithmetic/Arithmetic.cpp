@@ -18,9 +18,15 @@ Arithmetic::Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
   // forms of SiLU have a library or a GPU in the way.
   Value weight = op.getArray(Operand::Weight);
   hasShortNaNs =
-      silu == SiLUForm::Rational && weight &&
+      (silu == SiLUForm::Rational || silu == SiLUForm::Scaled) && weight &&
       (cast<ShapedType>(weight.getType()).getElementType().isBF16() ||
        op->hasAttr(CCVDialect::shortNaNAttrName));
+}
+
+int64_t Arithmetic::countReduced() const {
+  if (activation != Activation::SiLU)
+    return 0;
+  return silu == SiLUForm::Rational ? 2 : 1;
 }
 
 namespace {
@@ -59,18 +65,40 @@ public:
   }
 
   /// Applies the activation, and rounds to an element stored as `storedType`.
-  Value finish(Value sum, Type storedType) {
+  Value finish(Value sum, Type storedType, ValueRange reduced = {}) {
     if (arithmetic.activation == Activation::SiLU)
-      sum = silu(sum);
-    if (!arithmetic.dataType.isF32())
-      sum = arith::TruncFOp::create(b, arithmetic.dataType, sum);
+      sum = reduced.empty() ? silu(sum, reduce(sum)) : silu(sum, reduced);
+    return round(sum, storedType);
+  }
+
+  Value round(Value sum, Type storedType) {
+    if (storedType.isF32())
+      return sum;
+    sum = arith::TruncFOp::create(b, arithmetic.dataType, sum);
     if (arithmetic.hasShortNaNs)
       sum.getDefiningOp()->setAttr(CCVDialect::shortNaNAttrName,
                                    b.getUnitAttr());
     return b.createOrFold<arith::BitcastOp>(storedType, sum);
   }
 
+  /// The first half of SiLU: exp(-s), or the parts that it is made from.
+  SmallVector<Value> reduce(Value s) {
+    switch (arithmetic.silu) {
+    case SiLUForm::Exp:
+      return {math::ExpOp::create(b, arith::NegFOp::create(b, s))};
+    case SiLUForm::Rational:
+      return reduceRange(s);
+    case SiLUForm::Scaled:
+    case SiLUForm::Approximate:
+      return {math::Exp2Op::create(b, mul(s, constant(-llvm::numbers::log2ef)),
+                                   approximate)};
+    }
+    llvm_unreachable("unknown form of SiLU");
+  }
+
 private:
+  static constexpr auto approximate = arith::FastMathFlags::afn;
+
   Value add(Value x, Value y) { return arith::AddFOp::create(b, x, y); }
   Value sub(Value x, Value y) { return arith::SubFOp::create(b, x, y); }
   Value mul(Value x, Value y) { return arith::MulFOp::create(b, x, y); }
@@ -82,31 +110,36 @@ private:
     return add(mul(x, y), addend);
   }
 
-  /// Returns `x` if it compares to `bound` as `keepIf` says, and else `bound`.
-  /// Unlike `arith.maximumf`, this is one instruction on x86.
-  Value clamp(Value x, arith::CmpFPredicate keepIf, float bound) {
-    Value limit = constant(bound);
-    Value keep = arith::CmpFOp::create(b, keepIf, x, limit);
-    return arith::SelectOp::create(b, keep, x, limit);
+  Value toBits(Value x) {
+    return arith::BitcastOp::create(b, b.getI32Type(), x);
+  }
+  Value toFloat(Value bits) {
+    return arith::BitcastOp::create(b, b.getF32Type(), bits);
   }
 
-  Value silu(Value s) {
+  /// For `low` < 0 < `high`. The signed order of the bits puts positive floats
+  /// last, and the unsigned order negative ones, each by magnitude. Unlike a
+  /// float's minimum, these leave the multipliers free.
+  Value clamp(Value x, float low, float high) {
+    Value bits = arith::MinSIOp::create(b, toBits(x), toBits(constant(high)));
+    return toFloat(arith::MinUIOp::create(b, bits, toBits(constant(low))));
+  }
+
+  Value silu(Value s, ValueRange reduced) {
     switch (arithmetic.silu) {
     case SiLUForm::Exp:
-      return expSiLU(s);
+    case SiLUForm::Scaled:
+      return div(s, add(reduced[0], constant(1)));
     case SiLUForm::Rational:
-      return rationalSiLU(s);
+      return rationalSiLU(s, reduced[0], reduced[1]);
     case SiLUForm::Approximate:
-      return approximateSiLU(s);
+      return approximateSiLU(s, reduced[0]);
     }
     llvm_unreachable("unknown form of SiLU");
   }
 
-  Value approximateSiLU(Value s) {
-    constexpr auto approximate = arith::FastMathFlags::afn;
+  Value approximateSiLU(Value s, Value exp) {
     Value one = constant(1);
-    Value exp = math::Exp2Op::create(
-        b, mul(s, constant(-llvm::numbers::log2ef)), approximate);
     Value sigmoid = arith::DivFOp::create(b, one, add(exp, one), approximate);
     // The reciprocal of 1 may be an ulp too large, and overflow the product.
     // Such a sum is too large for 16 bits in any case.
@@ -115,36 +148,31 @@ private:
     return mul(s, sigmoid);
   }
 
-  Value expSiLU(Value s) {
-    Value exp = math::ExpOp::create(b, arith::NegFOp::create(b, s));
-    return div(s, add(exp, constant(1)));
-  }
-
-  /// Splits exp(-s) into 2^n * exp(-r) with |r| <= ln(2) / 2, and approximates
-  /// exp(-r) by (e - r) / (e + r), where e is even in r. The sigmoid is then
-  /// (e + r) / ((e + r) + 2^n * (e - r)).
-  Value rationalSiLU(Value s) {
+  /// Splits exp(-s) into 2^n * exp(-r) with |r| <= ln(2) / 2, and returns 2^n
+  /// and r.
+  SmallVector<Value> reduceRange(Value s) {
     // The bounds keep n in [-126, 128]. At 128 the power is infinite, and the
     // sigmoid is 0.
-    Value bounded = clamp(s, arith::CmpFPredicate::OGT, -88.8F);
-    bounded = clamp(bounded, arith::CmpFPredicate::OLT, 87.0F);
+    Value bounded = clamp(s, -88.8F, 87.0F);
 
     // Adding 1.5 * 2^23 rounds to an integer, which lands in the low bits. With
     // the exponent bias added too, a shift turns those bits into 2^n.
     Value rounder = constant(0x1.8p23F + 127);
     Value shifted = mulAdd(bounded, constant(-llvm::numbers::log2ef), rounder);
     Value n = sub(shifted, rounder);
-    Value bits = arith::BitcastOp::create(b, b.getI32Type(), shifted);
-    bits =
-        arith::ShLIOp::create(b, bits, arith::ConstantIntOp::create(b, 23, 32));
-    Value power = arith::BitcastOp::create(b, b.getF32Type(), bits);
+    Value power = toFloat(arith::ShLIOp::create(
+        b, toBits(shifted), arith::ConstantIntOp::create(b, 23, 32)));
+    return {power, mulAdd(n, constant(llvm::numbers::ln2f), bounded)};
+  }
 
-    Value r = mulAdd(n, constant(llvm::numbers::ln2f), bounded);
-    Value square = mul(r, r);
-    Value slope = constant(0.1662504673F);
-    Value e = mulAdd(square, slope, constant(2.0000123978F));
-    Value numerator = add(e, r);
-    Value denominator = mulAdd(power, sub(e, r), numerator);
+  /// Approximates exp(-r) by q(-r) / q(r), where q is quadratic. The sigmoid is
+  /// then q(r) / (q(r) + 2^n * q(-r)).
+  Value rationalSiLU(Value s, Value power, Value r) {
+    Value even = mulAdd(r, r, constant(12.0301159F));
+    Value slope = constant(6.01502069F);
+    Value numerator = mulAdd(r, slope, even);
+    Value mirrored = mulAdd(arith::NegFOp::create(b, r), slope, even);
+    Value denominator = mulAdd(power, mirrored, numerator);
     // Dividing first keeps the largest finite values from overflowing.
     return mul(s, div(numerator, denominator));
   }
@@ -236,10 +264,30 @@ Value ccv::buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
 }
 
 Value ccv::buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,
-                           Value sums, Value output) {
-  return buildElementwise(b, sums, output, [&](ValueRange elements) {
+                           Value sums, Value output, ValueRange reduced) {
+  SmallVector<Value> inputs = {sums};
+  llvm::append_range(inputs, reduced);
+  return buildElementwise(b, inputs, output, [&](ValueRange elements) {
     return ScalarEmitter(b, arithmetic)
-        .finish(elements[0], elements[1].getType());
+        .finish(elements.front(), elements.back().getType(),
+                elements.drop_front().drop_back());
+  });
+}
+
+void ccv::buildReduceTile(LocBuilder &b, const Arithmetic &arithmetic,
+                          Value sums, ValueRange reduced) {
+  // LLVM merges what the parts have in common.
+  for (size_t part : llvm::seq(reduced.size()))
+    buildElementwise(b, sums, reduced[part], [&](ValueRange elements) {
+      return ScalarEmitter(b, arithmetic).reduce(elements[0])[part];
+    });
+}
+
+Value ccv::buildRoundTile(LocBuilder &b, const Arithmetic &arithmetic,
+                          Value from, Value to) {
+  return buildElementwise(b, from, to, [&](ValueRange elements) {
+    return ScalarEmitter(b, arithmetic)
+        .round(elements[0], elements[1].getType());
   });
 }
 

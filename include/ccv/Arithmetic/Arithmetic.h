@@ -23,8 +23,10 @@ enum class SiLUForm : uint8_t {
   /// A rational exponential that shares the one division. It needs no library
   /// and vectorizes on any target.
   Rational,
-  /// s / (1 + 2^(-s * log2(e))), with an approximate `math.exp2` and an
-  /// approximate reciprocal, for a target that has instructions for them.
+  /// s / (1 + 2^(-s * log2(e))), with an approximate `math.exp2`, for a target
+  /// that has instructions for that.
+  Scaled,
+  /// The same with an approximate reciprocal.
   Approximate,
 };
 
@@ -32,6 +34,9 @@ enum class SiLUForm : uint8_t {
 /// same bits, whatever their shape.
 struct Arithmetic {
   Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu);
+
+  /// Returns how many values the activation's first half leaves to its second.
+  int64_t countReduced() const;
   int64_t taps;
   Activation activation;
   /// T. An array of integers holds the bits of a T.
@@ -80,9 +85,20 @@ mlir::Value buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
 mlir::Value buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
                              mlir::Value bias, TapFn weight, TapFn sample);
 
-/// Emits `output = activation(sums)`, rounded.
+/// Emits `output = activation(sums)`, rounded unless `output` is of f32.
+/// `reduced` may hold what buildReduceTile has made of the same sums.
 mlir::Value buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,
-                            mlir::Value sums, mlir::Value output);
+                            mlir::Value sums, mlir::Value output,
+                            mlir::ValueRange reduced = {});
+
+/// Emits the first half of the activation, for a loop that spreads the halves
+/// over two iterations. `reduced` is countReduced() tiles of f32.
+void buildReduceTile(LocBuilder &b, const Arithmetic &arithmetic,
+                     mlir::Value sums, mlir::ValueRange reduced);
+
+/// Emits `to = from`, rounded, where `from` is an array of f32.
+mlir::Value buildRoundTile(LocBuilder &b, const Arithmetic &arithmetic,
+                           mlir::Value from, mlir::Value to);
 
 /// Emits `to = from`, where `to` is an array of f32.
 mlir::Value buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,
