@@ -95,25 +95,52 @@ int64_t KernelOperands::scaleAlignment(Value view, int64_t bytes) const {
   return own < usual ? bytes * own / usual : std::max(bytes, own);
 }
 
+static Index getAddress(LocBuilder &b, Value view) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
+  int64_t width = cast<MemRefType>(view.getType()).getElementTypeBitWidth() / 8;
+  Index base(
+      b, memref::ExtractAlignedPointerAsIndexOp::create(b, view).getResult());
+  return base + Index(b, metadata.getConstifiedMixedOffset()) * width;
+}
+
 Value KernelOperands::buildIsAligned(int64_t bytes) const {
+  SmallVector<Value> views = {input,    output,   weight,     bias,
+                              oldState, newState, stateUpdate};
+  views.append(producerInputs);
+  views.append(consumerInputs);
+  return buildAreAligned(views, bytes);
+}
+
+Value KernelOperands::buildCanStreamOutput() const {
+  if (getRunRank(output) != 1)
+    return getBool(b, false);
+  return buildAreAligned(output, cacheLineBytes);
+}
+
+Value KernelOperands::buildCanStreamState() const {
+  if (getOp().getKind() != OpKind::Varlen || getRunRank(newState) != 2)
+    return getBool(b, false);
+  // In place, its lines have just been read.
+  Value isInPlace =
+      isEqual(b, getAddress(b, oldState), getAddress(b, newState));
+  return allOf(
+      b, {negate(b, isInPlace), buildAreAligned(newState, cacheLineBytes)});
+}
+
+Value KernelOperands::buildAreAligned(ArrayRef<Value> views,
+                                      int64_t bytes) const {
   Value bits = Index(0).getValue(b);
   auto include = [&](Index address) {
     bits = b.createOrFold<arith::OrIOp>(bits, address.getValue(b));
   };
-  SmallVector<Value> views = {input,    output,   weight,     bias,
-                              oldState, newState, stateUpdate};
-  for (Value view :
-       llvm::concat<const Value>(views, producerInputs, consumerInputs)) {
+  for (Value view : views) {
     if (!view || getRunRank(view) == 0)
       continue;
     auto type = cast<MemRefType>(view.getType());
     int64_t width = type.getElementTypeBitWidth() / 8;
     auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
-    Index base(
-        b, memref::ExtractAlignedPointerAsIndexOp::create(b, view).getResult());
     int64_t scale = std::max<int64_t>(bytes / scaleAlignment(view, bytes), 1);
-    include((base + Index(b, metadata.getConstifiedMixedOffset()) * width) *
-            scale);
+    include(getAddress(b, view) * scale);
     for (int64_t dim : llvm::seq(type.getRank() - getRunRank(view)))
       if (type.getDimSize(dim) != 1)
         include(Index(b, metadata.getConstifiedMixedStrides()[dim]) *

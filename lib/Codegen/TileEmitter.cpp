@@ -38,7 +38,6 @@ TileEmitter::TileEmitter(LocBuilder &b, Block *scratchBlock,
       history(operands.getOp().getHistorySize()) {}
 
 Value TileEmitter::allocate(ArrayRef<int64_t> shape, Type elementType) {
-  constexpr int64_t cacheLineBytes = 64;
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(scratchBlock);
   return memref::AllocaOp::create(b, MemRefType::get(shape, elementType),
@@ -127,6 +126,14 @@ bool TileEmitter::mayReadOutput() const {
   StatefulOp op = operands.getOp();
   return llvm::any_of(op->getOpOperands(),
                       [&](OpOperand &use) { return op.mayBeOutput(use); });
+}
+
+bool TileEmitter::mayTrap() const {
+  return llvm::any_of(std::array{producer, consumer}, [](Block *body) {
+    return body && !llvm::all_of(body->without_terminator(), [](Operation &op) {
+             return isSpeculatable(&op);
+           });
+  });
 }
 
 void TileEmitter::keepResults(const Results &done, Value condition,

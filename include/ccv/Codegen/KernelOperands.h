@@ -23,7 +23,11 @@ public:
   /// of `bytes`, given that their first channels are multiples of that many.
   /// For elements narrower than the samples, that is fewer bytes in proportion.
   mlir::Value buildIsAligned(int64_t bytes) const;
-  /// Returns operands whose tiles promise as much.
+  /// Each returns an i1: whether whole cache lines of channels can be written
+  /// past the caches.
+  mlir::Value buildCanStreamOutput() const;
+  mlir::Value buildCanStreamState() const;
+  /// Returns operands whose tiles promise what buildIsAligned tests.
   KernelOperands assumeAligned(int64_t bytes) const;
 
   /// Returns operands whose input, output and fused inputs have only `rows`.
@@ -56,6 +60,8 @@ private:
                                           const Sequence &sequence, Span tokens,
                                           Span channels) const;
   mlir::Value getTile(mlir::Value view, llvm::ArrayRef<Span> spans) const;
+  mlir::Value buildAreAligned(llvm::ArrayRef<mlir::Value> views,
+                              int64_t bytes) const;
   int64_t scaleAlignment(mlir::Value view, int64_t bytes) const;
 
   LocBuilder &b;

@@ -13,6 +13,8 @@
 
 namespace ccv {
 
+inline constexpr int64_t cacheLineBytes = 64;
+
 mlir::Type getStorageType(mlir::Type elementType);
 
 /// Passes null and scalars through.

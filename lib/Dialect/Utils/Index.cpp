@@ -119,6 +119,13 @@ Value negate(LocBuilder &b, Value condition) {
   return b.createOrFold<arith::XOrIOp>(condition, getBool(b, true));
 }
 
+Value allOf(LocBuilder &b, ArrayRef<Value> conditions) {
+  Value all = conditions.front();
+  for (Value condition : conditions.drop_front())
+    all = b.createOrFold<arith::AndIOp>(all, condition);
+  return all;
+}
+
 Value isEqual(LocBuilder &b, Index lhs, Index rhs) {
   return compare(b, arith::CmpIPredicate::eq, lhs, rhs);
 }
