@@ -29,16 +29,20 @@ ccv_add_library(CCVCodegenCPU
   CPU/ExpandSchedule.cpp
   CPU/ExpandStridedCopies.cpp
   CPU/KeepSmallResults.cpp
+  CPU/LowerExp2ToAVX512.cpp
   CPU/MoveBF16AsIntegers.cpp
   CPU/OutlineWorkItems.cpp
   CPU/PackConstantWeights.cpp
+  CPU/Pairs.cpp
   CPU/Positions.cpp
+  CPU/ResultPipeline.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp
   CPU/Strategies/Decode.cpp
   CPU/Strategies/InMemory.cpp
   CPU/Strategies/InWindow.cpp
   CPU/Strategies/SingleChannels.cpp
+  CPU/Streaming.cpp
   CPU/Target.cpp
   CPU/TileNeighbours.cpp
   CPU/WorkItem.cpp

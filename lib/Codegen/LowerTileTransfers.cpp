@@ -8,14 +8,13 @@
 
 #include "Shuffles.h"
 #include "ccv/Codegen/Passes.h"
+#include "ccv/Codegen/Storage.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/TypeUtilities.h"
 
 namespace ccv {
 #define GEN_PASS_DEF_LOWERTILETRANSFERSPASS
@@ -43,13 +42,10 @@ static Value resolveViews(LocBuilder &b, Value view,
   return view;
 }
 
-/// Whether `view` is the storage of an operand of bf16.
-static bool holdsBF16(Value view) {
-  while (isa_and_present<memref::SubViewOp, memref::TransposeOp>(
-      view.getDefiningOp()))
-    view = view.getDefiningOp()->getOperand(0);
-  auto cast = view.getDefiningOp<UnrealizedConversionCastOp>();
-  return cast && getElementTypeOrSelf(cast.getOperand(0)).isBF16();
+static bool isInMaskedRegion(Operation *op) {
+  while (op && !op->hasAttr(CCVDialect::maskedAttrName))
+    op = op->getParentOp();
+  return op;
 }
 
 namespace {
@@ -66,9 +62,8 @@ public:
            isa<AffineDimExpr>(op.getPermutationMap().getResults().back());
   }
 
-  TileTransfer(LocBuilder &b, VectorTransferOpInterface op,
-               const LowerTileTransfersPassOptions &options)
-      : b(b), op(op), inLane(options.inLane),
+  TileTransfer(LocBuilder &b, VectorTransferOpInterface op, bool inLane)
+      : b(b), op(op), inLane(inLane),
         lanes(op.getVectorType().getShape().back()) {
     if (Operation *tile = op.getBase().getDefiningOp())
       if (auto bytes =
@@ -85,28 +80,9 @@ public:
       rowStride = strides[rowDim];
       rows = op.getVectorType().getDimSize(0);
     }
-    // A bf16 widens from either half of a word in one instruction.
-    if (options.inPairs && holdsBF16(op.getBase()) && movesByColumn() &&
-        laneStride == rows && rows % 2 == 0) {
-      packing = 2;
-      laneStride = rows /= 2;
-    }
   }
 
   SmallVector<Value> load() {
-    SmallVector<Value> vectors = loadRows();
-    return packing == 1 ? vectors : splitPairs(b, vectors);
-  }
-
-  void store(ArrayRef<Value> vectors) {
-    if (packing == 1)
-      storeRows(vectors);
-    else
-      storeRows(joinPairs(b, vectors));
-  }
-
-private:
-  SmallVector<Value> loadRows() {
     if (transposesInLane())
       return loadInLane();
     if (movesByColumn())
@@ -115,7 +91,7 @@ private:
                                [&](int64_t row) { return loadRow(row); });
   }
 
-  void storeRows(ArrayRef<Value> vectors) {
+  void store(ArrayRef<Value> vectors) {
     if (transposesInLane())
       storeInLane(vectors);
     else if (movesByColumn())
@@ -125,6 +101,7 @@ private:
         storeRow(vectors[row], row);
   }
 
+private:
   bool hasContiguousRows() const { return laneStride == 1 || lanes == 1; }
   bool movesByColumn() const {
     return !hasContiguousRows() && laneStride != 0 && rows > 1 &&
@@ -134,7 +111,7 @@ private:
   int64_t getColumnsPerRun() const { return laneStride == rows ? lanes : 1; }
 
   int64_t getElementBits() {
-    return packing * op.getVectorType().getElementTypeBitWidth();
+    return op.getVectorType().getElementTypeBitWidth();
   }
 
   /// The elements in half a register.
@@ -176,19 +153,22 @@ private:
 
   void storeInLane(ArrayRef<Value> vectors) {
     int64_t piece = getPieceLength();
-    auto cut = [&](Value vector, int64_t first, int64_t count) {
-      return pick(b, vector, count, [&](int64_t i) { return first + i; });
-    };
     for (int64_t lane = 0; lane < lanes; lane += 2 * piece) {
       SmallVector<Value> columns =
           InLaneTransposer(b, getElementBits())
               .toColumns(llvm::map_to_vector(vectors, [&](Value row) {
-                return cut(row, lane, 2 * piece);
+                return cut(b, row, lane, 2 * piece);
               }));
-      for (int64_t index : llvm::seq(2 * rows)) {
+      auto getPiece = [&](int64_t index) {
+        return cut(b, columns[index % rows], index / rows * piece, piece);
+      };
+      // Stores are scarcer than shuffles, so pieces that touch go together.
+      int64_t step = laneStride == rows ? 2 : 1;
+      for (int64_t index = 0; index < 2 * rows; index += step) {
         auto [row, column] = locatePiece(lane, index);
-        storeRun(cut(columns[index % rows], index / rows * piece, piece), row,
-                 column);
+        storeRun(concatenate(b, llvm::map_to_vector(
+                                    llvm::seq(index, index + step), getPiece)),
+                 row, column);
       }
     }
   }
@@ -244,22 +224,11 @@ private:
   }
 
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
-    Value run = loadElements(packing * row, lane, packing * length);
-    if (packing == 1)
-      return run;
-    return vector::BitCastOp::create(b, VectorType::get(length, b.getI32Type()),
-                                     run);
-  }
-
-  void storeRun(Value vector, int64_t row, int64_t lane) {
-    if (packing > 1)
-      vector = vector::BitCastOp::create(
-          b, getVectorType(packing * getLength(vector)), vector);
-    storeElements(vector, packing * row, lane);
-  }
-
-  Value loadElements(int64_t row, int64_t lane, int64_t length) {
     Value run = viewRun(row, lane, length);
+    if (Value mask = getMask(row, lane, length))
+      return vector::MaskedLoadOp::create(
+          b, getVectorType(length), run, Index(0).getValue(b), mask,
+          arith::ConstantOp::create(b, b.getZeroAttr(getVectorType(length))));
     int64_t step = getAccessLength(length);
     SmallVector<Value> pieces;
     for (int64_t first = 0; first < length; first += step)
@@ -269,37 +238,73 @@ private:
     return concatenate(b, pieces);
   }
 
-  void storeElements(Value vector, int64_t row, int64_t lane) {
+  void storeRun(Value vector, int64_t row, int64_t lane) {
     int64_t length = getLength(vector);
     Value run = viewRun(row, lane, length);
-    int64_t step = getAccessLength(length);
-    for (int64_t first = 0; first < length; first += step) {
-      Value piece = step == length ? vector
-                                   : pick(b, vector, step,
-                                          [&](int64_t i) { return first + i; });
-      vector::StoreOp::create(b, piece, run, Index(first).getValue(b),
-                              /*nontemporal=*/false, alignment);
+    if (Value mask = getMask(row, lane, length)) {
+      vector::MaskedStoreOp::create(b, run, Index(0).getValue(b), mask, vector);
+      return;
     }
+    if (Operation *tile = op.getBase().getDefiningOp();
+        tile && tile->hasAttr(CCVDialect::streamedAttrName)) {
+      vector::StoreOp::create(
+          b, vector, run, Index(0).getValue(b), /*nontemporal=*/true,
+          llvm::commonAlignment(llvm::Align(cacheLineBytes),
+                                length * getElementBits() / 8));
+      return;
+    }
+    int64_t step = getAccessLength(length);
+    for (int64_t first = 0; first < length; first += step)
+      vector::StoreOp::create(b, cut(b, vector, first, step), run,
+                              Index(first).getValue(b), /*nontemporal=*/false,
+                              alignment);
+  }
+
+  /// Returns the memref that the tile is a view of, and in `indices` the place
+  /// there of one element.
+  Value locate(int64_t row, int64_t lane, SmallVector<Index> &indices) {
+    for (Value index : op.getIndices())
+      indices.emplace_back(b, index);
+    indices[rowDim] = indices[rowDim] + row;
+    indices[laneDim] = indices[laneDim] + lane;
+    return resolveViews(b, op.getBase(), indices);
+  }
+
+  /// Returns which elements of a run are of channels that exist, or null if the
+  /// tile has no others.
+  Value getMask(int64_t row, int64_t lane, int64_t length) {
+    if (!isInMaskedRegion(op))
+      return nullptr;
+    SmallVector<Index> indices;
+    Value array = locate(0, lane, indices);
+    if (array.getDefiningOp<memref::AllocaOp>())
+      return nullptr;
+    Index count = getSize(b, array, static_cast<int64_t>(indices.size()) - 1) -
+                  indices.back();
+    if (movesByColumn())
+      count = count * rows - row;
+    return vector::CreateMaskOp::create(
+        b, VectorType::get(length, b.getI1Type()), count.getValue(b));
   }
 
   /// Views `length` contiguous elements from one element of the tile on. The
   /// address is computed from the underlying memref, so that tiles which share
   /// a row also share its load after CSE.
   Value viewRun(int64_t row, int64_t lane, int64_t length) {
-    SmallVector<Index> indices;
-    for (Value index : op.getIndices())
-      indices.emplace_back(b, index);
-    indices[rowDim] = indices[rowDim] + row;
-    indices[laneDim] = indices[laneDim] + lane;
-    auto metadata = memref::ExtractStridedMetadataOp::create(
-        b, resolveViews(b, op.getBase(), indices));
+    // LLVM does not see by itself that columns are a constant apart.
+    int64_t distance = 0;
+    if (movesByColumn() && ShapedType::isStatic(laneStride))
+      distance = std::exchange(row, 0) + (std::exchange(lane, 0) * laneStride);
 
+    SmallVector<Index> indices;
+    auto metadata =
+        memref::ExtractStridedMetadataOp::create(b, locate(row, lane, indices));
     Index offset(b, metadata.getConstifiedMixedOffset());
     for (auto [index, stride] :
          llvm::zip_equal(indices, metadata.getConstifiedMixedStrides()))
       offset = offset + index * Index(b, stride);
     return memref::ReinterpretCastOp::create(
-        b, metadata.getBaseBuffer(), offset.getFoldResult(b),
+        b, metadata.getBaseBuffer(), (offset + distance).getFoldResult(b),
         ArrayRef<OpFoldResult>(b.getIndexAttr(length)),
         ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
   }
@@ -311,9 +316,6 @@ private:
   LocBuilder &b;
   VectorTransferOpInterface op;
   bool inLane;
-  /// The rows that move as one, of wider elements. `rows` and `laneStride`
-  /// count those.
-  int64_t packing = 1;
   int64_t rows = 1, lanes;
   unsigned rowDim = 0, laneDim;
   int64_t rowStride = 0, laneStride;
@@ -322,29 +324,16 @@ private:
 
 } // namespace
 
-static void lowerRead(vector::TransferReadOp read,
-                      const LowerTileTransfersPassOptions &options) {
+static void lowerRead(vector::TransferReadOp read, bool inLane) {
 
   LocBuilder b(read.getLoc(), read);
-  SmallVector<Value> rows = TileTransfer(b, read, options).load();
-  VectorType type = read.getVectorType();
-  Value tile = b.createOrFold<vector::BroadcastOp>(type, rows.front());
-  for (size_t row = 1; row < rows.size(); ++row)
-    tile = vector::InsertOp::create(b, rows[row], tile, row);
-  read.replaceAllUsesWith(tile);
+  SmallVector<Value> rows = TileTransfer(b, read, inLane).load();
+  read.replaceAllUsesWith(joinRows(b, rows, read.getVectorType()));
 }
 
-static void lowerWrite(vector::TransferWriteOp write,
-                       const LowerTileTransfersPassOptions &options) {
+static void lowerWrite(vector::TransferWriteOp write, bool inLane) {
   LocBuilder b(write.getLoc(), write);
-  Value tile = write.getVector();
-  SmallVector<Value> rows;
-  if (write.getVectorType().getRank() == 1)
-    rows.push_back(tile);
-  else
-    for (int64_t row : llvm::seq(write.getVectorType().getDimSize(0)))
-      rows.push_back(vector::ExtractOp::create(b, tile, row));
-  TileTransfer(b, write, options).store(rows);
+  TileTransfer(b, write, inLane).store(getRows(b, write.getVector()));
 }
 
 namespace {
@@ -360,9 +349,9 @@ struct LowerTileTransfersPass
       if (!TileTransfer::isSupported(transfer))
         return;
       if (auto read = dyn_cast<vector::TransferReadOp>(*transfer))
-        lowerRead(read, {inLane, inPairs});
+        lowerRead(read, inLane);
       else
-        lowerWrite(cast<vector::TransferWriteOp>(*transfer), {inLane, inPairs});
+        lowerWrite(cast<vector::TransferWriteOp>(*transfer), inLane);
       transfer.erase();
     });
   }

@@ -2,7 +2,6 @@
 
 #include "Shuffles.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace ccv;
@@ -37,33 +36,48 @@ Value ccv::pick(LocBuilder &b, Value vector, int64_t count,
       b, vector, vector, llvm::map_to_vector(llvm::seq(count), getIndex));
 }
 
-static Value getHalfWidth(LocBuilder &b, VectorType words) {
-  return arith::ConstantOp::create(b,
-                                   DenseElementsAttr::get(words, int32_t{16}));
+Value ccv::cut(LocBuilder &b, Value vector, int64_t first, int64_t count) {
+  if (count == getLength(vector))
+    return vector;
+  return pick(b, vector, count, [&](int64_t i) { return first + i; });
 }
 
-SmallVector<Value> ccv::splitPairs(LocBuilder &b, ArrayRef<Value> words) {
-  SmallVector<Value> halves;
-  for (Value word : words) {
-    auto type = cast<VectorType>(word.getType());
-    Value high = arith::ShRUIOp::create(b, word, getHalfWidth(b, type));
-    for (Value half : {word, high})
-      halves.push_back(
-          arith::TruncIOp::create(b, type.clone(b.getI16Type()), half));
-  }
-  return halves;
+static VectorType getVectorType(Value tile) {
+  auto type = cast<MemRefType>(tile.getType());
+  return VectorType::get(type.getShape(), type.getElementType());
 }
 
-SmallVector<Value> ccv::joinPairs(LocBuilder &b, ArrayRef<Value> halves) {
-  auto type = VectorType::get(getLength(halves.front()), b.getI32Type());
-  SmallVector<Value> words;
-  for (; !halves.empty(); halves = halves.drop_front(2)) {
-    Value low = arith::ExtUIOp::create(b, type, halves[0]);
-    Value high = arith::ExtUIOp::create(b, type, halves[1]);
-    words.push_back(arith::OrIOp::create(
-        b, low, arith::ShLIOp::create(b, high, getHalfWidth(b, type))));
-  }
-  return words;
+Value ccv::readTile(LocBuilder &b, Value tile) {
+  VectorType type = getVectorType(tile);
+  SmallVector<Value> origin(type.getRank(), Index(0).getValue(b));
+  SmallVector<bool> inBounds(type.getRank(), true);
+  return vector::TransferReadOp::create(b, type, tile, origin,
+                                        /*padding=*/std::nullopt, inBounds);
+}
+
+SmallVector<Value> ccv::getRows(LocBuilder &b, Value vector) {
+  auto type = cast<VectorType>(vector.getType());
+  if (type.getRank() == 1)
+    return {vector};
+  return llvm::map_to_vector(llvm::seq(type.getDimSize(0)),
+                             [&](int64_t row) -> Value {
+                               return vector::ExtractOp::create(b, vector, row);
+                             });
+}
+
+Value ccv::joinRows(LocBuilder &b, ArrayRef<Value> rows, VectorType type) {
+  Value joined = b.createOrFold<vector::BroadcastOp>(type, rows.front());
+  for (size_t row = 1; row < rows.size(); ++row)
+    joined = vector::InsertOp::create(b, rows[row], joined, row);
+  return joined;
+}
+
+void ccv::writeRows(LocBuilder &b, ArrayRef<Value> rows, Value tile) {
+  VectorType type = getVectorType(tile);
+  SmallVector<Value> origin(type.getRank(), Index(0).getValue(b));
+  SmallVector<bool> inBounds(type.getRank(), true);
+  vector::TransferWriteOp::create(b, joinRows(b, rows, type), tile, origin,
+                                  inBounds);
 }
 
 /// Does the same in both halves. Indices from `perLane` on are into `second`.

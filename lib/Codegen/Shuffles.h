@@ -19,11 +19,18 @@ mlir::Value concatenate(LocBuilder &b, llvm::ArrayRef<mlir::Value> vectors);
 mlir::Value pick(LocBuilder &b, mlir::Value vector, int64_t count,
                  llvm::function_ref<int64_t(int64_t)> getIndex);
 
-/// Splits each vector of i32 into its low and its high halves, as i16.
-llvm::SmallVector<mlir::Value> splitPairs(LocBuilder &b,
-                                          llvm::ArrayRef<mlir::Value> words);
-llvm::SmallVector<mlir::Value> joinPairs(LocBuilder &b,
-                                         llvm::ArrayRef<mlir::Value> halves);
+/// Returns `count` elements of `vector`, from `first` on.
+mlir::Value cut(LocBuilder &b, mlir::Value vector, int64_t first,
+                int64_t count);
+
+/// Returns a whole tile of memory, of one or two dimensions, as a vector.
+mlir::Value readTile(LocBuilder &b, mlir::Value tile);
+llvm::SmallVector<mlir::Value> getRows(LocBuilder &b, mlir::Value vector);
+/// A single row is broadcast.
+mlir::Value joinRows(LocBuilder &b, llvm::ArrayRef<mlir::Value> rows,
+                     mlir::VectorType type);
+void writeRows(LocBuilder &b, llvm::ArrayRef<mlir::Value> rows,
+               mlir::Value tile);
 
 /// Transposes with shuffles that stay inside the 128-bit halves of a register.
 /// AVX2 has few others, and LLVM does not find these by itself.

@@ -31,7 +31,7 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
   pm.addPass(createShareKernelsPass());
   pm.addPass(createTileNeighboursPass({options.cpu}));
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));
-  pm.addPass(createExpandCPUSchedulePass());
+  pm.addPass(createExpandCPUSchedulePass({options.cpu}));
   pm.addPass(createCSEPass());
 }
 
@@ -44,7 +44,9 @@ void ccv::buildCPUVectorStage(OpPassManager &pm,
   std::optional<CPUTarget> target =
       llvm::expectedToOptional(CPUTarget::get(options.cpu));
   functions.addPass(createLowerTileTransfersPass(
-      {/*inLane=*/target && target->vectorBits == 256, /*inPairs=*/true}));
+      {/*inLane=*/target && target->vectorBits == 256}));
+  if (target && target->hasAVX512)
+    functions.addPass(createLowerExp2ToAVX512Pass());
   functions.addPass(createExpandNarrowFloatsPass({options.cpu}));
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());

@@ -87,12 +87,12 @@ def LowerTileTransfersPass : KernelPass<"ccv-lower-tile-transfers"> {
     The strides of a tile decide how it moves: a row at a time, a column at a
     time with a transposition in registers, or an element at a time. On a tile
     that is marked `ccv.alignment`, no access is wider than that alignment.
+    Inside an op that is marked `ccv.masked`, a tile may reach past the last
+    channel of its operand, and its accesses are masked.
   }];
   let options = [
     Option<"inLane", "in-lane", "bool", "false",
            "Transpose within the 128-bit halves of 256-bit registers">,
-    Option<"inPairs", "in-pairs", "bool", "false",
-           "Transpose an even number of bf16 rows as half as many of 32 bits">,
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

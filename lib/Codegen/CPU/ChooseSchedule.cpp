@@ -13,10 +13,9 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// Long rows stream best, so a block is as wide as this much stack allows.
-static constexpr int64_t maxScratchBytes = 80 << 10;
-/// For the samples that bands carry, which would else halve a block at K = 7.
-static constexpr int64_t extraCarriedBytes = 8 << 10;
+/// Long rows stream best, so a block is as wide as this much stack allows. It
+/// leaves room within the 128 KiB that callers are told to have.
+static constexpr int64_t maxScratchBytes = 108 << 10;
 /// With few taps, a wider block would only leave threads idle in decode.
 static constexpr int64_t maxChannelBlock = 2048;
 /// A wider state would leave no room for a block of useful size.
@@ -38,6 +37,18 @@ static int64_t countStreams(StatefulOp op) {
   });
 }
 
+/// More rows share more samples and weights.
+static int64_t chooseRows(StatefulOp op) {
+  if (op.getNumTaps() > 5)
+    return 4;
+  // With SiLU, tiles wait in registers, and four of those are enough.
+  if (op.getActivationKind() == Activation::SiLU)
+    return 2;
+  // Rows are often a multiple of 4 KiB apart, and then share a set of the
+  // cache, which has eight ways.
+  return countStreams(op) > 3 ? 2 : 3;
+}
+
 static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   auto haveUnitStride = [&](bool alongTime) {
     return hasUnitStride(op.getArray(getTokens(op.getKind())), alongTime) &&
@@ -46,41 +57,37 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   bool alongChannels = haveUnitStride(/*alongTime=*/false);
   bool alongTime = !alongChannels && haveUnitStride(/*alongTime=*/true);
 
-  // The taps and SiLU are one long chain of dependent instructions, so a tile
-  // needs eight registers of results to keep the core busy. Rows that must be
-  // gathered are bound by their loads instead.
   int64_t taps = op.getNumTaps();
   int64_t lanes = alongChannels ? 2 * target.vectorBits / 32 : 8;
-  int64_t rows = alongChannels || taps <= 4 ? 4 : 1;
-  // Rows are often a multiple of 4 KiB apart, and then share a set of the
-  // cache. Where memory is the limit, four rows of more operands are too many
-  // for it.
-  if (int64_t streams = countStreams(op);
-      op.getDataType().isF32() && streams > 2)
-    rows = std::min<int64_t>(rows, streams > 3 ? 2 : 3);
+  // Rows that must be gathered are bound by their loads.
+  int64_t rows = taps <= 4 ? 4 : 1;
+  if (alongChannels)
+    rows = chooseRows(op);
   if (taps > 64)
     lanes = std::min<int64_t>(lanes, 8);
 
   std::optional<int64_t> width = op.getStateWidth();
   bool window = width && *width <= maxWindowWidth && taps <= 64;
-  int64_t bytesPerChannel = (taps + 2) * sizeof(float);
-  int64_t scratchBytes = maxScratchBytes;
-  if (op.getProducer() && taps <= maxUnrolledTaps) {
+  int64_t bytesPerChannel =
+      (taps + (op.getArray(Operand::Bias) ? 1 : 0)) * sizeof(float);
+  if (op.getProducer() && taps <= maxUnrolledTaps)
     bytesPerChannel += (taps - 1) * sizeof(float);
-    scratchBytes += extraCarriedBytes;
-  }
   if (window)
     bytesPerChannel += *width * op.getDataType().getIntOrFloatBitWidth() / 8;
   int64_t channelBlock = std::clamp<int64_t>(
-      llvm::bit_floor<uint64_t>(scratchBytes / bytesPerChannel), lanes,
-      alongTime ? 64 : maxChannelBlock);
+      llvm::bit_floor<uint64_t>(maxScratchBytes /
+                                std::max<int64_t>(bytesPerChannel, 1)),
+      lanes, alongTime ? 64 : maxChannelBlock);
 
+  bool masks = alongChannels && target.hasAVX512;
   return CPUScheduleAttr::get(
       op.getContext(),
       /*token_tile=*/alongTime ? 2048 : 64, channelBlock, rows, lanes,
       /*unroll_taps=*/taps <=
           (alongChannels ? maxUnrolledTaps : maxUnrolledTaps / 2),
-      window, target.hasFMA, alongTime);
+      window, target.hasFMA, alongTime, /*narrow_lanes=*/masks ? 16 : 8, masks,
+      /*streams=*/alongChannels && target.streamsWell &&
+          op.getDataType().isF32());
 }
 
 namespace {

@@ -4,10 +4,15 @@
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/ExpandMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 namespace ccv {
 #define GEN_PASS_DEF_EXPANDCPUSCHEDULEPASS
@@ -17,33 +22,63 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// Calls `cover` with a width of span that fits the block, which may be
-/// narrower than a tile.
-static void chooseWidth(WorkItem &item, function_ref<void(int64_t)> cover) {
+/// Calls `emit` with the item, or one with narrower tiles that fit its
+/// channels.
+static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
+  LocBuilder &b = item.b;
+  Index channels = item.operands.getNumChannels();
+  auto emitNarrow = [&](int64_t lanes, bool masked) {
+    WorkItem narrow = item.narrowTo(lanes, masked);
+    emit(narrow);
+  };
+  int64_t lanes = std::gcd(item.lanes, item.schedule.getNarrowLanes());
+  bool masks = item.schedule.getMasks();
+  // A state that stays in memory is too slow for narrow tiles to matter.
+  if ((!item.window && item.operands.hasState()) ||
+      item.schedule.getAlongTime() || (lanes == item.lanes && !masks)) {
+    buildIf(
+        b, isLess(b, channels, item.lanes),
+        [&] { emitNarrow(1, /*masked=*/false); }, [&] { emit(item); });
+    return;
+  }
+
+  Value areFew = isLess(b, channels, 2 * item.lanes);
+  // Upstream refuses a view that it knows to be out of bounds.
+  if (masks && !channels.getConstant() && !item.tiles.mayTrap()) {
+    buildIf(b, areFew, [&] {
+      b.getInsertionBlock()->getParentOp()->setAttr(CCVDialect::maskedAttrName,
+                                                    b.getUnitAttr());
+      emitNarrow(lanes, /*masked=*/true);
+    });
+    buildIf(b, negate(b, areFew), [&] { emit(item); });
+    return;
+  }
   buildIf(
-      item.b, isLess(item.b, item.numChannels, item.lanes), [&] { cover(1); },
-      [&] { cover(item.lanes); });
+      b, areFew,
+      [&] {
+        buildIf(
+            b, isLess(b, channels, lanes),
+            [&] { emitNarrow(1, /*masked=*/false); },
+            [&] { emitNarrow(lanes, /*masked=*/false); });
+      },
+      [&] { emit(item); });
 }
 
 static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
   buildFor(item.b, 0, item.operands.getCapacity(), 1, [&](Index token) {
-    chooseWidth(item, [&](int64_t width) {
-      item.forEachSpan(0, item.numChannels, width, [&](Span inBlock) {
-        item.tiles.emitCapture(sequence, token, count,
-                               item.toChannels(inBlock));
-      });
+    item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
+      item.tiles.emitCapture(sequence, token, count, item.toChannels(inBlock));
     });
   });
 }
 
 static void emitShare(WorkItem &item, const SequenceShare &share) {
-  LocBuilder &b = item.b;
-  buildIf(
-      b, isLess(b, item.numChannels, item.lanes),
-      [&] { emitSingleChannels(item, {share}); },
-      [&] { (item.window ? emitInWindow : emitInMemory)(item, {share}); });
+  if (item.isNarrow && item.lanes == 1 && !item.isMasked)
+    emitSingleChannels(item, {share});
+  else
+    (item.window ? emitInWindow : emitInMemory)(item, {share});
   if (item.op.capturesTokens())
-    buildIf(b, share.isOwner, [&] {
+    buildIf(item.b, share.isOwner, [&] {
       emitCapture(item, share.sequence,
                   item.operands.loadCaptureCount(share.sequence));
     });
@@ -58,15 +93,13 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
       auto locate = [&](Span inBlock) {
         return Results{share.sequence, token, item.toChannels(inBlock)};
       };
-      chooseWidth(item, [&](int64_t width) {
-        item.forEachResultSpan(
-            0, item.numChannels, width, locate,
-            [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); });
-      });
+      item.forEachResultSpan(
+          0, item.numChannels, item.lanes, locate,
+          [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); });
     });
 }
 
-static LogicalResult expand(StatefulOp op) {
+static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
   auto schedule =
       op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
   if (!schedule)
@@ -86,20 +119,24 @@ static LogicalResult expand(StatefulOp op) {
     expandMath(op, {schedule.getFma()});
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Checked);
-  Positions positions{schedule.getTokenTile(), schedule.getSequenceCost()};
-  Index numTiles = positions.countTiles(batch);
-  Index numItems = numTiles * WorkItem::countBlocks(batch, schedule);
+  Positions positions(batch, schedule.getTokenTile(),
+                      schedule.getSequenceCost());
+  Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
 
   auto loop = scf::ForallOp::create(
       b, ArrayRef<OpFoldResult>(numItems.getFoldResult(b)), ValueRange(),
       std::nullopt);
   loop->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
   b.setInsertionPointToStart(loop.getBody());
-  WorkItem item(b, op, schedule, Index(b, loop.getInductionVar(0)));
+  WorkItem item(b, op, schedule, target, Index(b, loop.getInductionVar(0)));
   positions.forEachShare(
       b, item.operands, item.tile,
-      [&](const SequenceShare &share) { emitShare(item, share); },
-      [&](const SequenceShare &share) { emitPadding(item, share); });
+      [&](const SequenceShare &share) {
+        fitTiles(item, [&](WorkItem &fitted) { emitShare(fitted, share); });
+      },
+      [&](const SequenceShare &share) {
+        fitTiles(item, [&](WorkItem &fitted) { emitPadding(fitted, share); });
+      });
   op.erase();
   return success();
 }
@@ -108,9 +145,17 @@ namespace {
 
 struct ExpandCPUSchedulePass
     : ccv::impl::ExpandCPUSchedulePassBase<ExpandCPUSchedulePass> {
+  using Base::Base;
+
   void runOnOperation() override {
+    std::optional<CPUTarget> target =
+        CPUTarget::getOrEmitError(cpu, getOperation());
+    if (!target) {
+      signalPassFailure();
+      return;
+    }
     getOperation()->walk([&](StatefulOp op) {
-      if (failed(expand(op)))
+      if (failed(expand(op, *target)))
         signalPassFailure();
     });
   }

@@ -5,9 +5,14 @@
 using namespace ccv;
 using namespace mlir;
 
-Index Positions::countTiles(const Batch &batch) const {
-  return ceilDiv(batch.getNumTokens() + batch.getNumSequences() * perSequence,
-                 perTile);
+Positions::Positions(const Batch &batch, int64_t wantedPerTile,
+                     int64_t perSequence)
+    : perSequence(perSequence) {
+  // Each tile packs the weights, which a few last positions would not repay.
+  Index count = batch.getNumTokens() + batch.getNumSequences() * perSequence;
+  perTile = max(
+      ceilDiv(count, max((count + wantedPerTile / 2) / wantedPerTile, 1)), 1);
+  numTiles = ceilDiv(count, perTile);
 }
 
 void Positions::forEachShare(LocBuilder &b, const Batch &batch, Index tile,

@@ -27,14 +27,15 @@ struct SequenceShare {
 using ShareFn = llvm::function_ref<void(const SequenceShare &)>;
 
 struct Positions {
-  Index countTiles(const Batch &batch) const;
+  /// Evens out the tiles, which so have about `wantedPerTile` positions.
+  Positions(const Batch &batch, int64_t wantedPerTile, int64_t perSequence);
 
   /// `emitPadding` gets the sequences that are padding, and the rows past the
   /// last sequence, which have no owner.
   void forEachShare(LocBuilder &b, const Batch &batch, Index tile, ShareFn emit,
                     ShareFn emitPadding) const;
 
-  int64_t perTile;
+  Index perTile = 0, numTiles = 0;
   /// What a sequence's state costs, in tokens. At least 1.
   int64_t perSequence;
 };

@@ -84,10 +84,12 @@ Expected<CPUTarget> CPUTarget::get(StringRef name) {
   target.triple = triple->str();
   if (triple->isX86()) {
     auto subtarget = createSubtarget(*triple, target.name, target.features);
-    if (subtarget->checkFeatures("+avx512bw"))
+    target.hasAVX512 = subtarget->checkFeatures("+avx512bw,+avx512dq");
+    if (target.hasAVX512)
       target.vectorBits = 512;
     else if (subtarget->checkFeatures("+avx2"))
       target.vectorBits = 256;
+    target.streamsWell = StringRef(target.name).starts_with("znver");
     target.hasFMA = subtarget->checkFeatures("+fma");
     target.hasF16Conversion = subtarget->checkFeatures("+f16c");
   }

@@ -1,6 +1,7 @@
 //===- WorkItem.cpp - What the CPU strategies share -----------------------===//
 
 #include "WorkItem.h"
+#include "Pairs.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -25,13 +26,18 @@ static bool hasPackedCoefficients(StatefulOp op) {
 }
 
 WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-                   Index number)
+                   const CPUTarget &target, Index number)
     : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
-      dilation(history > 0 ? op.getDilation() : 1), lanes(schedule.getLanes()),
+      dilation(history > 0 ? op.getDilation() : 1), rows(schedule.getRows()),
+      lanes(schedule.getLanes()),
       arithmetic(op, schedule.getUnrollTaps(), schedule.getFma(),
-                 SiLUForm::Rational),
+                 target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational),
       operands(b, op, Batch::Trust::Checked),
       tiles(b, b.getInsertionBlock(), operands, arithmetic) {
+  inPairs = schedule.getPairs() && op.getDataType().isBF16() &&
+            schedule.getWindow() && !schedule.getAlongTime() &&
+            getTransposeLanes() % 2 == 0;
+
   // Channel blocks vary fastest, so that items in order stream whole rows.
   Index numBlocks = countBlocks(operands, schedule);
   Index block = number % numBlocks;
@@ -42,9 +48,9 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
 
   // The spare tile also keeps the rows out of each other's cache sets.
   int64_t rowLength = schedule.getChannelBlock() + lanes;
-  if (op.hasOutput() && !hasPackedCoefficients(op)) {
-    int64_t rows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
-    packed = tiles.allocate({rows, rowLength}, b.getF32Type());
+  if (op.hasOutput() && (inPairs || !hasPackedCoefficients(op))) {
+    int64_t numRows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
+    packed = tiles.allocate({numRows, rowLength}, b.getF32Type());
     packedFrom = tiles.allocate({}, b.getIndexType());
     memref::StoreOp::create(b, numChannels.getValue(b), packedFrom);
   }
@@ -54,6 +60,20 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
   if (op.getProducer() && arithmetic.unrollTaps && history > 0)
     carried = tiles.allocate({arithmetic.taps - 1, rowLength}, b.getF32Type());
   tile = number / numBlocks;
+}
+
+WorkItem WorkItem::narrowTo(int64_t numLanes, bool masked) const {
+  WorkItem narrow = *this;
+  narrow.rows = schedule.getNarrowRows();
+  narrow.lanes = numLanes;
+  narrow.isNarrow = true;
+  narrow.isMasked = masked;
+  narrow.inPairs = false;
+  return narrow;
+}
+
+Index WorkItem::findFirstTile(Index from) const {
+  return isMasked ? from : min(from, numChannels - lanes);
 }
 
 Index WorkItem::forEachWideSpan(Index begin, Index end,
@@ -71,16 +91,17 @@ Index WorkItem::forEachWideSpan(Index begin, Index end,
 void WorkItem::forEachSpan(Index begin, Index end, ArrayRef<int64_t> widths,
                            SpanFn emit) {
   int64_t width = widths.back();
-  buildFor(b, forEachWideSpan(begin, end, widths, emit), end, width,
-           [&](Index at) { emit({min(at, end - width), width}); });
+  buildFor(
+      b, forEachWideSpan(begin, end, widths, emit), end, width,
+      [&](Index at) { emit({isMasked ? at : min(at, end - width), width}); });
 }
 
 void WorkItem::forEachResultSpan(Index begin, Index end,
                                  ArrayRef<int64_t> widths,
                                  function_ref<Results(Span)> locate,
-                                 SpanFn emit) {
+                                 SpanFn emit, function_ref<void()> drain) {
   int64_t width = widths.back();
-  if (width == 1 || !tiles.mayReadOutput()) {
+  if (width == 1 || isMasked || !tiles.mayReadOutput()) {
     forEachSpan(begin, end, widths, emit);
     return;
   }
@@ -93,17 +114,19 @@ void WorkItem::forEachResultSpan(Index begin, Index end,
       buildFor(b, select(b, isLast, end - width, begin),
                select(b, isLast, end, split), width,
                [&](Index at) { emit({at, width}); });
+      if (drain)
+        drain();
     });
   });
 }
 
-void WorkItem::forEachRowChunk(int64_t rows, Type elementType, SpanFn emit) {
-  int64_t chunk = rows;
-  if (rows > schedule.getTransposeRows())
-    chunk = std::min(rows, 8 * schedule.getTransposeBytes() /
-                               elementType.getIntOrFloatBitWidth());
-  buildFor(b, 0, rows, chunk,
-           [&](Index row) { emit({min(row, rows - chunk), chunk}); });
+void WorkItem::forEachRowChunk(int64_t numRows, Type elementType, SpanFn emit) {
+  int64_t chunk = numRows;
+  if (numRows > schedule.getTransposeRows())
+    chunk = std::min(numRows, 8 * schedule.getTransposeBytes() /
+                                  elementType.getIntOrFloatBitWidth());
+  buildFor(b, 0, numRows, chunk,
+           [&](Index row) { emit({min(row, numRows - chunk), chunk}); });
 }
 
 int64_t WorkItem::getTransposeLanes() const {
@@ -120,23 +143,45 @@ Samples WorkItem::findRow(const Sequence &sequence, Index token) {
   return tiles.findRow(sequence, token, {firstChannel, numChannels}, window);
 }
 
+void WorkItem::widen(Value from, Value to) {
+  if (inPairs)
+    widenToPairs(b, from, to, getTransposeLanes());
+  else
+    buildWidenTile(b, arithmetic, from, to);
+}
+
+void WorkItem::round(Value from, Value to) {
+  if (inPairs)
+    narrowFromPairs(b, from, to, getTransposeLanes(), arithmetic.hasShortNaNs);
+  else
+    buildRoundTile(b, arithmetic, from, to);
+}
+
+Span WorkItem::toOwnColumns(Span inBlock) const {
+  inBlock.begin = ceilDiv(inBlock.begin, lanes) * lanes;
+  return inBlock;
+}
+
 void WorkItem::packCoefficients(Index from) {
   if (isPrepacked())
     return;
   Index ready(b, memref::LoadOp::create(b, packedFrom).getResult());
   buildIf(b, isLess(b, from, ready), [&] {
     memref::StoreOp::create(b, from.getValue(b), packedFrom);
-    // The last tile of a band may reach back this far.
-    from = min(from, numChannels - lanes);
-    forEachSpan(from, numChannels, getTransposeLanes(), [&](Span inBlock) {
-      Span channels = toChannels(inBlock);
-      Type type = getElementTypeOrSelf(op.getArray(Operand::Weight));
-      forEachRowChunk(arithmetic.taps, type, [&](Span taps) {
-        Value weights = operands.getWeights(taps, channels);
-        buildWidenTile(b, arithmetic, weights, getPackedWeights(taps, inBlock));
+    forEachSpan(from, numChannels, lanes, [&](Span inBlock) {
+      Index firstColumn = toPackedColumns(inBlock).begin;
+      int64_t count = getTransposeLanes();
+      buildFor(b, 0, lanes, count, [&](Index lane) {
+        Span channels = toChannels({inBlock.begin + lane, count});
+        Span columns(firstColumn + lane, count);
+        Type type = getElementTypeOrSelf(op.getArray(Operand::Weight));
+        forEachRowChunk(arithmetic.taps, type, [&](Span taps) {
+          widen(operands.getWeights(taps, channels),
+                getPackedWeights(taps, columns));
+        });
+        if (Value bias = operands.getBias(channels))
+          widen(bias, getPackedBias(columns));
       });
-      if (Value bias = operands.getBias(channels))
-        buildWidenTile(b, arithmetic, bias, getPackedBias(inBlock));
     });
   });
 }
@@ -146,16 +191,16 @@ Value WorkItem::paysToPack() {
                        : isLess(b, 1, operands.getNumTokens());
 }
 
-Value WorkItem::getPackedWeights(Span taps, Span inBlock) {
+Value WorkItem::getPackedWeights(Span taps, Span columns) {
   if (isPrepacked())
-    return operands.getWeights(taps, toChannels(inBlock));
-  return getSlice(b, packed, {taps, inBlock});
+    return operands.getWeights(taps, toChannels(columns));
+  return getSlice(b, packed, {taps, columns});
 }
 
-Value WorkItem::getPackedBias(Span inBlock) {
+Value WorkItem::getPackedBias(Span columns) {
   if (!op.getArray(Operand::Bias))
     return nullptr;
   if (isPrepacked())
-    return operands.getBias(toChannels(inBlock));
-  return getSlice(b, packed, {Index(arithmetic.taps), inBlock});
+    return operands.getBias(toChannels(columns));
+  return getSlice(b, packed, {Index(arithmetic.taps), columns});
 }

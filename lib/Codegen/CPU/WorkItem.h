@@ -8,6 +8,7 @@
 #ifndef CCV_LIB_CODEGEN_CPU_WORKITEM_H
 #define CCV_LIB_CODEGEN_CPU_WORKITEM_H
 
+#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/TileEmitter.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 
@@ -21,25 +22,48 @@ public:
 
   /// Emits the views and the scratch of the item with this number.
   WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-           Index number);
+           const CPUTarget &target, Index number);
+
+  /// Returns the same item with tiles of `numLanes` channels, for so few
+  /// channels that it has them all. Masked tiles may reach past the last one.
+  WorkItem narrowTo(int64_t numLanes, bool masked) const;
+
+  /// Returns where the first of the tiles that cover the channels from `from`
+  /// on starts.
+  Index findFirstTile(Index from) const;
 
   /// Covers a range with spans of each width in turn. The last span may reach
   /// back before `begin`, or over the one before it, so `emit` must be harmless
-  /// to repeat. Masks would be no help: on AVX2 they scalarize for 16 bits.
+  /// to repeat. Only a masked one reaches past `end` instead.
   void forEachSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
                    SpanFn emit);
   /// The same for an `emit` that stores the results which `locate` gives. A
-  /// residual in place would be added twice, so what it repeats is undone.
+  /// residual in place would be added twice, so what it repeats is undone. For
+  /// that, `drain` must store any results that `emit` has left waiting.
   void forEachResultSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
-                         llvm::function_ref<Results(Span)> locate, SpanFn emit);
-  /// Covers `rows` rows with spans that are short enough to transpose in
+                         llvm::function_ref<Results(Span)> locate, SpanFn emit,
+                         llvm::function_ref<void()> drain = nullptr);
+  /// Covers `numRows` rows with spans that are short enough to transpose in
   /// registers. The last two may overlap.
-  void forEachRowChunk(int64_t rows, mlir::Type elementType, SpanFn emit);
+  void forEachRowChunk(int64_t numRows, mlir::Type elementType, SpanFn emit);
   int64_t getTransposeLanes() const;
   Span toChannels(Span inBlock) const;
 
   /// Locates the block's part of a token, or for a negative one, of the window.
   Samples findRow(const Sequence &sequence, Index token);
+
+  /// Emits `to = from`, for f32 scratch, whose channels may be in pair order.
+  void widen(mlir::Value from, mlir::Value to);
+  /// The reverse, to T.
+  void round(mlir::Value from, mlir::Value to);
+
+  /// Returns where a tile's channels are in the rows of scratch. A last tile
+  /// that overlaps the one before it has columns of its own.
+  Span toOwnColumns(Span inBlock) const;
+  /// The same in the packed rows, where only pair order needs that.
+  Span toPackedColumns(Span inBlock) const {
+    return inPairs ? toOwnColumns(inBlock) : inBlock;
+  }
 
   /// Transposes and widens the weights and the bias of the block's channels
   /// from `from` on, once for all tokens.
@@ -48,14 +72,19 @@ public:
   mlir::Value paysToPack();
   /// Whether the operands already are such rows, as constants are.
   bool isPrepacked() const { return !packed; }
-  mlir::Value getPackedWeights(Span taps, Span inBlock);
+  mlir::Value getPackedWeights(Span taps, Span columns);
   /// Null if there is no bias.
-  mlir::Value getPackedBias(Span inBlock);
+  mlir::Value getPackedBias(Span columns);
 
   LocBuilder &b;
   StatefulOp op;
   CPUScheduleAttr schedule;
-  int64_t history, dilation, lanes;
+  int64_t history, dilation;
+  /// The shape of a band's tile.
+  int64_t rows, lanes;
+  /// Whether f32 scratch is in the order of Pairs.h.
+  bool inPairs = false;
+  bool isNarrow = false, isMasked = false;
   Arithmetic arithmetic;
   KernelOperands operands;
   TileEmitter tiles;

@@ -51,7 +51,8 @@ static InFlightDiagnostic refuseUnknown(Operation *op, NamedAttribute given) {
 LogicalResult CCVDialect::verifyOperationAttribute(Operation *op,
                                                    NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (llvm::is_contained({kernelAttrName, alignmentAttrName, shortNaNAttrName},
+  if (llvm::is_contained({kernelAttrName, alignmentAttrName, maskedAttrName,
+                          streamedAttrName, shortNaNAttrName},
                          name))
     return success();
   if (name != scheduleAttrName)
@@ -110,27 +111,39 @@ static LogicalResult verifyFields(EmitErrorFn emitError,
 LogicalResult CPUScheduleAttr::verify(
     EmitErrorFn emitError, int64_t tokenTile, int64_t channelBlock,
     int64_t rows, int64_t lanes, bool unrollTaps, bool window, bool fma,
-    bool alongTime, int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
+    bool alongTime, int64_t narrowLanes, bool masks, bool streams,
+    int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
     int64_t wideTaps, int64_t timeTiles, int64_t transposeLanes,
     int64_t transposeRows, int64_t transposeBytes, int64_t decodeWidth,
-    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth) {
+    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth, int64_t stages,
+    int64_t pairs, int64_t narrowRows, int64_t streamStateKib,
+    int64_t streamOutputKib) {
   return verifyFields(
-      emitError, {{"token_tile", tokenTile, 1 << 20},
-                  {"rows", rows, 16},
-                  {"lanes", lanes, 64},
-                  {"channel_block", channelBlock, 1 << 14, lanes},
-                  {"sequence_cost", sequenceCost, 1 << 10},
-                  {"finish_rows", finishRows, 16},
-                  {"wide_tiles", wideTiles, 4},
-                  {"wide_taps", wideTaps, maxTaps},
-                  {"time_tiles", timeTiles, 4},
-                  {"transpose_lanes", transposeLanes, 64},
-                  {"transpose_rows", transposeRows, 32},
-                  {"transpose_bytes", transposeBytes, 64, /*step=*/4},
-                  {"decode_width", decodeWidth, 16, /*step=*/1, /*least=*/0},
-                  {"decode_lanes", decodeLanes, 128},
-                  {"decode_lag", decodeLag, 8, /*step=*/1, /*least=*/0},
-                  {"flat_width", flatWidth, 17}});
+      emitError,
+      {{"token_tile", tokenTile, 1 << 20},
+       {"rows", rows, 16},
+       {"lanes", lanes, 64},
+       {"channel_block", channelBlock, 1 << 14, lanes},
+       {"sequence_cost", sequenceCost, 1 << 10},
+       {"finish_rows", finishRows, 16},
+       {"wide_tiles", wideTiles, 4},
+       {"wide_taps", wideTaps, maxTaps},
+       {"time_tiles", timeTiles, 4},
+       {"transpose_lanes", transposeLanes, 64},
+       {"transpose_rows", transposeRows, 32},
+       {"transpose_bytes", transposeBytes, 64, /*step=*/4},
+       {"decode_width", decodeWidth, 16, /*step=*/1, /*least=*/0},
+       {"decode_lanes", decodeLanes, 128},
+       {"decode_lag", decodeLag, 8, /*step=*/1, /*least=*/0},
+       {"flat_width", flatWidth, 17},
+       {"stages", stages, 4},
+
+       {"pairs", pairs, 1, /*step=*/1, /*least=*/0},
+       {"narrow_lanes", narrowLanes, 64},
+       {"narrow_rows", narrowRows, 16},
+       {"stream_state_kib", streamStateKib, 1 << 30, /*step=*/1, /*least=*/0},
+       {"stream_output_kib", streamOutputKib, 1 << 30, /*step=*/1,
+        /*least=*/0}});
 }
 
 LogicalResult

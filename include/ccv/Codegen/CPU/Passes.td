@@ -43,14 +43,18 @@ def ExpandCPUSchedulePass : Pass<"ccv-cpu-expand-schedule"> {
   let summary = "Expand each op to work items of linalg tiles";
   let description = [{
     Replaces each op, which must be on memrefs and have a schedule, with an
-    `scf.forall` that is marked `ccv.kernel`.
+    `scf.forall` that is marked `ccv.kernel`. The CPU decides the form of SiLU.
   }];
+  let options = [CPUOption];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::linalg::LinalgDialect",
+    "::mlir::LLVM::LLVMDialect",
     "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect",
+    "::mlir::ub::UBDialect",
+    "::mlir::vector::VectorDialect",
   ];
 }
 
@@ -75,6 +79,19 @@ def ExpandNarrowFloatsPass : Pass<"ccv-cpu-expand-narrow-floats"> {
     LLVM would call a library function for each element instead.
   }];
   let options = [CPUOption];
+}
+
+def LowerExp2ToAVX512Pass : Pass<"ccv-cpu-lower-exp2-to-avx512"> {
+  let summary = "Compute an approximate `math.exp2` with `vreduce` and `vscalef`";
+  let description = [{
+    Takes the vectors of f32 in a kernel that are marked `afn`. The relative
+    error is under 4e-6, and the power overflows and underflows by itself.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::vector::VectorDialect",
+  ];
 }
 
 def MoveBF16AsIntegersPass : Pass<"ccv-cpu-move-bf16-as-integers"> {

@@ -40,6 +40,10 @@ struct CPUTarget {
   std::string features;
 
   int64_t vectorBits = 128;
+  bool hasAVX512 = false;
+  /// Whether one core writes memory faster past the caches. Only Zen is known
+  /// to.
+  bool streamsWell = false;
   bool hasFMA = true;
   bool hasF16Conversion = true;
 };

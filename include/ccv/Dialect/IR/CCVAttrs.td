@@ -36,9 +36,15 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     CCV_Tuning<"transpose_bytes", 16, "bytes of a channel at once, for more rows">,
     // With a wider state, those loops gain little and take long to compile.
     CCV_Tuning<"decode_width", 8, "largest W for which decode has its own loops">,
-    CCV_Tuning<"decode_lanes", 32, "most channels to which those double a tile">,
-    CCV_Tuning<"decode_lag", 2, "iterations by which SiLU trails the taps there">,
-    CCV_Tuning<"flat_width", 5, "least W for which they shift a state as one array">];
+    CCV_Tuning<"decode_lanes", 16, "most channels to which those double a tile">,
+    CCV_Tuning<"decode_lag", 3, "most iterations by which results trail the taps there">,
+    CCV_Tuning<"flat_width", 5, "least W for which they shift a state as one array">,
+    CCV_Tuning<"stages", 4, "most iterations over which a band spreads a tile">,
+    CCV_Tuning<"pairs", 1, "whether bf16 is kept as even and odd channels, 0 or 1">,
+    CCV_Tuning<"narrow_rows", 4, "tokens in a narrow tile">,
+    // A state is not read again until the next step, but an output is at once.
+    CCV_Tuning<"stream_state_kib", 4096, "least size of a decode step's new states that streams">,
+    CCV_Tuning<"stream_output_kib", 32768, "least size of an output that streams">];
 
   let parameters = !con((ins
     AttrParameter<"int64_t", "tokens in a work item">:$token_tile,
@@ -49,14 +55,21 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     AttrParameter<"bool", "whether the state is staged on the stack">:$window,
     AttrParameter<"bool", "whether multiply-adds are fused">:$fma,
     DefaultValuedParameter<"bool", "false",
-                           "whether a register holds tokens">:$along_time),
+                           "whether a register holds tokens">:$along_time,
+    DefaultValuedParameter<"int64_t", "8",
+        "channels in a narrow tile, for a C under two tiles (default 8)">:$narrow_lanes,
+    DefaultValuedParameter<"bool", "false",
+        "whether narrow tiles are masked, and so fit any C">:$masks,
+    DefaultValuedParameter<"bool", "false",
+        "whether large results of f32 are written past the caches">:$streams),
     !dag(ins, tunings, !foreach(tuning, tunings, tuning.fieldName)));
   let builders = [AttrBuilder<
     (ins "int64_t":$tokenTile, "int64_t":$channelBlock, "int64_t":$rows,
          "int64_t":$lanes, "bool":$unrollTaps, "bool":$window, "bool":$fma,
-         "bool":$alongTime),
+         "bool":$alongTime, "int64_t":$narrowLanes, "bool":$masks,
+         "bool":$streams),
     "return $_get($_ctxt, tokenTile, channelBlock, rows, lanes, unrollTaps, "
-    "window, fma, alongTime, " #
+    "window, fma, alongTime, narrowLanes, masks, streams, " #
     !interleave(!foreach(tuning, tunings, tuning.defaultValue), ", ") # ");">];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -33,6 +33,11 @@ def CCV_Dialect : Dialect {
     /// On the subview of a tile: each contiguous run of its elements starts and
     /// ends on a multiple of this many bytes.
     static constexpr ::llvm::StringLiteral alignmentAttrName = "ccv.alignment";
+    /// On a branch of a kernel: its tiles may reach past the last channel.
+    static constexpr ::llvm::StringLiteral maskedAttrName = "ccv.masked";
+    /// On the subview of a tile: it is whole cache lines, and is written past the
+    /// caches.
+    static constexpr ::llvm::StringLiteral streamedAttrName = "ccv.streamed";
 
     /// On an `arith.truncf` to bf16: the bits that it drops from a NaN are zero.
     /// On a convolution: its f32 coefficients are bf16 values.

@@ -1,14 +1,18 @@
 //===- Bands.cpp - A few rows along the channels --------------------------===//
 
+#include "../ResultPipeline.h"
+#include "../Streaming.h"
 #include "Strategies.h"
 
 using namespace ccv;
 using namespace mlir;
 
-/// With one row, a tile needs more channels to keep the core busy.
+/// With one row and no pipeline, a tile needs more channels to keep the core
+/// busy.
 static int64_t getWideLanes(const WorkItem &item) {
   CPUScheduleAttr schedule = item.schedule;
-  if (schedule.getAlongTime() || item.arithmetic.taps > schedule.getWideTaps())
+  if (item.isNarrow || schedule.getAlongTime() ||
+      item.arithmetic.taps > schedule.getWideTaps())
     return item.lanes;
   return schedule.getWideTiles() * item.lanes;
 }
@@ -33,17 +37,15 @@ static Value stage(WorkItem &item, ArrayRef<Samples> rows, Span inBlock,
       {numSpare + static_cast<int64_t>(rows.size()), count}, b.getF32Type());
   for (auto [index, row] : llvm::enumerate(rows)) {
     Value samples = item.tiles.loadSamples(row, inBlock);
-    buildWidenTile(b, item.arithmetic, samples,
-                   getSlice(b, staged, {Index(numSpare + index), {0, count}}));
+    item.widen(samples,
+               getSlice(b, staged, {Index(numSpare + index), {0, count}}));
   }
   return staged;
 }
 
-/// A last tile that overlaps the one before it has columns of its own.
 static Value getCarried(WorkItem &item, Span inBlock) {
-  inBlock.begin = ceilDiv(inBlock.begin, item.lanes) * item.lanes;
   return getSlice(item.b, item.carried,
-                  {{0, item.arithmetic.taps - 1}, inBlock});
+                  {{0, item.arithmetic.taps - 1}, item.toOwnColumns(inBlock)});
 }
 
 /// Stages the carried samples and then `rows`, and carries the last ones on.
@@ -61,7 +63,7 @@ static Value stageAfterCarried(WorkItem &item, ArrayRef<Samples> rows,
 }
 
 static void emitBand(WorkItem &item, const Piece &piece, Index token,
-                     int64_t rows) {
+                     int64_t rows, ResultPipeline &pipeline) {
   LocBuilder &b = item.b;
   const Arithmetic &arithmetic = item.arithmetic;
   int64_t dilation = item.dilation;
@@ -74,7 +76,7 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
   else if (arithmetic.unrollTaps)
     shared = findRows(item, piece, token, 0, arithmetic.taps - 1 + rows);
 
-  auto emitTile = [&](Span inBlock) {
+  auto sum = [&](Span inBlock, Value sums) {
     int64_t count = *inBlock.size.getConstant();
     Value staged;
     if (item.carried)
@@ -86,32 +88,50 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
                     : stage(item, findRows(item, piece, token, tap, rows),
                             inBlock);
     };
+    Span columns = item.toPackedColumns(inBlock);
     auto weights = [&](Index tap) {
-      return item.getPackedWeights(tap, inBlock);
+      return item.getPackedWeights(tap, columns);
     };
-    Value sums = item.tiles.allocate({rows, count}, b.getF32Type());
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, samples}, weights,
-                   item.getPackedBias(inBlock), [&] { return sums; }, sums,
+                   item.getPackedBias(columns), [&] { return sums; }, sums,
                    /*stopAtSums=*/true});
-    // For all rows at once, SiLU would run out of registers.
-    int64_t step = item.schedule.getFinishRows();
-    for (int64_t row = 0; row < rows; row += step) {
-      int64_t size = std::min(rows - row, step);
-      Value part = getSlice(b, sums, {{row, size}, {0, count}});
-      Span tokens(token + (row * dilation), size, dilation);
-      item.tiles.storeResults(
-          {piece.sequence, tokens, item.toChannels(inBlock)},
-          [&](Value output) { buildFinishTile(b, arithmetic, part, output); });
-    }
   };
-  int64_t widest = rows == 1 ? getWideLanes(item) : item.lanes;
+  auto emitTile = [&](Span inBlock) {
+    pipeline.push(token, inBlock, [&](Value sums) { sum(inBlock, sums); });
+  };
+  int64_t widest =
+      rows == 1 && pipeline.hasOneStage() ? getWideLanes(item) : item.lanes;
   auto locate = [&](Span inBlock) {
     return Results{
         piece.sequence, {token, rows, dilation}, item.toChannels(inBlock)};
   };
   item.forEachResultSpan(piece.from, item.numChannels, {widest, item.lanes},
-                         locate, emitTile);
+                         locate, emitTile, [&] { pipeline.drain(); });
+}
+
+/// Emits the bands that start at every `step`-th token of a piece, and at the
+/// `numPhases` - 1 tokens after each. The rows of a band are a dilation apart,
+/// so that they share their samples.
+static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
+                    int64_t step, int64_t numPhases) {
+  LocBuilder &b = item.b;
+  auto emit = [&](bool streams) {
+    Span first(item.findFirstTile(piece.from), item.lanes);
+    ResultPipeline pipeline(item, piece.sequence, rows, piece.begin, first,
+                            item.isNarrow ? 1 : item.schedule.getStages(),
+                            streams);
+    buildFor(b, piece.begin, piece.end, step, [&](Index group) {
+      buildFor(b, 0, numPhases, 1, [&](Index phase) {
+        emitBand(item, piece, group + phase, rows, pipeline);
+      });
+    });
+    pipeline.drain();
+  };
+  buildIf(b, isLess(b, piece.begin, piece.end), [&] {
+    // Single rows are only what is left over.
+    rows == item.rows ? withOutputStreamed(item, emit) : emit(false);
+  });
 }
 
 /// Emits every d-th token from `first` on. Only those share their samples.
@@ -122,20 +142,19 @@ static void emitCarryingBands(WorkItem &item, const Piece &piece, Index first) {
   item.forEachSpan(piece.from, item.numChannels, item.lanes, [&](Span inBlock) {
     buildCopy(b, stage(item, past, inBlock), getCarried(item, inBlock));
   });
-  if (int64_t rows = item.schedule.getRows(); rows > 1) {
+  if (int64_t rows = item.rows; rows > 1) {
     Index count = ceilDiv(piece.end - first, item.dilation);
     Index split = first + roundDown(count, rows) * item.dilation;
-    buildFor(b, first, split, rows * item.dilation,
-             [&](Index token) { emitBand(item, piece, token, rows); });
+    emitRun(item, piece.withTokens(first, split), rows, rows * item.dilation,
+            1);
     first = split;
   }
-  buildFor(b, first, piece.end, item.dilation,
-           [&](Index token) { emitBand(item, piece, token, 1); });
+  emitRun(item, piece.withTokens(first, piece.end), 1, item.dilation, 1);
 }
 
 Index ccv::roundToBands(const WorkItem &item, const Sequence &sequence,
                         Index token) {
-  int64_t group = item.schedule.getRows() * item.dilation;
+  int64_t group = item.rows * item.dilation;
   return min(ceilDiv(token, group) * group, sequence.length);
 }
 
@@ -147,16 +166,11 @@ void ccv::emitBands(WorkItem &item, const Piece &piece) {
              [&](Index first) { emitCarryingBands(item, piece, first); });
     return;
   }
-  // The rows of a band are a dilation apart, so that they share their samples.
-  if (int64_t rows = item.schedule.getRows(); rows > 1) {
+  if (int64_t rows = item.rows; rows > 1) {
     Index split = begin + roundDown(piece.end - begin, rows * item.dilation);
-    buildFor(b, begin, split, rows * item.dilation, [&](Index group) {
-      buildFor(b, 0, item.dilation, 1, [&](Index phase) {
-        emitBand(item, piece, group + phase, rows);
-      });
-    });
+    emitRun(item, piece.withTokens(begin, split), rows, rows * item.dilation,
+            item.dilation);
     begin = split;
   }
-  buildFor(b, begin, piece.end, 1,
-           [&](Index token) { emitBand(item, piece, token, 1); });
+  emitRun(item, piece.withTokens(begin, piece.end), 1, 1, 1);
 }

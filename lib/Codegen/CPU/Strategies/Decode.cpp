@@ -1,9 +1,11 @@
 //===- Decode.cpp - One token, in one visit to its state ------------------===//
 
+#include "../ResultPipeline.h"
+#include "../Streaming.h"
 #include "Strategies.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -25,16 +27,14 @@ static int64_t getStep(const WorkItem &item) {
 Value ccv::canDecode(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   CPUScheduleAttr schedule = item.schedule;
-  if (item.history == 0 || !schedule.getUnrollTaps() ||
+  if (item.history == 0 || item.isNarrow || !schedule.getUnrollTaps() ||
       schedule.getAlongTime() ||
       *item.op.getStateWidth() > schedule.getDecodeWidth())
     return getBool(b, false);
   const Sequence &sequence = piece.sequence;
-  Value all = piece.isOwner;
-  for (Value condition : {isEqual(b, sequence.length, 1), sequence.readsState,
-                          sequence.writesState})
-    all = b.createOrFold<arith::AndIOp>(all, condition);
-  return all;
+  return allOf(b, {piece.isOwner, isEqual(b, sequence.length, 1),
+                   sequence.readsState, sequence.writesState,
+                   isAtMost(b, getStep(item), item.numChannels)});
 }
 
 Index ccv::countDecodedChannels(const WorkItem &item) {
@@ -87,12 +87,9 @@ public:
   DecodeEmitter(WorkItem &item, const Sequence &sequence)
       : item(item), b(item.b), arithmetic(item.arithmetic), sequence(sequence),
         count(item.getTransposeLanes()), step(getStep(item)),
-        lag(item.schedule.getDecodeLag() * step),
-        end(countDecodedChannels(item)) {
-    if (arithmetic.activation == Activation::SiLU ||
-        (item.op.getConsumer() && !arithmetic.dataType.isF32()))
-      sums = item.tiles.allocate({1, item.schedule.getChannelBlock()},
-                                 b.getF32Type());
+        end(countDecodedChannels(item)),
+        pipeline(item, sequence, 1, 0, {0, step},
+                 item.schedule.getDecodeLag() + 1) {
     if (isWide(item))
       tokens = item.tiles.allocate({1, item.schedule.getChannelBlock()},
                                    item.operands.getStorageType());
@@ -100,46 +97,61 @@ public:
 
   void emit() {
     buildIf(
-        b, item.paysToPack(), [&] { emitLoop(/*isPacked=*/true); },
+        b, item.paysToPack(), [&] { emitPackedLoops(); },
         [&] { emitLoop(/*isPacked=*/false); });
-    if (sums)
-      item.forEachSpan(max(end - lag, 0), end, step,
-                       [&](Span inBlock) { finish(inBlock); });
+    pipeline.drain();
   }
 
 private:
-  void emitLoop(bool isPacked) {
-    buildFor(b, 0, end, step, [&](Index at) {
-      for (int64_t lane = 0; lane < step; lane += count)
-        isPacked ? emitPacked({at + lane, count})
-                 : emitUnpacked({at + lane, count});
-      if (sums)
-        buildIf(b, isAtMost(b, lag, at), [&] { finish({at - lag, step}); });
+  void emitPackedLoops() {
+    if (tokens) {
+      emitLoop(/*isPacked=*/true);
+      return;
+    }
+    withStateStreamed(item, [&](bool streams) {
+      llvm::SaveAndRestore during(streamsState, streams);
+      emitLoop(/*isPacked=*/true);
     });
   }
 
-  void emitPacked(Span inBlock) {
+  void emitLoop(bool isPacked) {
+    buildFor(b, 0, end, step, [&](Index at) {
+      pipeline.push(0, {at, step}, [&](Value sums) {
+        for (int64_t lane = 0; lane < step; lane += count) {
+          Value part = getSlice(b, sums, {{0, 1}, {lane, count}});
+          isPacked ? emitPacked({at + lane, count}, part)
+                   : emitUnpacked({at + lane, count}, part);
+        }
+      });
+    });
+  }
+
+  void emitPacked(Span inBlock, Value sums) {
     auto weights = [&](Index tap) {
       return item.getPackedWeights(tap, inBlock);
     };
-    emitTile(inBlock, weights, item.getPackedBias(inBlock));
+    emitTile(inBlock, weights, item.getPackedBias(inBlock), sums);
   }
 
-  void emitUnpacked(Span inBlock) {
+  Value widen(Value tile) {
+    Value widened = item.tiles.allocateLike(tile, b.getF32Type());
+    item.widen(tile, widened);
+    return widened;
+  }
+
+  void emitUnpacked(Span inBlock, Value sums) {
     Span channels = item.toChannels(inBlock);
     Value staged =
-        item.tiles.allocate({arithmetic.taps, count}, b.getF32Type());
-    buildWidenTile(b, arithmetic,
-                   item.operands.getWeights({0, arithmetic.taps}, channels),
-                   staged);
+        widen(item.operands.getWeights({0, arithmetic.taps}, channels));
     auto weights = [&](Index tap) {
       return getSlice(b, staged, {tap, {0, count}});
     };
-    emitTile(inBlock, weights, item.operands.getBias(channels));
+    Value bias = item.operands.getBias(channels);
+    emitTile(inBlock, weights, bias ? widen(bias) : bias, sums);
   }
 
   /// The state stays in registers meanwhile.
-  void emitTile(Span inBlock, TapFn weights, Value bias) {
+  void emitTile(Span inBlock, TapFn weights, Value bias, Value sums) {
     int64_t width = *item.op.getStateWidth();
     Span channels = item.toChannels(inBlock);
     Value staged =
@@ -153,32 +165,21 @@ private:
     buildCopy(b, token, getStaged(width, 1));
 
     auto samples = [&](Index tap) {
-      return getStaged(tap * item.dilation + (width - item.history), 1);
+      return widen(getStaged(tap * item.dilation + (width - item.history), 1));
     };
-    auto compute = [&](Value output) {
-      buildConvTile(b, arithmetic,
-                    {TapRun{arithmetic.taps, samples}, weights, bias,
-                     /*getScratch=*/nullptr, output, static_cast<bool>(sums)});
-    };
-    if (sums)
-      compute(getSlice(b, sums, {{0, 1}, inBlock}));
-    else
-      item.tiles.storeResults({sequence, {0, 1}, channels}, compute);
+    buildConvTile(b, arithmetic,
+                  {TapRun{arithmetic.taps, samples}, weights, bias,
+                   /*getScratch=*/nullptr, sums, /*stopAtSums=*/true});
+
     Value updated = item.operands.getNewState(sequence, {0, width}, channels);
     if (tokens && isFlat(old) && isFlat(updated)) {
       token = buildCopy(b, getStaged(width, 1),
                         getSlice(b, tokens, {{0, 1}, inBlock}));
       shiftFlat(item, old, token, updated);
     } else {
-      buildCopy(b, getStaged(1, width), updated);
+      buildCopy(b, getStaged(1, width),
+                streamsState ? markStreamed(updated) : updated);
     }
-  }
-
-  void finish(Span inBlock) {
-    Value from = getSlice(b, sums, {{0, 1}, inBlock});
-    item.tiles.storeResults(
-        {sequence, {0, 1}, item.toChannels(inBlock)},
-        [&](Value output) { buildFinishTile(b, arithmetic, from, output); });
   }
 
   WorkItem &item;
@@ -187,12 +188,9 @@ private:
   const Sequence &sequence;
   /// The channels in a tile, and in an iteration.
   int64_t count, step;
-  /// Shuffles, taps and SiLU make a longer chain than the core can look past.
-  /// So SiLU, and a consumer that rounds, trail the taps by this many channels,
-  /// which wait in `sums`.
-  int64_t lag;
   Index end;
-  Value sums;
+  ResultPipeline pipeline;
+  bool streamsState = false;
   /// For a wide state. Indexed by channel, it stays in memory, from where the
   /// integer units can move each token.
   Value tokens;

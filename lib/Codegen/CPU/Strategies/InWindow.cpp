@@ -2,8 +2,6 @@
 
 #include "Strategies.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 using namespace ccv;
 using namespace mlir;
 
@@ -16,9 +14,8 @@ static void loadWindow(WorkItem &item, const Piece &piece) {
                                getSlice(item.b, item.window, {rows, inBlock}));
                          });
   };
-  // The last tile of a band may reach back this far.
-  item.forEachSpan(min(piece.from, item.numChannels - item.lanes),
-                   item.numChannels, item.getTransposeLanes(), load);
+  item.forEachSpan(item.findFirstTile(piece.from), item.numChannels,
+                   item.getTransposeLanes(), load);
 }
 
 static void storeState(WorkItem &item, const Piece &piece) {
@@ -49,9 +46,7 @@ static void storeState(WorkItem &item, const Piece &piece) {
 void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   const Sequence &sequence = piece.sequence;
-  auto isOwnerAnd = [&](Value condition) {
-    return b.createOrFold<arith::AndIOp>(piece.isOwner, condition);
-  };
+
   // Decode takes the whole tiles, and leaves the rest to the general steps.
   Value isDecode = canDecode(item, piece);
   Piece rest = piece;
@@ -60,7 +55,8 @@ void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
 
   if (item.op.hasOutput())
     item.packCoefficients(select(b, item.paysToPack(), 0, rest.from));
-  buildIf(b, isOwnerAnd(hasRest), [&] { loadWindow(item, rest); });
+  buildIf(b, allOf(b, {piece.isOwner, hasRest}),
+          [&] { loadWindow(item, rest); });
   buildIf(b, isDecode, [&] { emitDecode(item, piece); });
 
   buildIf(b, hasRest, [&] {
@@ -72,7 +68,7 @@ void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
       emitOutputs(item,
                   rest.withTokens(select(b, piece.isOwner, 0, begin), end));
     }
-    buildIf(b, isOwnerAnd(sequence.writesState),
+    buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
             [&] { storeState(item, rest); });
   });
 }
