@@ -25,6 +25,10 @@ ccv_add_library(CCVEngine
   KernelName.cpp
   ObjectEmitter.cpp
   Stage.cpp
+  Tuner/CallCopy.cpp
+  Tuner/ScheduleSpace.cpp
+  Tuner/Search.cpp
+  Tuner/Tune.cpp
   ${fingerprint}
   LINK CCVPipelines CCVRuntime)
 target_include_directories(CCVEngine SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

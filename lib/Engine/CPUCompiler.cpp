@@ -9,6 +9,7 @@
 #include "ccv/Engine/KernelModule.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Object/ObjectFile.h"
@@ -116,6 +117,24 @@ ccv::createHostModule(KernelModule kernel, const CPUOptions &options,
   return module;
 }
 
+namespace {
+
+/// Hears from the back end of a function that is over its "warn-stack-size".
+struct FrameWatcher : DiagnosticHandler {
+  explicit FrameWatcher(uint64_t &bytes) : bytes(bytes) {}
+
+  bool handleDiagnostics(const DiagnosticInfo &info) override {
+    if (info.getKind() != DK_StackSize)
+      return false;
+    bytes = cast<DiagnosticInfoResourceLimit>(info).getResourceSize();
+    return true;
+  }
+
+  uint64_t &bytes;
+};
+
+} // namespace
+
 Expected<std::string> ccv::compileForCPU(KernelModule kernel,
                                          const CPUOptions &options,
                                          Stage stage) {
@@ -128,15 +147,25 @@ Expected<std::string> ccv::compileForCPU(KernelModule kernel,
     return kernel.print();
   }
 
+  uint64_t excessiveFrameBytes = 0;
   LLVMContext context;
+  context.setDiagnosticHandler(
+      std::make_unique<FrameWatcher>(excessiveFrameBytes));
   Expected<std::unique_ptr<Module>> module =
       createHostModule(std::move(kernel), options, context);
   if (!module)
     return module.takeError();
+  if (options.maxFrameBytes != 0)
+    for (Function &function : **module)
+      function.addFnAttr("warn-stack-size",
+                         std::to_string(options.maxFrameBytes));
   Expected<std::string> code =
       emitMachineCode(**module, *target->createTargetMachine(),
                       stage == Stage::Object ? CodeGenFileType::ObjectFile
                                              : CodeGenFileType::AssemblyFile);
+  if (code && excessiveFrameBytes != 0)
+    return createStringError("a kernel would take " +
+                             Twine(excessiveFrameBytes) + " bytes of stack");
   if (code && stage == Stage::Object && options.pipeline == Pipeline::Tuned)
     if (Error error = checkSelfContained(*code))
       return error;

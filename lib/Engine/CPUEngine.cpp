@@ -64,21 +64,53 @@ Expected<CPUEngine::Kernel> CPUEngine::load(StringRef object) {
   return Kernel{entry->toPtr<HostKernel>(), &*library};
 }
 
+void CPUEngine::unload(const Kernel &kernel) {
+  // The library is gone even if this fails.
+  warnOnFailure(
+      toStatus(jit->getExecutionSession().removeJITDylib(*kernel.library)));
+}
+
+// The cache takes one string: the schedule that a tuner kept, if any, a null,
+// and then the object.
+
+static std::string pack(StringRef schedule, StringRef object) {
+  return join_items('\0', schedule, object);
+}
+static StringRef getSchedule(StringRef code) { return code.split('\0').first; }
+static StringRef getObject(StringRef code) { return code.split('\0').second; }
+
 Expected<KernelCache<CPUEngine::Kernel>::Lease>
 CPUEngine::getKernel(const Call &call) {
   Specialization kernel = Specialization::get(call);
   return kernels.get(
       kernel,
-      [&] {
-        return compileForCPU(KernelModule(kernel), options, Stage::Object);
+      [&]() -> Expected<std::string> {
+        Expected<std::string> object =
+            compileForCPU(KernelModule(kernel), options, Stage::Object);
+        if (!object)
+          return object;
+        return pack(/*schedule=*/"", *object);
       },
-      [&](StringRef object) { return load(object); },
+      [&](StringRef code) { return load(getObject(code)); },
       [&](const Kernel &idle) {
-        // The library is gone even if this fails.
-        warnOnFailure(
-            toStatus(jit->getExecutionSession().removeJITDylib(*idle.library)));
+        unload(idle);
         return Error::success();
       });
+}
+
+bool CPUEngine::keep(const Specialization &kernel, StringRef schedule,
+                     StringRef object) {
+  return kernels.replace(kernel, pack(schedule, object));
+}
+
+Expected<std::string> CPUEngine::print(const Specialization &kernel,
+                                       Stage stage) const {
+  std::unique_lock lock = lockCompiler();
+  CPUOptions chosen = options;
+  if (std::optional<std::string> code = kernels.peek(kernel);
+      code && chosen.schedule.empty())
+    chosen.schedule = getSchedule(*code);
+  return compileForCPU(KernelModule(kernel), chosen, stage);
 }
 
 Expected<double> CPUEngine::prepare(const Call &call) {

@@ -89,21 +89,6 @@ private:
   int64_t budget = 1 << 20;
 };
 
-/// The addresses of a buffer's first and last bytes.
-struct Extent {
-  explicit Extent(const Buffer &buffer)
-      : width(getByteWidth(buffer.type.elementType)),
-        first(reinterpret_cast<intptr_t>(buffer.data)),
-        last(first + width - 1) {
-    for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
-      int64_t reach = buffer.strides[dim] * (buffer.type.shape[dim] - 1);
-      (reach < 0 ? first : last) += reach * width;
-    }
-  }
-
-  int64_t width, first, last;
-};
-
 } // namespace
 
 bool ccv::overlap(const Buffer &first, const Buffer &second) {

@@ -22,6 +22,7 @@ add_executable(CCVUnitTests
   Support/RandomCase.cpp
   Support/Target.cpp
   Support/WriteFixture.cpp
+  TunerTest.cpp
   WorkloadTest.cpp
   # Linked as objects, so that the tests share the engine's CUDA driver.
   $<TARGET_OBJECTS:ccv>)

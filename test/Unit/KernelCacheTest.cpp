@@ -110,4 +110,30 @@ TEST_F(LoadedKernels, StayWhileAnotherThreadHasThem) {
   EXPECT_LE(listLoaded().size(), 3 + callers.size());
 }
 
+TEST(ReplacedKernel, ServesLaterCallsWhileTheOldOneIsInUse) {
+  KernelCache<std::string> cache("", "", /*maxKernels=*/1);
+  std::vector<std::string> unloaded;
+  auto get = [&](int taps) {
+    return cantFail(cache.get(
+        {taps}, [&] { return "default " + std::to_string(taps); },
+        [](llvm::StringRef code) { return code.str(); },
+        [&](const std::string &kernel) {
+          unloaded.push_back(kernel);
+          return Error::success();
+        }));
+  };
+  {
+    auto old = get(1);
+    EXPECT_FALSE(cache.replace({1}, "tuned"));
+    EXPECT_EQ(get(1).getKernel(), "tuned");
+    // It outlasts being unloaded, with no disk to come back from.
+    EXPECT_EQ(get(2).getKernel(), "default 2");
+    EXPECT_EQ(get(1).getKernel(), "tuned");
+    EXPECT_EQ(old.getKernel(), "default 1");
+    EXPECT_THAT(unloaded, ElementsAre("tuned", "default 2"));
+  }
+  get(3);
+  EXPECT_THAT(unloaded, testing::Contains("default 1"));
+}
+
 } // namespace

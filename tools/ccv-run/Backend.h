@@ -24,13 +24,10 @@ public:
   /// Times a call that has already run. May overwrite its outputs.
   virtual llvm::Expected<Timing> benchmark(const Call &call) = 0;
 
-  /// Is told how many schedules are done, and returns whether to try the next.
-  using ProgressFn = llvm::function_ref<bool(size_t done, size_t total)>;
   /// Times schedules on copies of the operands, and keeps the fastest in the
   /// cache folder.
-  virtual llvm::Expected<Trials> tune(const Call &call, ProgressFn keepGoing) {
-    return llvm::createStringError("this target has no tuner");
-  }
+  virtual llvm::Expected<Tuning> tune(const Call &call,
+                                      const TuningOptions &options) = 0;
 };
 
 llvm::Expected<std::unique_ptr<Backend>>

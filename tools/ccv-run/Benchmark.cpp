@@ -7,8 +7,6 @@
 using namespace ccv;
 using namespace llvm;
 
-/// Quick calls are repeated for this long, far above the clock's resolution.
-static constexpr double minSampleSeconds = 1e-3;
 static constexpr double minTotalSeconds = 0.4;
 static constexpr size_t minSamples = 15;
 

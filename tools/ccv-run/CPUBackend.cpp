@@ -112,6 +112,11 @@ public:
     return Timing{(*seconds)[0], (*seconds)[1], *compileSeconds};
   }
 
+  Expected<Tuning> tune(const Call &call,
+                        const TuningOptions &options) override {
+    return engine->tune(call, executor, options);
+  }
+
 private:
   std::unique_ptr<CPUEngine> engine;
   Executor executor;

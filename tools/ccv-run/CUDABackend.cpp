@@ -42,8 +42,9 @@ public:
     return timing;
   }
 
-  Expected<Trials> tune(const Call &host, ProgressFn keepGoing) override {
-    Expected<std::vector<CUDAEngine *>> field = prepareField(host, keepGoing);
+  Expected<Tuning> tune(const Call &host,
+                        const TuningOptions &options) override {
+    Expected<std::vector<CUDAEngine *>> field = prepareField(host, options);
     if (!field)
       return field.takeError();
     DeviceBenchmark benchmark(*device);
@@ -53,12 +54,14 @@ public:
     if (!seconds)
       return seconds.takeError();
 
-    Trials trials;
+    Tuning tuning;
     for (auto [candidate, time] : llvm::zip_equal(*field, *seconds))
-      trials.emplace_back(candidate->getOptions().schedule, time);
-    if (Error error = engine->keep(host, getFastest(trials).first))
+      tuning.trials.push_back({candidate->getOptions().schedule, time});
+    tuning.winner = llvm::min_element(*seconds) - seconds->begin();
+    if (Error error = engine->keep(host, tuning.getWinner().schedule))
       return error;
-    return trials;
+    tuning.isOnDisk = true;
+    return tuning;
   }
 
 private:
@@ -71,8 +74,9 @@ private:
   }
 
   /// Returns an engine for each schedule, once all have given the same bits.
-  Expected<std::vector<CUDAEngine *>> prepareField(const Call &host,
-                                                   ProgressFn keepGoing) {
+  Expected<std::vector<CUDAEngine *>>
+  prepareField(const Call &host, const TuningOptions &options) {
+    Stopwatch watch;
     const std::string &arch = engine->getOptions().arch;
     std::vector<std::string> schedules;
     if (Error error =
@@ -82,8 +86,10 @@ private:
     std::vector<CUDAEngine *> field;
     std::string expected;
     for (const std::string &schedule : schedules) {
-      if (!keepGoing(field.size(), schedules.size()) && !field.empty())
+      if (watch.getSeconds() >= options.timeLimit && !field.empty())
         break;
+      if (Error error = options.reportProgress(field.size(), schedules.size()))
+        return error;
       std::unique_ptr<CUDAEngine> &candidate = candidates[schedule];
       if (!candidate)
         if (Error error =

@@ -14,6 +14,8 @@ static constexpr const char *overview =
 files, runs it, and compares the outputs with the expected values. Or compiles a
 whole function of an .mlir file, and runs it on .npy files.)";
 
+static constexpr int64_t secondsPerDay = 86400;
+
 static constexpr const char *epilogue = R"(
 EXAMPLES:
   ccv-run fixtures/conformance.json
@@ -129,8 +131,13 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   if (flags.tune && (flags.emit || flags.bench || list->hasArg(OPT_schedule)))
     return createStringError(
         "--tune does not go with --emit, --bench or --schedule");
-  if (flags.tune && !flags.onCUDA)
-    return createStringError("--tune needs --target=cuda");
+  if (flags.tune && flags.cpu.pipeline == Pipeline::Portable)
+    return createStringError("--tune does not go with --pipeline=portable");
+  if (!flags.tune && list->hasArg(OPT_time_limit))
+    return createStringError("--time-limit needs --tune");
+  if (Error error = readInteger(list->getLastArg(OPT_time_limit), 0,
+                                secondsPerDay, flags.timeLimit))
+    return error;
   if (flags.tune && flags.cacheFolder.empty())
     return createStringError(
         "--tune needs CCV_CACHE_DIR, the folder to keep the winners in");

@@ -41,6 +41,7 @@ struct Flags {
   bool inPlace = false;
   bool bench = false;
   bool tune = false;
+  int64_t timeLimit = 60;
   bool json = false;
   bool help = false;
   bool version = false;

@@ -41,18 +41,21 @@ void Reporter::clearProgress() const {
     errs() << "\r\x1b[K";
 }
 
-void Reporter::pass(const std::optional<Timing> &timing, const Trials &trials) {
+void Reporter::pass(const std::optional<Timing> &timing,
+                    const std::optional<Tuning> &tuning) {
   clearProgress();
   ++numPassed;
   if (format == Format::JSON) {
     printJSON(name, [&](json::OStream &stream) {
       stream.attribute("passed", true);
-      if (!trials.empty())
+      if (tuning) {
         stream.attributeArray("schedules", [&] {
-          for (const auto &[schedule, seconds] : trials)
+          for (const auto &[schedule, seconds] : tuning->trials)
             stream.value(
                 json::Object{{"schedule", schedule}, {"seconds", seconds}});
         });
+        stream.attribute("winner", tuning->winner);
+      }
       if (!timing)
         return;
       stream.attribute("seconds", timing->seconds);
@@ -67,11 +70,11 @@ void Reporter::pass(const std::optional<Timing> &timing, const Trials &trials) {
         " %10.1f us  copy %10.1f us  ratio %5.2f  compile %4.0f ms",
         timing->seconds * 1e6, timing->copySeconds * 1e6,
         timing->seconds / timing->copySeconds, timing->compileSeconds * 1e3);
-  if (!trials.empty())
+  if (tuning)
     outs() << llvm::format(" %.1f us by default, %.1f us with ",
-                           trials.front().second * 1e6,
-                           getFastest(trials).second * 1e6)
-           << getFastest(trials).first;
+                           tuning->getDefault().seconds * 1e6,
+                           tuning->getWinner().seconds * 1e6)
+           << tuning->getWinner().schedule;
   outs() << '\n';
 }
 

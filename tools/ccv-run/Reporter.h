@@ -26,10 +26,11 @@ public:
       : format(format), numCases(numCases) {}
 
   void start(llvm::StringRef caseName);
-  /// One of these ends the case that was started.
   /// On a terminal, shows `detail` after the name of the case in hand.
   void showProgress(const std::string &detail) const;
-  void pass(const std::optional<Timing> &timing, const Trials &trials);
+  /// One of these ends the case that was started.
+  void pass(const std::optional<Timing> &timing,
+            const std::optional<Tuning> &tuning);
   void fail(llvm::Error error);
   void printCode(llvm::StringRef code, llvm::StringRef commentMarker);
 

@@ -14,8 +14,6 @@
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Regex.h"
 
-#include <chrono>
-
 using namespace ccv;
 using namespace llvm;
 
@@ -64,13 +62,22 @@ static Error emitCase(const Flags &flags, const Call &call,
   return Error::success();
 }
 
-static Expected<Trials> tuneCase(Backend &backend, const Call &call,
-                                 Reporter &reporter) {
-  auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
-  return backend.tune(call, [&](size_t done, size_t total) {
-    reporter.showProgress(formatv(": schedule {0} of {1}", done + 1, total));
-    return std::chrono::steady_clock::now() < deadline;
-  });
+static Expected<Tuning> tuneCase(const Flags &flags, Backend &backend,
+                                 const Call &call, Reporter &reporter) {
+  std::string shown;
+  auto show = [&](size_t done, size_t total) {
+    std::string detail =
+        formatv(": schedule {0} of {1}", std::min(done + 1, total), total);
+    if (std::exchange(shown, detail) != detail)
+      reporter.showProgress(detail);
+    return true;
+  };
+  Expected<Tuning> tuning =
+      backend.tune(call, {static_cast<double>(flags.timeLimit), show});
+  if (tuning && !tuning->isOnDisk)
+    return createStringError(
+        "the cache folder is not one that only this user can write");
+  return tuning;
 }
 
 /// Without a back end, emits the case's kernel instead.
@@ -94,11 +101,12 @@ static Error runCase(const Flags &flags, const SelectedCase &selected,
   if (flags.bench)
     if (Error error = backend->benchmark(call).moveInto(timing))
       return error;
-  Trials trials;
+  std::optional<Tuning> tuning;
   if (flags.tune)
-    if (Error error = tuneCase(*backend, call, reporter).moveInto(trials))
+    if (Error error =
+            tuneCase(flags, *backend, call, reporter).moveInto(tuning))
       return error;
-  reporter.pass(timing, trials);
+  reporter.pass(timing, tuning);
   return Error::success();
 }
 

@@ -25,6 +25,8 @@ struct CPUOptions {
   std::string cpu = "native";
   /// A `#ccv.cpu_schedule` to use instead of the op's, or empty.
   std::string schedule;
+  /// If not 0, a function that takes more of the stack is an error.
+  unsigned maxFrameBytes = 0;
 };
 
 /// The HostKernel that an object defines.

@@ -5,6 +5,7 @@
 
 #include "ccv/Engine/CPUCompiler.h"
 #include "ccv/Engine/KernelCache.h"
+#include "ccv/Engine/Tuner/Tuning.h"
 #include "ccv/Runtime/HostLaunch.h"
 
 #include <memory>
@@ -33,10 +34,21 @@ public:
   /// to compile, now or earlier. Reads no buffer.
   llvm::Expected<double> prepare(const Call &call);
 
+  /// Times schedules on copies of the operands, and has the winner serve all
+  /// later calls that share the kernel of `call`.
+  llvm::Expected<Tuning> tune(const Call &call, const Executor &executor,
+                              const TuningOptions &tuningOptions);
+
+  /// Compiles `kernel` as far as `stage`, with any schedule that was kept.
+  llvm::Expected<std::string> print(const Specialization &kernel,
+                                    Stage stage) const;
+
   const CPUOptions &getOptions() const { return options; }
   KernelCounts getCounts() const { return kernels.getCounts(); }
 
 private:
+  class Candidates;
+
   struct Kernel {
     HostKernel function;
     llvm::orc::JITDylib *library;
@@ -46,7 +58,13 @@ private:
             std::string cacheFolder, std::string targetName, size_t maxKernels);
 
   llvm::Expected<KernelCache<Kernel>::Lease> getKernel(const Call &call);
+  /// Returns whether it is on disk too.
+  bool keep(const Specialization &kernel, llvm::StringRef schedule,
+            llvm::StringRef object);
+
+  // The compiler's lock must be held for these.
   llvm::Expected<Kernel> load(llvm::StringRef object);
+  void unload(const Kernel &kernel);
 
   CPUOptions options;
   std::unique_ptr<llvm::orc::LLJIT> jit;

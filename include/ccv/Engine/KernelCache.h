@@ -12,6 +12,7 @@
 #include <atomic>
 #include <chrono>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -42,6 +43,8 @@ class KernelCache {
     std::atomic<uint64_t> lastUse = 0;
     std::atomic<size_t> hash = 0;
     std::atomic<Entry *> next = nullptr;
+    /// Then it gets no new users, and waits to be unloaded like any other.
+    std::atomic<bool> isReplaced = false;
     Specialization specialization;
     Kernel kernel = {};
     double seconds = 0;
@@ -104,6 +107,7 @@ public:
     entry.seconds = elapsed.count();
     entry.specialization = specialization;
     entry.hash = hash;
+    entry.isReplaced = false;
     entry.lastUse = numLoads++;
     entry.next = getBucket(hash).load();
     entry.users += 1 - vacant;
@@ -117,6 +121,26 @@ public:
     std::string key = std::string(specialization.getBytes()) + target;
     disk.insert(key, code);
     return disk.find(key) == code;
+  }
+
+  /// Has every later `get` load `code`, whatever becomes of the disk. A lease
+  /// on the old kernel stays good. Returns what `store` does.
+  bool replace(const Specialization &specialization, llvm::StringRef code) {
+    std::unique_lock lock = lockCompiler();
+    replacements[std::string(specialization.getBytes())] = code;
+    for (Entry &entry : entries)
+      if (entry.specialization.getBytes() == specialization.getBytes())
+        entry.isReplaced = true;
+    return store(specialization, code);
+  }
+
+  /// Returns the code that there is without compiling. The caller must hold the
+  /// compiler's lock.
+  std::optional<std::string> peek(const Specialization &specialization) const {
+    std::string key(specialization.getBytes());
+    if (auto found = replacements.find(key); found != replacements.end())
+      return found->second;
+    return disk.find(key + target);
   }
 
   /// Stops at the first failure.
@@ -142,7 +166,8 @@ private:
         continue;
       bool isLoaded = entry->users++ >= 0;
       Lease lease(*entry);
-      if (!isLoaded || entry->specialization.getBytes() != key)
+      if (!isLoaded || entry->isReplaced ||
+          entry->specialization.getBytes() != key)
         continue;
       entry->lastUse.store(numLoads, std::memory_order_relaxed);
       return lease;
@@ -187,6 +212,8 @@ private:
 
   llvm::Expected<std::string> getCode(const std::string &key,
                                       CompileFn compile) {
+    if (auto found = replacements.find(key); found != replacements.end())
+      return found->second;
     if (std::optional<std::string> code = disk.find(key + target)) {
       ++numFromDisk;
       return std::move(*code);
@@ -202,6 +229,8 @@ private:
   DiskCache disk;
   std::string target;
   size_t maxKernels;
+  /// Code by specialization, under the compiler's lock.
+  std::map<std::string, std::string> replacements;
   /// Is held while a kernel is loaded or unloaded, but not while it compiles.
   mutable std::mutex changes;
   std::deque<Entry> entries;

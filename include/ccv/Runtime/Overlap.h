@@ -13,6 +13,21 @@
 
 namespace ccv {
 
+/// The addresses of a buffer's first and last bytes.
+struct Extent {
+  explicit Extent(const Buffer &buffer)
+      : width(getByteWidth(buffer.type.elementType)),
+        first(reinterpret_cast<intptr_t>(buffer.data)),
+        last(first + width - 1) {
+    for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
+      int64_t reach = buffer.strides[dim] * (buffer.type.shape[dim] - 1);
+      (reach < 0 ? first : last) += reach * width;
+    }
+  }
+
+  int64_t width, first, last;
+};
+
 /// Whether some byte belongs to both buffers.
 bool overlap(const Buffer &first, const Buffer &second);
 
