@@ -45,6 +45,25 @@ typedef struct CcvStatistics {
   int64_t kernelsFromDisk;
 } CcvStatistics;
 
+/// What ccvTune is to do, and what it found.
+typedef struct CcvTuning {
+  /// The caller sets this to sizeof(CcvTuning), and the next three fields.
+  size_t size;
+  /// After this many seconds, no more schedules are tried.
+  double timeLimit;
+  /// If set, is often told how many schedules are done, of a total that may
+  /// grow. To return 0 cancels the tuning, which then fails and keeps nothing.
+  int (*progress)(void *context, int64_t done, int64_t total);
+  void *context;
+
+  /// For one call, by default and with the winner.
+  double defaultSeconds, seconds;
+  /// Whether the winner is in the cache folder too.
+  int64_t isOnDisk;
+  /// The winner, as MLIR prints it.
+  char schedule[1024];
+} CcvTuning;
+
 /// Such as "0.1.0".
 const char *ccvGetVersion(void);
 
@@ -63,6 +82,11 @@ CcvStatus ccvCompile(CcvEngine *engine, const CcvCall *call,
 /// Checks `call`, compiles its kernel if need be, and runs it or enqueues it on
 /// its stream. After a failure nothing has been written.
 CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call, CcvMessage message);
+
+/// Times schedules for the kernel of `call`, on copies of its operands, and has
+/// later launches use the winner. For a GPU it fails with CcvUnavailable.
+CcvStatus ccvTune(CcvEngine *engine, const CcvCall *call, CcvTuning *tuning,
+                  CcvMessage message);
 
 /// Waits for the GPU, and then reports and clears any R rule that a launch has
 /// broken. On the CPU, where ccvLaunch reports those, it always succeeds.

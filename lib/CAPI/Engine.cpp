@@ -8,6 +8,9 @@
 #include "ccv/Runtime/CBoundary.h"
 #include "ccv/Support/Errors.h"
 
+#include <cmath>
+#include <cstdio>
+
 using namespace ccv;
 
 /// Has one of the two engines.
@@ -94,6 +97,44 @@ CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call,
   });
 }
 
+static Status readTuning(const CcvTuning *given, TuningOptions &options) {
+  constexpr size_t firstSize =
+      offsetof(CcvTuning, schedule) + sizeof(CcvTuning::schedule);
+  CcvTuning known = {};
+  CCV_TRY(readStruct("tuning", given, firstSize, &known, sizeof(known)));
+  if (std::isnan(known.timeLimit) || known.timeLimit < 0)
+    return violation("argument", "timeLimit", "0 or more seconds",
+                     std::to_string(known.timeLimit));
+  options.timeLimit = known.timeLimit;
+  if (known.progress)
+    options.progress = [progress = known.progress,
+                        context = known.context](size_t done, size_t total) {
+      return progress(context, done, total) != 0;
+    };
+  return Status::success();
+}
+
+CcvStatus ccvTune(CcvEngine *engine, const CcvCall *call, CcvTuning *tuning,
+                  CcvMessage message) {
+  return withRequest(engine, call, message, [&](const Request &request) {
+    TuningOptions options;
+    CCV_TRY(readTuning(tuning, options));
+    if (!engine->cpu)
+      return Status::failure(
+          "a GPU's kernels are tuned only by ccv-run --target=cuda --tune",
+          Status::Kind::Unavailable);
+    Tuning found;
+    CCV_TRY(toStatus(engine->cpu->tune(request.call, request.executor, options)
+                         .moveInto(found)));
+    tuning->defaultSeconds = found.getDefault().seconds;
+    tuning->seconds = found.getWinner().seconds;
+    tuning->isOnDisk = found.isOnDisk;
+    std::snprintf(tuning->schedule, sizeof(tuning->schedule), "%s",
+                  found.getWinner().schedule.c_str());
+    return Status::success();
+  });
+}
+
 CcvStatus ccvCheckStatus(CcvEngine *engine, CcvMessage message) {
   return runForC(message, [&] {
     CCV_TRY(checkPointer("engine", engine));
@@ -104,11 +145,11 @@ CcvStatus ccvCheckStatus(CcvEngine *engine, CcvMessage message) {
 
 static llvm::Expected<std::string> print(const CcvEngine &engine,
                                          const Call &call, Stage stage) {
-  std::unique_lock lock = lockCompiler();
-  KernelModule kernel(Specialization::get(call));
+  Specialization kernel = Specialization::get(call);
   if (engine.cpu)
-    return compileForCPU(std::move(kernel), engine.cpu->getOptions(), stage);
-  return printForCUDA(std::move(kernel), engine.cuda->getOptions(), stage);
+    return engine.cpu->print(kernel, stage);
+  std::unique_lock lock = lockCompiler();
+  return printForCUDA(KernelModule(kernel), engine.cuda->getOptions(), stage);
 }
 
 CcvStatus ccvPrintKernel(CcvEngine *engine, const CcvCall *call,

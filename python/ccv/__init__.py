@@ -14,9 +14,11 @@ from ccv._control import (
     set_num_threads,
 )
 from ccv._ops import commit_state, pooled_causal_conv, varlen_causal_conv
+from ccv._tuning import Tuning, tune
 
 __all__ = [
     "CacheInfo",
+    "Tuning",
     "cache_info",
     "check_status",
     "commit_state",
@@ -24,6 +26,7 @@ __all__ = [
     "pooled_causal_conv",
     "precompile",
     "set_num_threads",
+    "tune",
     "varlen_causal_conv",
 ]
 __version__ = _native.version

@@ -50,17 +50,15 @@ def check_status(device: object = None) -> None:
         raise ValueError(f"device: expected a CUDA device or 'cpu', found {name!r}")
 
 
-def _perform(
-    action: str,
-    op: Callable[..., object],
-    args: tuple[object, ...],
-    kwargs: dict[str, object],
-) -> str:
+def bind(
+    op: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> tuple[_native.Op, tuple[object, ...]]:
+    """Returns the native op of `op(*args, **kwargs)`, and all its arguments."""
     if op not in _OPS:
         raise TypeError(f"op: expected one of ccv's three ops, found {op!r}")
     bound = inspect.signature(op).bind(*args, **kwargs)
     bound.apply_defaults()
-    return str(_ops.NATIVE[op.__name__](action, tuple(bound.arguments.values())))
+    return _ops.NATIVE[op.__name__], tuple(bound.arguments.values())
 
 
 def precompile(op: Callable[..., object], /, *args: object, **kwargs: object) -> None:
@@ -68,7 +66,8 @@ def precompile(op: Callable[..., object], /, *args: object, **kwargs: object) ->
 
     The kernel serves any N, B, C and S, so small arrays of the same layout will do.
     """
-    _perform("compile", op, args, kwargs)
+    native, arguments = bind(op, args, kwargs)
+    native("compile", arguments)
 
 
 def kernel_source(
@@ -81,4 +80,5 @@ def kernel_source(
     """
     if stage not in _STAGES:
         raise ValueError(f"stage: expected one of {_STAGES}, found {stage!r}")
-    return _perform(stage, op, args, kwargs)
+    native, arguments = bind(op, args, kwargs)
+    return str(native(stage, arguments))

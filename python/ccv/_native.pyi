@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 version: str
@@ -12,6 +12,14 @@ class Op:
     #   "compile"        only compiles
     #   a stage's name   returns the kernel's code at that stage
     def __call__(self, action: str, arguments: tuple[object, ...], /) -> Any: ...
+    # Returns the fields of a Tuning. What `progress(done, total)` raises cancels it.
+    def tune(
+        self,
+        arguments: tuple[object, ...],
+        time_limit: float,
+        progress: Callable[[int, int], object],
+        /,
+    ) -> tuple[str, float, float, bool]: ...
 
 # By parameter: "floats", "integers" or "flags", and dimensions such as ["N", "C"].
 def describe_operands() -> dict[str, tuple[str, list[str]]]: ...

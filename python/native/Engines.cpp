@@ -27,6 +27,9 @@ void ccv::python::initializeEngines() {
 static void raiseUnlessSuccess(CcvStatus status, const char *message) {
   if (status == CcvSuccess)
     return;
+  // A callback has raised this, and so caused the failure.
+  if (PyErr_Occurred())
+    throw nb::python_error();
   PyObject *type = PyExc_RuntimeError;
   if (status == CcvInvalidValue)
     type = PyExc_ValueError;
@@ -54,6 +57,30 @@ CcvEngine *ccv::python::getEngine(int device) {
 
 std::map<int, CcvEngine *> ccv::python::listEngines() { return engines; }
 
+/// An interpreter that is exiting ends a daemon thread by unwinding it. The
+/// frames above would release Python objects without the GIL.
+template <typename Fn>
+static void stayIfEnded(Fn usePython) {
+  try {
+    usePython();
+  } catch (...) {
+    while (true)
+      pause();
+  }
+}
+
+void ccv::python::callWithGIL(PyThreadState *thread,
+                              const std::function<void()> &function) {
+  // The exit must not wait for a call that will never go on.
+  --numCallsRunning;
+  stayIfEnded([&] {
+    PyEval_RestoreThread(thread);
+    function();
+    ++numCallsRunning;
+    PyEval_SaveThread();
+  });
+}
+
 void ccv::python::callWithoutGIL(
     const std::function<CcvStatus(char *message)> &function) {
   CcvMessage message;
@@ -61,13 +88,6 @@ void ccv::python::callWithoutGIL(
   PyThreadState *thread = PyEval_SaveThread();
   CcvStatus status = function(message);
   --numCallsRunning;
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    // An interpreter that is exiting ends a daemon thread by unwinding it. The
-    // frames above would release Python objects without the GIL.
-    while (true)
-      pause();
-  }
+  stayIfEnded([&] { PyEval_RestoreThread(thread); });
   raiseUnlessSuccess(status, message);
 }

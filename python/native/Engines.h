@@ -22,6 +22,10 @@ std::map<int, CcvEngine *> listEngines();
 /// Calls a function of the C API without the GIL, and raises what it reports.
 void callWithoutGIL(const std::function<CcvStatus(char *message)> &function);
 
+/// Calls `function`, which must not throw, with the GIL that callWithoutGIL has
+/// taken from `thread`.
+void callWithGIL(PyThreadState *thread, const std::function<void()> &function);
+
 } // namespace ccv::python
 
 #endif // CCV_PYTHON_NATIVE_ENGINES_H

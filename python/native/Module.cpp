@@ -39,7 +39,8 @@ NB_MODULE(_native, module) {
   module.attr("version") = ccvGetVersion();
   nb::class_<Op>(module, "Op")
       .def(nb::init<const std::string &, const std::vector<std::string> &>())
-      .def("__call__", &Op::perform);
+      .def("__call__", &Op::perform)
+      .def("tune", &Op::tune);
   module.def("describe_operands", describeOperands);
   module.def("needs_dispatcher", needsDispatcher);
   module.def("check_status", checkStatus, nb::arg().none());

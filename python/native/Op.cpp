@@ -5,6 +5,7 @@
 #include "Libraries.h"
 #include "NumPy.h"
 #include "Torch.h"
+#include "Tune.h"
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Runtime/CFields.h"
 
@@ -207,11 +208,7 @@ public:
   /// Returns the results, which a pool is not among.
   nb::object launch() {
     CcvEngine *engine = getEngine(first.device);
-    call.numThreads = numThreads;
-    if (first.device != host)
-      call.stream = stream.get();
-    else if (first.library == Array::Library::Torch)
-      useTorchThreads(call);
+    chooseWhereToRun();
     callWithoutGIL(
         [&](char *message) { return ccvLaunch(engine, &call, message); });
     stream.finish(first.device);
@@ -247,8 +244,21 @@ public:
     return nb::str(text.data(), text.size());
   }
 
+  nb::object tune(double timeLimit, handle progress) {
+    chooseWhereToRun();
+    return tuneKernel(getEngine(first.device), call, timeLimit, progress);
+  }
+
 private:
   Array &get(Operand operand) { return arrays[static_cast<size_t>(operand)]; }
+
+  void chooseWhereToRun() {
+    call.numThreads = numThreads;
+    if (first.device != host)
+      call.stream = stream.get();
+    else if (first.library == Array::Library::Torch)
+      useTorchThreads(call);
+  }
 
   int64_t countSequences() {
     if (call.tokensPerSequence > 0)
@@ -274,14 +284,10 @@ private:
 
 } // namespace
 
-nb::object Op::perform(const char *action, const nb::tuple &arguments) const {
+template <typename Action>
+nb::object Op::invoke(const nb::tuple &arguments, Action action) const {
   if (arguments.size() != attributes.size() + operands.size())
     nb::raise_type_error("expected an argument for each parameter");
-  bool isCall = std::string_view(action) == "call";
-  bool isDirectCall = std::string_view(action) == "call directly";
-  if (isCall && !isNumPy(arguments[0]) && needsDispatcher(arguments))
-    return nb::none();
-
   CcvCall call = CCV_CALL_INIT;
   call.op = toCOp(kind);
   for (auto [index, read] : attributes)
@@ -292,9 +298,26 @@ nb::object Op::perform(const char *action, const nb::tuple &arguments) const {
   if (takes(kind, Operand::InitialState))
     invocation.supplyInitialState();
   invocation.allocateResults(kind);
+  return action(invocation);
+}
 
-  if (isCall || isDirectCall)
-    return invocation.launch();
-  return invocation.compile(std::string_view(action) == "compile" ? nullptr
-                                                                  : action);
+nb::object Op::perform(const char *action, const nb::tuple &arguments) const {
+  bool isCall = std::string_view(action) == "call";
+  bool isDirectCall = std::string_view(action) == "call directly";
+  if (isCall && !arguments.empty() && !isNumPy(arguments[0]) &&
+      needsDispatcher(arguments))
+    return nb::none();
+  return invoke(arguments, [&](Invocation &invocation) {
+    if (isCall || isDirectCall)
+      return invocation.launch();
+    return invocation.compile(std::string_view(action) == "compile" ? nullptr
+                                                                    : action);
+  });
+}
+
+nb::object Op::tune(const nb::tuple &arguments, double timeLimit,
+                    handle progress) const {
+  return invoke(arguments, [&](Invocation &invocation) {
+    return invocation.tune(timeLimit, progress);
+  });
 }

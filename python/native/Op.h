@@ -20,8 +20,14 @@ public:
 
   /// _native.pyi lists the actions.
   nb::object perform(const char *action, const nb::tuple &arguments) const;
+  nb::object tune(const nb::tuple &arguments, double timeLimit,
+                  nb::handle progress) const;
 
 private:
+  /// Reads the arguments, allocates the results, and hands those to `action`.
+  template <typename Action>
+  nb::object invoke(const nb::tuple &arguments, Action action) const;
+
   /// Each is kept with its position among the parameters.
   template <typename T>
   using Positioned = std::vector<std::pair<size_t, T>>;

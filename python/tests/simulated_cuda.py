@@ -31,6 +31,8 @@ def check_calls():
     results = ccv.varlen_causal_conv(**on_gpu)
     check_results(results)
     assert ".entry" in ccv.kernel_source("ptx", ccv.varlen_causal_conv, **on_gpu)
+    with pytest.raises(RuntimeError, match="only by ccv-run --target=cuda --tune"):
+        ccv.tune(ccv.varlen_causal_conv, **on_gpu)
     check_results(
         ccv.varlen_causal_conv(**on_gpu | {"initial_state": None}),
         CALL | {"initial_state": CALL["initial_state"] * 0},

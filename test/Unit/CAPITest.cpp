@@ -68,6 +68,23 @@ TEST_F(CAPI, CompilesAheadWithoutData) {
   EXPECT_EQ(countCompiled(), 1);
 }
 
+TEST_F(CAPI, TunesWithoutWriting) {
+  EXPECT_EQ(ccvTune(engine, &ramp.call, nullptr, message), CcvInvalidValue);
+  CcvTuning tuning = {sizeof(tuning), /*timeLimit=*/-1};
+  EXPECT_EQ(ccvTune(engine, &ramp.call, &tuning, message), CcvInvalidValue);
+  EXPECT_THAT(message, StartsWith("argument: timeLimit: "));
+
+  tuning.timeLimit = 0;
+  ASSERT_EQ(ccvTune(engine, &ramp.call, &tuning, message), CcvSuccess);
+  EXPECT_THAT(tuning.schedule, StartsWith("#ccv.cpu_schedule<"));
+  EXPECT_GT(tuning.seconds, 0);
+  EXPECT_FALSE(tuning.isOnDisk);
+  EXPECT_THAT(ramp.output, testing::Each(-1));
+  ASSERT_EQ(ccvLaunch(engine, &ramp.call, message), CcvSuccess);
+  EXPECT_THAT(ramp.output, ElementsAre(51, 12, 23));
+  EXPECT_EQ(countCompiled(), 0);
+}
+
 TEST_F(CAPI, TakesALengthInPlaceOfOffsets) {
   ramp.call.tokensPerSequence = 3;
   expectRefusal(&ramp.call, CcvInvalidValue, "C3: tokens_per_sequence: ");
