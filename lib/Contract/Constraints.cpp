@@ -2,8 +2,6 @@
 
 #include "ccv/Contract/Constraints.h"
 
-#include <bitset>
-
 using namespace ccv;
 using std::to_string;
 
@@ -43,6 +41,16 @@ static std::string describeShape(const ArrayType &type) {
   return text + "]";
 }
 
+/// By OpKind.
+static constexpr auto required = [] {
+  std::array<OperandSet, opNames.size()> sets;
+  for (size_t kind = 0; kind < sets.size(); ++kind)
+    sets[kind] = OperandSet::where([&](Operand operand) {
+      return isRequired(static_cast<OpKind>(kind), operand);
+    });
+  return sets;
+}();
+
 namespace {
 
 /// Learns N, B, C, K and P from the operands in the constraints' order, and
@@ -53,7 +61,8 @@ class ConstraintChecker {
 public:
   ConstraintChecker(OpKind kind, const Attributes &attributes,
                     const PerOperand<ArrayType> &types)
-      : kind(kind), attributes(attributes), types(types) {
+      : kind(kind), attributes(attributes), types(types),
+        present(types.getPresent()) {
     sizes.fill(ArrayType::dynamic);
     size(Dim::One) = 1;
   }
@@ -89,8 +98,8 @@ private:
   }
 
   bool checkPresence() {
-    for (Operand operand : allOperands)
-      if (types[operand] && !takes(kind, operand))
+    for (Operand operand : present)
+      if (!takes(kind, operand))
         return fail("C5", getName(operand),
                     "no operand in " + std::string(getName(kind)),
                     describeShape(*types[operand]));
@@ -239,7 +248,7 @@ private:
                       std::string(getName(data)) +
                           (data == ElementType::F32 ? "" : " or f32"));
 
-    for (Operand operand : allOperands) {
+    for (Operand operand : present) {
       Elements elements = getInfo(operand).elements;
       if ((elements == Elements::Data && !matchType("C7", operand, data)) ||
           (elements == Elements::Coefficients &&
@@ -251,10 +260,9 @@ private:
 
   /// Matches the operands of one role that no check has named.
   bool matchOthers(Role role) {
-    for (Operand operand : allOperands)
-      if (getInfo(operand).role == role &&
-          !isMatched[static_cast<size_t>(operand)] &&
-          (types[operand] || isRequired(kind, operand)) && !match(operand))
+    for (Operand operand :
+         (present | required[static_cast<size_t>(kind)]) - matched)
+      if (getInfo(operand).role == role && !match(operand))
         return false;
     return true;
   }
@@ -266,7 +274,7 @@ private:
   /// Requires the operand to be present as its row describes it. That leaves
   /// the floating-point types, which are C7's.
   bool match(Operand operand) {
-    isMatched[static_cast<size_t>(operand)] = true;
+    matched.insert(operand);
     const OperandInfo &info = getInfo(operand);
     if (!matchShape(operand))
       return false;
@@ -345,8 +353,8 @@ private:
   OpKind kind;
   const Attributes &attributes;
   const PerOperand<ArrayType> &types;
+  OperandSet present, matched;
   std::array<int64_t, dimSymbols.size()> sizes;
-  std::bitset<allOperands.size()> isMatched;
   Status status = Status::success();
 };
 

@@ -38,8 +38,6 @@ static Status readArray(const CcvArray &array, Operand operand, Call &call) {
   constexpr std::array types = {ElementType::F32, ElementType::F16,
                                 ElementType::BF16, ElementType::I32,
                                 ElementType::Bool};
-  if (array.type == CcvAbsent && !array.data)
-    return Status::success();
   if (array.type < CcvF32 || array.type > CcvBool)
     return violation("argument", getName(operand), "a CcvType",
                      to_string(array.type), Status::Kind::InvalidType);
@@ -81,8 +79,12 @@ Status ccv::readExecutor(int64_t numThreads, CcvParallelFor parallelFor,
 
 Status Request::read(const CcvCall *given) {
   constexpr size_t firstSize = offsetof(CcvCall, stream) + sizeof(void *);
-  CcvCall from = {};
-  CCV_TRY(readStruct("call", given, firstSize, &from, sizeof(from)));
+  // Only another version's struct needs a copy.
+  std::optional<CcvCall> resized;
+  if (!given || given->size != sizeof(CcvCall))
+    CCV_TRY(readStruct("call", given, firstSize, &resized.emplace(),
+                       sizeof(CcvCall)));
+  const CcvCall &from = resized ? *resized : *given;
   CCV_TRY(readExecutor(from.numThreads, from.parallelFor, from.parallelContext,
                        executor));
   stream = static_cast<cuda::Stream>(from.stream);
@@ -97,8 +99,9 @@ Status Request::read(const CcvCall *given) {
   Operand shadowed = takes(call.kind, Operand::Captured) ? Operand::StateUpdate
                                                          : Operand::Captured;
   for (Operand operand : allOperands)
-    if (operand != shadowed)
-      CCV_TRY(readArray(from.*getCField(operand), operand, call));
+    if (const CcvArray &array = from.*getCField(operand);
+        (array.type != CcvAbsent || array.data) && operand != shadowed)
+      CCV_TRY(readArray(array, operand, call));
   return Status::success();
 }
 

@@ -8,17 +8,15 @@
 using namespace ccv;
 using std::to_string;
 
-/// Checks that `buffer` could exist, so that its addresses do not overflow.
+/// Checks that `buffer`, which is not empty, could exist, so that its addresses
+/// do not overflow.
 static Status checkMemory(Operand operand, const Buffer &buffer) {
   constexpr int64_t maxReach = int64_t{1} << 54;
-  if (buffer.isEmpty())
-    return Status::success();
   if (!buffer.data)
     return violation("memory", getName(operand), "data", "a null pointer");
   // A GPU would trap, and so may the instructions that LLVM picks for a CPU.
-  if (reinterpret_cast<uintptr_t>(buffer.data) %
-          getByteWidth(buffer.type.elementType) !=
-      0)
+  if ((reinterpret_cast<uintptr_t>(buffer.data) &
+       (getByteWidth(buffer.type.elementType) - 1)) != 0)
     return violation("memory", getName(operand),
                      "an address that is a multiple of the element's size",
                      "another");
@@ -42,19 +40,22 @@ static bool isSameView(const Buffer &first, const Buffer &second) {
   return first.data == second.data;
 }
 
+/// `extents` has the operands that are not empty, which `occupied` lists.
 static Status checkOverlap(const Call &call, Operand output,
-                           const Buffer &written) {
+                           OperandSet occupied,
+                           const PerOperand<Extent> &extents) {
+  const Buffer &written = *call.buffers[output];
   if (overlapsItself(written))
     return violation("memory", getName(output), "an address for each element",
                      "strides that repeat one");
-  for (Operand operand : allOperands) {
-    if (isOutput(operand) && operand >= output)
+  for (Operand operand : occupied) {
+    if (!extents[output]->meets(*extents[operand]) ||
+        (isOutput(operand) && operand >= output))
       continue;
-    const std::optional<Buffer> &other = call.buffers[operand];
-    if (!other ||
-        (operand == getInPlaceSource(output) && isSameView(written, *other)))
+    const Buffer &other = *call.buffers[operand];
+    if (operand == getInPlaceSource(output) && isSameView(written, other))
       continue;
-    if (overlap(written, *other))
+    if (overlap(written, other))
       return violation("memory", getName(output), "memory of its own",
                        "an overlap with " + std::string(getName(operand)));
   }
@@ -66,9 +67,7 @@ Status ccv::checkTypes(const Call &call) {
     return violation("C3", "tokens_per_sequence", "no negative number",
                      to_string(length));
   PerOperand<ArrayType> types;
-  for (Operand operand : allOperands) {
-    if (!call.buffers[operand])
-      continue;
+  for (Operand operand : call.buffers.getPresent()) {
     const ArrayType &type = types[operand].emplace(call.buffers[operand]->type);
     for (int64_t dim = 0; dim < type.rank && dim < ArrayType::maxRank; ++dim)
       if (type.shape[dim] < 0)
@@ -81,11 +80,18 @@ Status ccv::checkTypes(const Call &call) {
 Status ccv::checkCall(const Call &call) {
   CCV_TRY(checkTypes(call));
 
-  for (Operand operand : allOperands)
-    if (call.buffers[operand])
-      CCV_TRY(checkMemory(operand, *call.buffers[operand]));
-  for (Operand operand : allOperands)
-    if (call.buffers[operand] && isOutput(operand))
-      CCV_TRY(checkOverlap(call, operand, *call.buffers[operand]));
+  OperandSet occupied;
+  PerOperand<Extent> extents;
+  for (Operand operand : call.buffers.getPresent()) {
+    const Buffer &buffer = *call.buffers[operand];
+    if (buffer.isEmpty())
+      continue;
+    CCV_TRY(checkMemory(operand, buffer));
+    occupied.insert(operand);
+    extents[operand].emplace(buffer);
+  }
+  for (Operand operand : occupied)
+    if (isOutput(operand))
+      CCV_TRY(checkOverlap(call, operand, occupied, extents));
   return Status::success();
 }

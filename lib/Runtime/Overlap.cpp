@@ -96,7 +96,7 @@ bool ccv::overlap(const Buffer &first, const Buffer &second) {
     return false;
   Extent one(first);
   Extent other(second);
-  if (one.last < other.first || other.last < one.first)
+  if (!one.meets(other))
     return false;
 
   // Count up from the start of one buffer, and down from the end of the other.
@@ -110,8 +110,19 @@ bool ccv::overlap(const Buffer &first, const Buffer &second) {
   return sum.canReach(other.last - one.first);
 }
 
+/// Whether each stride passes all that the later ones reach, as is usual.
+static bool isNested(const Buffer &buffer) {
+  int64_t reach = 0;
+  for (int64_t dim = buffer.type.rank - 1; dim >= 0; --dim) {
+    if (buffer.type.shape[dim] > 1 && buffer.strides[dim] <= reach)
+      return false;
+    reach += buffer.strides[dim] * (buffer.type.shape[dim] - 1);
+  }
+  return true;
+}
+
 bool ccv::overlapsItself(const Buffer &buffer) {
-  if (buffer.isEmpty())
+  if (buffer.isEmpty() || isNested(buffer))
     return false;
   // Two indices first differ in some dimension. Their difference is then 1 to
   // size - 1 in that one, and 1 - size to size - 1 in each later one.

@@ -19,6 +19,19 @@ static std::optional<int64_t> findWrongStride(const Buffer &buffer,
   return std::nullopt;
 }
 
+/// The usual case, which is quicker to tell than a layout's strides are to
+/// find.
+static bool isRowMajor(const Buffer &buffer) {
+  int64_t stride = 1;
+  for (int64_t dim = buffer.type.rank - 1; dim >= 0; --dim) {
+    int64_t size = buffer.type.shape[dim];
+    if (size <= 0 || (size > 1 && buffer.strides[dim] != stride) ||
+        __builtin_mul_overflow(stride, size, &stride))
+      return false;
+  }
+  return true;
+}
+
 Specialization Specialization::get(const Call &call) {
   Specialization result;
   result.kind = call.kind;
@@ -34,8 +47,9 @@ Specialization Specialization::get(const Call &call) {
     result.weightType = call.buffers[Operand::Weight]->type.elementType;
   }
 
-  for (Operand operand : allOperands) {
-    if (!call.buffers[operand])
+  for (Operand operand : call.buffers.getPresent()) {
+    result.setLayout(operand, Layout::Packed);
+    if (isRowMajor(*call.buffers[operand]))
       continue;
     for (Layout layout :
          {Layout::Packed, Layout::Transposed, Layout::Strided}) {

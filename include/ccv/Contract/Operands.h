@@ -185,6 +185,44 @@ constexpr Operand getTokens(OpKind kind) {
   return kind == OpKind::Commit ? Operand::Captured : Operand::Input;
 }
 
+/// Iterates in the table's order. A call has few of the operands, and its
+/// checks are quicker for never visiting the others.
+class OperandSet {
+public:
+  template <typename Predicate>
+  static constexpr OperandSet where(Predicate holds) {
+    OperandSet set;
+    for (Operand operand : allOperands)
+      set.bits |= (holds(operand) ? 1U : 0U) << static_cast<int>(operand);
+    return set;
+  }
+
+  constexpr void insert(Operand operand) {
+    bits |= 1U << static_cast<int>(operand);
+  }
+  constexpr OperandSet operator|(OperandSet other) const {
+    other.bits |= bits;
+    return other;
+  }
+  constexpr OperandSet operator-(OperandSet other) const {
+    other.bits = bits & ~other.bits;
+    return other;
+  }
+
+  // A set is its own iterator.
+  OperandSet begin() const { return *this; }
+  OperandSet end() const { return {}; }
+  Operand operator*() const {
+    return static_cast<Operand>(__builtin_ctz(bits));
+  }
+  void operator++() { bits &= bits - 1; }
+  bool operator!=(OperandSet other) const { return bits != other.bits; }
+
+private:
+  static_assert(allOperands.size() <= 32);
+  uint32_t bits = 0;
+};
+
 /// One T for each operand, or none where the operand is absent.
 template <typename T>
 class PerOperand {
@@ -194,6 +232,11 @@ public:
   }
   const std::optional<T> &operator[](Operand operand) const {
     return elements[static_cast<size_t>(operand)];
+  }
+
+  OperandSet getPresent() const {
+    return OperandSet::where(
+        [&](Operand operand) { return (*this)[operand].has_value(); });
   }
 
 private:

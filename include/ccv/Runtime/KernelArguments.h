@@ -5,6 +5,8 @@
 
 #include "ccv/Runtime/Call.h"
 
+#include <algorithm>
+
 namespace ccv {
 
 /// The buffers of a call that are present, in order, as MLIR passes memrefs:
@@ -12,15 +14,16 @@ namespace ccv {
 class KernelArguments {
 public:
   explicit KernelArguments(const Call &call) {
-    for (Operand operand : allOperands) {
-      const std::optional<Buffer> &buffer = call.buffers[operand];
-      if (!buffer)
-        continue;
+    int64_t *end = words.data();
+    for (Operand operand : call.buffers.getPresent()) {
+      const Buffer &buffer = *call.buffers[operand];
       // A kernel with neither offsets nor slots takes B from its pool.
       bool isCut =
           operand == Operand::StatePool && !call.buffers[Operand::Slots];
-      append(*buffer, isCut ? call.getNumSequences() : buffer->type.shape[0]);
+      end = append(end, buffer,
+                   isCut ? call.getNumSequences() : buffer.type.shape[0]);
     }
+    count = end - words.data();
   }
 
   int64_t *data() { return words.data(); }
@@ -30,15 +33,18 @@ public:
       allOperands.size() * (3 + (2 * ArrayType::maxRank));
 
 private:
-  void append(const Buffer &buffer, int64_t firstSize) {
-    words[count++] = reinterpret_cast<intptr_t>(buffer.data);
-    words[count++] = reinterpret_cast<intptr_t>(buffer.data);
-    words[count++] = 0;
-    words[count++] = firstSize;
-    for (int64_t dim = 1; dim < buffer.type.rank; ++dim)
-      words[count++] = buffer.type.shape[dim];
-    for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
-      words[count++] = buffer.strides[dim];
+  /// Returns the new end.
+  static int64_t *append(int64_t *end, const Buffer &buffer,
+                         int64_t firstSize) {
+    end[0] = end[1] = reinterpret_cast<intptr_t>(buffer.data);
+    end[2] = 0;
+    // To copy all sizes is quicker, and what follows overwrites the excess.
+    int64_t *sizes = end + 3;
+    int64_t *strides = sizes + buffer.type.rank;
+    std::copy_n(buffer.type.shape.begin(), ArrayType::maxRank, sizes);
+    std::copy_n(buffer.strides.begin(), ArrayType::maxRank, strides);
+    sizes[0] = firstSize;
+    return strides + buffer.type.rank;
   }
 
   std::array<int64_t, maxWords> words;

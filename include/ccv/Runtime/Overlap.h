@@ -11,6 +11,8 @@
 
 #include "ccv/Runtime/Buffer.h"
 
+#include <algorithm>
+
 namespace ccv {
 
 /// The addresses of a buffer's first and last bytes.
@@ -21,8 +23,13 @@ struct Extent {
         last(first + width - 1) {
     for (int64_t dim = 0; dim < buffer.type.rank; ++dim) {
       int64_t reach = buffer.strides[dim] * (buffer.type.shape[dim] - 1);
-      (reach < 0 ? first : last) += reach * width;
+      first += std::min<int64_t>(reach, 0) * width;
+      last += std::max<int64_t>(reach, 0) * width;
     }
+  }
+
+  bool meets(const Extent &other) const {
+    return first <= other.last && other.first <= last;
   }
 
   int64_t width, first, last;
