@@ -23,6 +23,7 @@ nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${back_end}
   native/NumPy.cpp
   native/Op.cpp
   native/Torch.cpp
+  native/TorchShims.cpp
   native/Tune.cpp)
 target_link_libraries(_native PRIVATE ccv CCVRuntime Python::NumPy ${CMAKE_DL_LIBS})
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)

@@ -67,7 +67,7 @@ def precompile(op: Callable[..., object], /, *args: object, **kwargs: object) ->
     The kernel serves any N, B, C and S, so small arrays of the same layout will do.
     """
     native, arguments = bind(op, args, kwargs)
-    native("compile", arguments)
+    native.compile(arguments)
 
 
 def kernel_source(
@@ -81,4 +81,4 @@ def kernel_source(
     if stage not in _STAGES:
         raise ValueError(f"stage: expected one of {_STAGES}, found {stage!r}")
     native, arguments = bind(op, args, kwargs)
-    return str(native(stage, arguments))
+    return native.print(arguments, stage)

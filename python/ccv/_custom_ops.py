@@ -36,7 +36,7 @@ def _varlen_causal_conv(
         activation, dilation, state_update_capacity, tokens_per_sequence,
         input_gate, output_gate, residual,
     )  # fmt: skip
-    output, final_state, state_update = _VARLEN("call directly", arguments)
+    output, final_state, state_update = _VARLEN.call_directly(arguments)
     return output, final_state, state_update
 
 
@@ -63,7 +63,7 @@ def _pooled_causal_conv(
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, input_gate, output_gate, residual,
     )  # fmt: skip
-    output, state_update = _POOLED("call directly", arguments)
+    output, state_update = _POOLED.call_directly(arguments)
     return output, state_update
 
 
@@ -75,7 +75,7 @@ def _commit_state(
     has_initial_state: Tensor | None = None,
 ) -> None:
     arguments = (state_pool, slots, state_update, accepted, has_initial_state)
-    _COMMIT("call directly", arguments)
+    _COMMIT.call_directly(arguments)
 
 
 # Shapes. The dispatcher leaves out trailing arguments that have their defaults.

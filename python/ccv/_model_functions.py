@@ -129,7 +129,7 @@ def _update(
     if hidden_states.shape[2] == 1 and not is_dynamo_compiling():
         # Each microsecond counts, and takes has ruled out the dispatcher.
         arguments = (hidden_states.squeeze(2), weight, bias, conv_state, activation, 1)
-        output: Tensor = _DECODE("call directly", arguments)[0]
+        output: Tensor = _DECODE.call_directly(arguments)[0]
         return output.unsqueeze(2)
     conv = _dense.Convolution(hidden_states, weight, bias, activation)
     return conv.update(conv_state, None)

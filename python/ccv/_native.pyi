@@ -5,13 +5,12 @@ version: str
 
 class Op:
     def __init__(self, name: str, parameters: Sequence[str], /) -> None: ...
-    # There is an argument for each of those parameters. The actions are:
-    #   "call"           runs, and returns a list of the results; or returns None if
-    #                    the call is one for PyTorch's dispatcher
-    #   "call directly"  runs in any case
-    #   "compile"        only compiles
-    #   a stage's name   returns the kernel's code at that stage
-    def __call__(self, action: str, arguments: tuple[object, ...], /) -> Any: ...
+    # There is an argument for each of those parameters.
+    # Returns the results, or None if the call is one for PyTorch's dispatcher.
+    def call(self, arguments: tuple[object, ...], /) -> Any: ...
+    def call_directly(self, arguments: tuple[object, ...], /) -> Any: ...
+    def compile(self, arguments: tuple[object, ...], /) -> None: ...
+    def print(self, arguments: tuple[object, ...], stage: str, /) -> str: ...
     # Returns the fields of a Tuning. What `progress(done, total)` raises cancels it.
     def tune(
         self,

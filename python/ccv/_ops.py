@@ -60,14 +60,14 @@ def varlen_causal_conv(
         activation, dilation, state_update_capacity, tokens_per_sequence,
         out, final_state, state_update, input_gate, output_gate, residual,
     )  # fmt: skip
-    results: Any = None
+    results: tuple[ArrayT, ArrayT, ArrayT] | None = None
     if not _is_being_compiled():
-        results = NATIVE["varlen_causal_conv"]("call", arguments)
+        results = NATIVE["varlen_causal_conv"].call(arguments)
     if results is None:
         from ccv import _dispatch
 
-        results = _dispatch.varlen_causal_conv(arguments)
-    return results[0], results[1], results[2]
+        return _dispatch.varlen_causal_conv(arguments)  # type: ignore[return-value]
+    return results
 
 
 def pooled_causal_conv(
@@ -104,14 +104,14 @@ def pooled_causal_conv(
         state_update_capacity, tokens_per_sequence, out, state_update,
         input_gate, output_gate, residual,
     )  # fmt: skip
-    results: Any = None
+    results: tuple[ArrayT, ArrayT] | None = None
     if not _is_being_compiled():
-        results = NATIVE["pooled_causal_conv"]("call", arguments)
+        results = NATIVE["pooled_causal_conv"].call(arguments)
     if results is None:
         from ccv import _dispatch
 
-        results = _dispatch.pooled_causal_conv(arguments)
-    return results[0], results[1]
+        return _dispatch.pooled_causal_conv(arguments)  # type: ignore[return-value]
+    return results
 
 
 def commit_state(
@@ -124,7 +124,7 @@ def commit_state(
 ) -> None:
     """Appends `state_update[b, :accepted[b]]` to slot `slots[b]` of the pool."""
     arguments = (state_pool, slots, state_update, accepted, has_initial_state)
-    if _is_being_compiled() or NATIVE["commit_state"]("call", arguments) is None:
+    if _is_being_compiled() or NATIVE["commit_state"].call(arguments) is None:
         from ccv import _dispatch
 
         _dispatch.commit_state(arguments)

@@ -2,7 +2,7 @@
 
 #include "DLPack.h"
 
-#include <algorithm>
+#include <iterator>
 
 using namespace ccv::python;
 using nb::dlpack::dtype_code;
@@ -47,9 +47,11 @@ void ccv::python::importTensor(Array &array, const nb::dlpack::dltensor &tensor,
   view.type = classify(tensor.dtype);
   view.rank = tensor.ndim;
   array.dlpackType = tensor.dtype;
-  int rank = std::min<int>(view.rank, std::size(view.shape));
-  std::copy_n(tensor.shape, rank, view.shape);
-  std::copy_n(tensor.strides, rank, view.strides);
+  // A copy of so few words is slower as a call of memmove.
+  for (int dim = 0; dim < static_cast<int>(std::size(view.shape)); ++dim) {
+    view.shape[dim] = dim < view.rank ? tensor.shape[dim] : 0;
+    view.strides[dim] = dim < view.rank ? tensor.strides[dim] : 0;
+  }
 }
 
 const ExchangeAPI *ExchangeAPI::find(nb::handle type) {

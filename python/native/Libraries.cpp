@@ -20,8 +20,6 @@ static void addTorchOperand(CallStream &stream, int device) {
 
 void ccv::python::importArray(Array &array, nb::handle source,
                               const Parameter &parameter, CallStream &stream) {
-  if (source.is_none())
-    return;
   array.object = nb::borrow(source);
   if (isNumPy(source)) {
     array.library = Library::NumPy;
@@ -85,10 +83,18 @@ void ccv::python::allocateZeros(Array &array, const Array &like, Shape shape,
     std::memset(array.view.data, 0, bytes);
 }
 
-nb::object ccv::python::finishArray(Array &array, const Array &like) {
+void ccv::python::allocateUnused(Array &array, const Array &like, Shape shape,
+                                 CallStream &stream) {
+  // Another library may choose the wrong device.
+  if (like.library == Library::Other)
+    return allocateArray(array, like, shape, /*isTransposed=*/false, stream);
+  array.isNew = true;
+  array.object = allocateLike(like, shape, /*isTransposed=*/false);
+}
+
+void ccv::python::finishArray(Array &array, const Array &like) {
   if (array.alignedCopy)
     array.object[nb::ellipsis()] = array.alignedCopy;
   if (array.isNew && like.library == Library::Other)
-    return adoptForeign(like, array.object);
-  return array.object;
+    array.object = adoptForeign(like, array.object);
 }

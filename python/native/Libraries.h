@@ -7,8 +7,7 @@
 
 namespace ccv::python {
 
-/// Views `source`. If that is None, the array stays absent. On a GPU, the data
-/// is then ready on `stream`.
+/// Views `source`. On a GPU, the data is then ready on `stream`.
 void importArray(Array &array, nb::handle source, const Parameter &parameter,
                  CallStream &stream);
 
@@ -18,8 +17,13 @@ void allocateArray(Array &array, const Array &like, Shape shape,
 void allocateZeros(Array &array, const Array &like, Shape shape,
                    CallStream &stream);
 
-/// Returns an output that has been written, as an array of `like`'s library.
-nb::object finishArray(Array &array, const Array &like);
+/// The same for a result that no kernel is given, so it may get no view.
+void allocateUnused(Array &array, const Array &like, Shape shape,
+                    CallStream &stream);
+
+/// Makes `array.object` the output as written, and if new, one of `like`'s
+/// library.
+void finishArray(Array &array, const Array &like);
 
 } // namespace ccv::python
 

@@ -39,7 +39,10 @@ NB_MODULE(_native, module) {
   module.attr("version") = ccvGetVersion();
   nb::class_<Op>(module, "Op")
       .def(nb::init<const std::string &, const std::vector<std::string> &>())
-      .def("__call__", &Op::perform)
+      .def("call", &Op::call)
+      .def("call_directly", &Op::callDirectly)
+      .def("compile", &Op::compile)
+      .def("print", &Op::print)
       .def("tune", &Op::tune);
   module.def("describe_operands", describeOperands);
   module.def("needs_dispatcher", needsDispatcher);

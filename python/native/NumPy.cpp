@@ -76,7 +76,7 @@ void ccv::python::importNumPy(Array &array, const Parameter &parameter) {
   for (int dim = 0; type.lanes > 0 && dim < std::min(PyArray_NDIM(from), 3);
        ++dim) {
     shape[dim] = PyArray_DIM(from, dim);
-    strides[dim] = PyArray_STRIDE(from, dim) / PyArray_ITEMSIZE(from);
+    strides[dim] = PyArray_STRIDE(from, dim) >> __builtin_ctz(type.bits / 8);
   }
   importTensor(array,
                {PyArray_DATA(from),

@@ -131,23 +131,42 @@ Op::Op(const std::string &name, const std::vector<std::string> &parameterNames)
 
 namespace {
 
+/// Some of a call's arrays. A list would cost two allocations.
+struct Objects {
+  void append(handle object) { items[size++] = object.ptr(); }
+  nb::tuple toTuple() const {
+    auto tuple = nb::steal<nb::tuple>(PyTuple_New(size));
+    if (!tuple.is_valid())
+      throw nb::python_error();
+    for (size_t i = 0; i < size; ++i)
+      PyTuple_SetItem(tuple.ptr(), i, Py_NewRef(items[i]));
+    return tuple;
+  }
+
+  std::array<PyObject *, allOperands.size()> items;
+  size_t size = 0;
+};
+
 /// One call, and the arrays that it views.
 class Invocation {
 public:
-  Invocation(const CcvCall &call, Operand first)
-      : call(call), first(get(first)) {}
+  Invocation(CcvCall &call, Operand leader)
+      : call(call), first(arrays[leader].emplace()) {}
 
   void add(Operand operand, handle argument) {
-    Array &array = get(operand);
-    Parameter parameter = getParameter(operand);
-    importArray(array, argument, parameter, stream);
+    bool isFirst = arrays[operand].has_value();
     // The engine reports any other that is missing, as a ValueError.
-    if (!array && (&array == &first || operand == Operand::Accepted))
+    if (argument.is_none() && !isFirst && operand != Operand::Accepted)
+      return;
+    Parameter parameter = getParameter(operand);
+    if (argument.is_none())
       parameter.refuseType("None");
+    Array &array = isFirst ? *arrays[operand] : arrays[operand].emplace();
+    importArray(array, argument, parameter, stream);
     if (array.library == Array::Library::Torch &&
         array.library != first.library)
       checkWithoutDispatcher(argument, parameter);
-    if (array && array.device != first.device)
+    if (array.device != first.device)
       refuseDevice(argument, parameter);
 
     CcvArray &view = call.*getCField(operand) = array.view;
@@ -161,14 +180,14 @@ public:
 
   /// Without an initial state, every sequence starts from zeros.
   void supplyInitialState() {
-    Array &state = get(Operand::InitialState);
-    if (state)
+    if (arrays[Operand::InitialState])
       return;
     // The engine says what is wrong with a weight or a dilation.
     int64_t gaps = call.weight.rank == 3 ? call.weight.shape[2] - 1 : 0;
     bool isValid =
         gaps > 0 && call.dilation > 0 && call.dilation <= maxHistory / gaps;
     int64_t history = isValid ? gaps * call.dilation : 0;
+    Array &state = arrays[Operand::InitialState].emplace();
     allocateZeros(state, first, {countSequences(), first.getSize(1), history},
                   stream);
     call.initialState = state.view;
@@ -176,33 +195,40 @@ public:
 
   /// Allocates the results that were not given.
   void allocateResults(OpKind kind) {
+    auto isMissing = [&](Operand operand) {
+      return takes(kind, operand) && !arrays[operand];
+    };
     auto allocate = [&](Operand operand, Shape shape,
                         bool isTransposed = false) {
-      if (!takes(kind, operand) || get(operand))
-        return false;
-      allocateArray(get(operand), first, shape, isTransposed, stream);
-      call.*getCField(operand) = get(operand).view;
-      return true;
+      Array &array = arrays[operand].emplace();
+      allocateArray(array, first, shape, isTransposed, stream);
+      call.*getCField(operand) = array.view;
     };
     // Only an output that is laid out like the input is fast.
-    const Array &input = get(Operand::Input);
-    allocate(Operand::Output, {input.getSize(0), input.getSize(1)},
-             input.view.rank == 2 && input.view.strides[0] == 1 &&
-                 input.view.strides[1] > 1);
+    if (isMissing(Operand::Output))
+      allocate(Operand::Output, {first.getSize(0), first.getSize(1)},
+               first.view.rank == 2 && first.view.strides[0] == 1 &&
+                   first.view.strides[1] > 1);
 
-    const Array &old = get(Operand::InitialState);
-    allocate(Operand::FinalState,
-             {old.getSize(0), old.getSize(1), old.getSize(2)});
+    if (isMissing(Operand::FinalState)) {
+      const Array &old = *arrays[Operand::InitialState];
+      allocate(Operand::FinalState,
+               {old.getSize(0), old.getSize(1), old.getSize(2)});
+    }
 
+    if (!isMissing(Operand::StateUpdate))
+      return;
     // The engine refuses a capacity that is out of range.
     int64_t capacity = call.stateUpdateCapacity;
     int64_t rows = capacity < 0 || capacity > maxCaptureCapacity ? 0 : capacity;
+    Shape shape = {countSequences(), rows, first.getSize(1)};
     // With none, the kernel is the one that a C caller gets without the
     // operand.
-    if (allocate(Operand::StateUpdate,
-                 {countSequences(), rows, input.getSize(1)}) &&
-        capacity == 0)
-      call.stateUpdate = {};
+    if (capacity == 0)
+      allocateUnused(arrays[Operand::StateUpdate].emplace(), first, shape,
+                     stream);
+    else
+      allocate(Operand::StateUpdate, shape);
   }
 
   /// Returns the results, which a pool is not among.
@@ -213,35 +239,38 @@ public:
         [&](char *message) { return ccvLaunch(engine, &call, message); });
     stream.finish(first.device);
 
-    nb::list results, writtenTensors;
-    for (Operand operand : allOperands) {
-      Array &array = get(operand);
-      if (!isOutput(operand) || !array)
+    Objects results, writtenTensors;
+    for (Operand operand : outputs) {
+      if (!arrays[operand])
         continue;
-      nb::object result = finishArray(array, first);
+      Array &array = *arrays[operand];
+      finishArray(array, first);
       if (getInfo(operand).role == Role::Written)
-        results.append(result);
+        results.append(array.object);
       if (!array.isNew && array.library == Array::Library::Torch)
-        writtenTensors.append(result);
+        writtenTensors.append(array.object);
     }
-    if (!writtenTensors.empty())
-      markWritten(writtenTensors);
-    return results;
+    if (writtenTensors.size > 0)
+      markWritten(writtenTensors.toTuple());
+    return results.toTuple();
   }
 
-  /// Returns the code at `stage`, or with none, nothing.
-  nb::object compile(const char *stage) {
+  void compile() {
+    CcvEngine *engine = getEngine(first.device);
+    callWithoutGIL(
+        [&](char *message) { return ccvCompile(engine, &call, message); });
+  }
+
+  std::string print(const char *stage) {
     CcvEngine *engine = getEngine(first.device);
     std::string text;
     auto append = [](void *to, const char *part, size_t length) {
       static_cast<std::string *>(to)->append(part, length);
     };
     callWithoutGIL([&](char *message) {
-      return stage
-                 ? ccvPrintKernel(engine, &call, stage, append, &text, message)
-                 : ccvCompile(engine, &call, message);
+      return ccvPrintKernel(engine, &call, stage, append, &text, message);
     });
-    return nb::str(text.data(), text.size());
+    return text;
   }
 
   nb::object tune(double timeLimit, handle progress) {
@@ -250,7 +279,7 @@ public:
   }
 
 private:
-  Array &get(Operand operand) { return arrays[static_cast<size_t>(operand)]; }
+  static constexpr OperandSet outputs = OperandSet::where(isOutput);
 
   void chooseWhereToRun() {
     call.numThreads = numThreads;
@@ -262,8 +291,9 @@ private:
 
   int64_t countSequences() {
     if (call.tokensPerSequence > 0)
-      return get(Operand::Input).getSize(0) / call.tokensPerSequence;
-    return std::max<int64_t>(get(Operand::Offsets).getSize(0) - 1, 0);
+      return first.getSize(0) / call.tokensPerSequence;
+    const std::optional<Array> &offsets = arrays[Operand::Offsets];
+    return offsets ? std::max<int64_t>(offsets->getSize(0) - 1, 0) : 0;
   }
 
   [[noreturn]] static void refuseDevice(handle argument,
@@ -276,42 +306,49 @@ private:
                               .c_str());
   }
 
-  CcvCall call;
+  CcvCall &call;
   CallStream stream;
-  std::array<Array, allOperands.size()> arrays;
+  PerOperand<Array> arrays;
   const Array &first;
 };
 
 } // namespace
 
 template <typename Action>
-nb::object Op::invoke(const nb::tuple &arguments, Action action) const {
+auto Op::invoke(const nb::tuple &arguments, Action action) const {
   if (arguments.size() != attributes.size() + operands.size())
     nb::raise_type_error("expected an argument for each parameter");
   CcvCall call = CCV_CALL_INIT;
   call.op = toCOp(kind);
   for (auto [index, read] : attributes)
-    read(arguments[index], call);
+    read(PyTuple_GetItem(arguments.ptr(), index), call);
   Invocation invocation(call, operands.front().second);
   for (auto [index, operand] : operands)
-    invocation.add(operand, arguments[index]);
+    invocation.add(operand, PyTuple_GetItem(arguments.ptr(), index));
   if (takes(kind, Operand::InitialState))
     invocation.supplyInitialState();
   invocation.allocateResults(kind);
   return action(invocation);
 }
 
-nb::object Op::perform(const char *action, const nb::tuple &arguments) const {
-  bool isCall = std::string_view(action) == "call";
-  bool isDirectCall = std::string_view(action) == "call directly";
-  if (isCall && !arguments.empty() && !isNumPy(arguments[0]) &&
+nb::object Op::call(const nb::tuple &arguments) const {
+  if (!arguments.empty() && !isNumPy(arguments[0]) &&
       needsDispatcher(arguments))
     return nb::none();
+  return callDirectly(arguments);
+}
+
+nb::object Op::callDirectly(const nb::tuple &arguments) const {
+  return invoke(arguments, std::mem_fn(&Invocation::launch));
+}
+
+void Op::compile(const nb::tuple &arguments) const {
+  invoke(arguments, std::mem_fn(&Invocation::compile));
+}
+
+std::string Op::print(const nb::tuple &arguments, const char *stage) const {
   return invoke(arguments, [&](Invocation &invocation) {
-    if (isCall || isDirectCall)
-      return invocation.launch();
-    return invocation.compile(std::string_view(action) == "compile" ? nullptr
-                                                                    : action);
+    return invocation.print(stage);
   });
 }
 

@@ -18,15 +18,18 @@ class Op {
 public:
   Op(const std::string &name, const std::vector<std::string> &parameterNames);
 
-  /// _native.pyi lists the actions.
-  nb::object perform(const char *action, const nb::tuple &arguments) const;
+  // _native.pyi describes these.
+  nb::object call(const nb::tuple &arguments) const;
+  nb::object callDirectly(const nb::tuple &arguments) const;
+  void compile(const nb::tuple &arguments) const;
+  std::string print(const nb::tuple &arguments, const char *stage) const;
   nb::object tune(const nb::tuple &arguments, double timeLimit,
                   nb::handle progress) const;
 
 private:
   /// Reads the arguments, allocates the results, and hands those to `action`.
   template <typename Action>
-  nb::object invoke(const nb::tuple &arguments, Action action) const;
+  auto invoke(const nb::tuple &arguments, Action action) const;
 
   /// Each is kept with its position among the parameters.
   template <typename T>

@@ -1,6 +1,7 @@
 //===- Torch.cpp - PyTorch's tensors and threads --------------------------===//
 
 #include "Torch.h"
+#include "TorchShims.h"
 
 #include <algorithm>
 #include <atomic>
@@ -37,14 +38,13 @@ struct OpenMP {
 static Torch torch;
 static OpenMP openMP;
 
-static void findOpenMP() {
-  void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+static void findOpenMP(void *library) {
   auto find = [&](auto &function, const char *name) {
     function = reinterpret_cast<std::decay_t<decltype(function)>>(
         dlsym(library, name));
     return function != nullptr;
   };
-  if (!library || !find(openMP.getThread, "omp_get_thread_num") ||
+  if (!find(openMP.getThread, "omp_get_thread_num") ||
       !find(openMP.getNumThreads, "omp_get_num_threads") ||
       !find(openMP.getMaxThreads, "omp_get_max_threads"))
     return;
@@ -97,7 +97,10 @@ static bool loadTorch() {
            keep(module.attr("autograd").attr("forward_ad")),
            intern("_current_level"),
            ExchangeAPI::find(tensor)};
-  findOpenMP();
+  if (void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD)) {
+    findOpenMP(library);
+    findTorchShims(library);
+  }
   return true;
 }
 
@@ -137,7 +140,7 @@ bool ccv::python::needsDispatcher(const nb::tuple &arguments) {
     return true;
   bool recordsGradients = isTrue(torch.isGradEnabled());
   for (nb::handle value : arguments)
-    if (isTorch(value) &&
+    if (!value.is_none() && isTorch(value) &&
         (!isOrdinary(value) ||
          (recordsGradients && isTrue(nb::getattr(value, torch.requiresGrad)))))
       return true;
@@ -170,23 +173,31 @@ void ccv::python::importTorch(Array &array, const Parameter &parameter) {
                  "memory: %s: expected a dense tensor", parameter.name);
 }
 
-nb::object ccv::python::allocateTorch(const Array &like, Shape shape,
-                                      bool isTransposed) {
+static nb::object allocateStrided(const Array &like, Shape shape,
+                                  Shape strides) {
   // A tensor from DLPack's allocator has foreign storage, which neither
   // record_stream nor a CUDA graph's pool knows.
-  const int64_t *size = shape.begin();
-  nb::tuple strides = isTransposed ? toTuple({1, size[0]})
-                      : shape.size() == 2
-                          ? toTuple({size[1], 1})
-                          : toTuple({size[1] * size[2], size[2], 1});
   if (like.device != host)
-    return torch.newEmptyStrided(like.object, toTuple(shape), strides);
+    return torch.newEmptyStrided(like.object, toTuple(shape), toTuple(strides));
+  if (nb::object tensor = allocateWithTorchShims(
+          static_cast<CcvType>(like.view.type), shape, strides))
+    return tensor;
   // Inductor's code allocates with this, which takes half the time.
-  return torch.emptyStridedCPU(toTuple(shape), strides,
+  return torch.emptyStridedCPU(toTuple(shape), toTuple(strides),
                                nb::getattr(like.object, torch.dtype));
 }
 
-void ccv::python::markWritten(const nb::list &tensors) {
+nb::object ccv::python::allocateTorch(const Array &like, Shape shape,
+                                      bool isTransposed) {
+  const int64_t *size = shape.begin();
+  if (isTransposed)
+    return allocateStrided(like, shape, {1, size[0]});
+  if (shape.size() == 2)
+    return allocateStrided(like, shape, {size[1], 1});
+  return allocateStrided(like, shape, {size[1] * size[2], size[2], 1});
+}
+
+void ccv::python::markWritten(const nb::tuple &tensors) {
   torch.incrementVersion(tensors);
 }
 

@@ -26,7 +26,7 @@ void checkWithoutDispatcher(nb::handle tensor, const Parameter &parameter);
 nb::object allocateTorch(const Array &like, Shape shape, bool isTransposed);
 
 /// Tells autograd that tensors which it may have saved have changed.
-void markWritten(const nb::list &tensors);
+void markWritten(const nb::tuple &tensors);
 
 /// Has `call` run on PyTorch's threads, if it can. They spin for a while after
 /// each op, and would compete with ccv's.

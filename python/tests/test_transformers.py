@@ -1,4 +1,5 @@
 import importlib
+import types
 from pathlib import Path
 
 import pytest
@@ -46,19 +47,19 @@ def launches(monkeypatch):
     """The number of tokens in each call that ran one of ccv's kernels."""
     counts = []
 
-    def watch(function):
-        def watched(action, arguments):
-            results = function(action, arguments)
+    def watch(op, method):
+        def watched(arguments):
+            results = getattr(op, method)(arguments)
             if results is not None:
                 counts.append(len(arguments[0]))
             return results
 
-        return watched
+        return types.SimpleNamespace(**{method: watched})
 
     for name in ("varlen_causal_conv", "pooled_causal_conv"):
-        monkeypatch.setitem(ccv._ops.NATIVE, name, watch(ccv._ops.NATIVE[name]))
+        monkeypatch.setitem(ccv._ops.NATIVE, name, watch(ccv._ops.NATIVE[name], "call"))
     hooks = ccv.transformers._model_functions
-    monkeypatch.setattr(hooks, "_DECODE", watch(hooks._DECODE))
+    monkeypatch.setattr(hooks, "_DECODE", watch(hooks._DECODE, "call_directly"))
     yield counts
     ccv.transformers.disable()
 
