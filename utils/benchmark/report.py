@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 Row = dict[str, Any]
 
-_PEERS = ["torch.compile", "eager", "ONNX Runtime"]
+_PEERS = ["torch.compile", "eager", "ORT dense", "ORT varlen"]
 
 
 def _compare(row: Row, prefixes: list[str]) -> float:
