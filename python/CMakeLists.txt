@@ -1,5 +1,5 @@
 # The module that the wheel adds to libccv. It calls the C API, and takes only the
-# loader of the CUDA driver from the runtime.
+# loader of the CUDA driver and the advice on pages from the runtime.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -10,6 +10,7 @@ ccv_add_library(CCVRuntime NO_MLIR
   Frame.cpp
   FunctionDescriptor.cpp
   HostLaunch.cpp
+  HugePages.cpp
   Overlap.cpp
   Precompiled.cpp
   Processor.cpp

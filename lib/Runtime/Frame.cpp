@@ -3,6 +3,7 @@
 #include "Frame.h"
 #include "DefaultFloatMode.h"
 #include "ccv/Runtime/CBoundary.h"
+#include "ccv/Runtime/HugePages.h"
 #include "ccv/Runtime/Processor.h"
 
 #include <algorithm>
@@ -37,6 +38,8 @@ Status Frame::allocate(int64_t bytes, bool onDevice, void *&buffer) {
   }
   if (!buffer)
     throw std::bad_alloc();
+  if (!onDevice)
+    adviseHugePages(buffer, bytes);
   allocations.push_back({buffer, onDevice});
   return Status::success();
 }

@@ -5,6 +5,7 @@
 #include "Integers.h"
 #include "NumPy.h"
 #include "Torch.h"
+#include "ccv/Runtime/HugePages.h"
 
 #include <cstring>
 
@@ -61,10 +62,20 @@ static void importNew(Array &array, const Array &like, nb::handle created,
                            "that its library chose another");
 }
 
+static size_t countBytes(const Array &array, Shape shape) {
+  size_t bytes = array.dlpackType.bits / 8;
+  for (int64_t size : shape)
+    bytes *= size;
+  return bytes;
+}
+
 void ccv::python::allocateArray(Array &array, const Array &like, Shape shape,
                                 bool isTransposed, CallStream &stream) {
   importNew(array, like, allocateLike(like, shape, isTransposed),
             Parameter::Kind::Output, stream);
+  // The others are NumPy's, which asks by itself.
+  if (array.library == Library::Torch && array.device == host)
+    adviseHugePages(array.view.data, countBytes(array, shape));
 }
 
 void ccv::python::allocateZeros(Array &array, const Array &like, Shape shape,
@@ -76,10 +87,7 @@ void ccv::python::allocateZeros(Array &array, const Array &like, Shape shape,
                          : makeForeignZerosOnGPU(like, shape),
                      Parameter::Kind::Floats, stream);
   allocateArray(array, like, shape, /*isTransposed=*/false, stream);
-  size_t bytes = array.dlpackType.bits / 8;
-  for (int64_t size : shape)
-    bytes *= size;
-  if (bytes > 0)
+  if (size_t bytes = countBytes(array, shape); bytes > 0)
     std::memset(array.view.data, 0, bytes);
 }
 

@@ -1,5 +1,8 @@
 """PyTorch's tensors, in eager calls."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -18,6 +21,37 @@ def test_tensors_in_tensors_out(dtype):
     results = ccv.varlen_causal_conv(*call, activation="silu")
     expected = reference(*map(to_numpy, call), activation="silu")
     assert_matches([to_numpy(result) for result in results], expected)
+
+
+@pytest.mark.skipif(
+    not Path("/sys/kernel/mm/transparent_hugepage").exists(),
+    reason="this Linux has no transparent huge pages",
+)
+def test_a_large_result_asks_for_huge_pages():
+    # It is too large for malloc to place where NumPy may have asked before.
+    x = torch.ones(1, 4096).expand(4096, -1)
+    weight = torch.ones(4096, 2)
+    output, *_ = ccv.varlen_causal_conv(x, weight, [0, 4096], None, None)
+    middle = output[2048].data_ptr()
+    mappings = re.findall(
+        r"^(\w+)-(\w+) .*?^VmFlags:([^\n]*)",
+        Path("/proc/self/smaps").read_text(),
+        re.M | re.S,
+    )
+    (flags,) = (
+        f for low, high, f in mappings if int(low, 16) <= middle < int(high, 16)
+    )
+    assert "hg" in flags.split()
+
+
+def test_new_results_are_ordinary_tensors():
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        for result in ccv.varlen_causal_conv(*tensors(dtype)):
+            assert type(result) is torch.Tensor and result.dtype == dtype
+            assert result.device == torch.device("cpu") and not result.is_inference()
+            assert result.resize_(10**5).numel() == 10**5
+    with torch.inference_mode():
+        assert all(r.is_inference() for r in ccv.varlen_causal_conv(*tensors()))
 
 
 def test_bits_match_numpys():

@@ -1,4 +1,4 @@
-"""What the Python call costs, and how ccv's threads get on with PyTorch's."""
+"""What a Python call and its results cost, and how ccv gets on with PyTorch."""
 
 import functools
 from collections.abc import Callable
@@ -35,6 +35,13 @@ def _alternate(convolve: Call) -> float:
     return times["both"].seconds / (times["ccv"].seconds + times["matmul"].seconds)
 
 
+def _fault_in(on_numpy: bool) -> float:
+    """Returns the time with a fresh result of 128 MiB, over that with a given one."""
+    allocating, given = _prepare(8192, 8192, on_numpy)
+    times = timing.time_interleaved({"fresh": allocating, "given": given})
+    return times["fresh"].seconds / times["given"].seconds
+
+
 def main() -> None:
     torch.set_num_threads(2)
     for library in ("NumPy", "PyTorch"):
@@ -44,6 +51,8 @@ def main() -> None:
             print(f"{library}, 16 channels, {name}: {result.seconds * 1e6:.1f} µs")
         ratio = _alternate(_prepare(128, 8192, library == "NumPy")[1])
         print(f"{library}, in turns with a matmul: {ratio:.2f} times the two apart")
+        ratio = _fault_in(library == "NumPy")
+        print(f"{library}, a fresh result of 128 MiB: {ratio:.2f} times a given one")
 
 
 if __name__ == "__main__":
