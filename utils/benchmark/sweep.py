@@ -1,4 +1,4 @@
-"""Looks for cliffs: points that cost much more, per element, than a neighbour."""
+"""Looks for cliffs: points that cost much more, for each byte, than a neighbour."""
 
 import argparse
 import functools
@@ -29,8 +29,12 @@ class Point:
     time_contiguous: bool = False
     is_cold: bool = False
 
-    def count_elements(self) -> int:
-        return self.channels * self.length * self.sequences
+    def count_bytes(self) -> int:
+        """What a call reads and writes, with each element counted once each way."""
+        history = (self.taps - 1) * self.dilation
+        per_sequence = 2 * (self.length + history) + self.capacity
+        rows = self.sequences * per_sequence + self.taps + self.bias
+        return rows * self.channels * np.dtype(self.dtype).itemsize
 
     def allocate(self, *shape: int) -> Any:
         count, dtype = int(np.prod(shape)), np.dtype(self.dtype)
@@ -64,6 +68,20 @@ class Point:
         )
 
 
+def _list_few_channels(base: Point) -> Iterator[tuple[str, Point, Point]]:
+    """More tokens make up for the channels, or the call would hide the kernel."""
+    for power in (8, 16, 32, 64, 128, 256):
+        aligned = replace(base, channels=power)
+        if base.sequences == 1:
+            aligned = replace(aligned, length=base.length * base.channels // power)
+        else:
+            aligned = replace(aligned, sequences=base.sequences * 512 // power)
+        for channels in (power - 1, power + 1):
+            if channels >= 8:
+                yield "C, few", replace(aligned, channels=channels), aligned
+        yield "C, halved", aligned, replace(aligned, channels=2 * power)
+
+
 def _list_pairs(dtype: str) -> Iterator[tuple[str, str, Point, Point]]:
     """Yields an axis, a label, a point and its neighbour."""
     prefill = Point(dtype)
@@ -73,6 +91,8 @@ def _list_pairs(dtype: str) -> Iterator[tuple[str, str, Point, Point]]:
         "speculative": Point(dtype, length=4, sequences=8),
     }
     for phase, base in phases.items():
+        for axis, point, neighbour in _list_few_channels(base):
+            yield axis, f"{phase}, {point.channels}", point, neighbour
         for power in (512, 1024, 2048, 4096, 8192):
             aligned = replace(base, channels=power)
             for channels in (power - 1, power + 1, power + 77):
@@ -119,12 +139,12 @@ def main() -> None:
                 rounds=9,
                 evict=evict if point.is_cold else None,
             )
-            cost = timings["point"].seconds / point.count_elements()
-            ratio = cost / (timings["neighbour"].seconds / neighbour.count_elements())
+            cost = timings["point"].seconds / point.count_bytes()
+            ratio = cost / (timings["neighbour"].seconds / neighbour.count_bytes())
             where = f"{dtype}, {label}"
             worst[axis] = max(worst.get(axis, (0, "")), (ratio, where))
             if arguments.all:
-                print(f"{axis}: {where}: {cost * 1e9:.2f} ns, ratio {ratio:.2f}")
+                print(f"{axis}: {where}: {cost * 1e12:.0f} ps, ratio {ratio:.2f}")
 
     print("| Axis | Worst ratio | At |\n| --- | ---: | --- |")
     for axis, (ratio, where) in worst.items():
