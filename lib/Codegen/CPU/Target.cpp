@@ -92,6 +92,12 @@ Expected<CPUTarget> CPUTarget::get(StringRef name) {
     target.streamsWell = StringRef(target.name).starts_with("znver");
     target.hasFMA = subtarget->checkFeatures("+fma");
     target.hasF16Conversion = subtarget->checkFeatures("+f16c");
+    // LLVM picks its shuffles, which stall a loop of AVX for a hundred cycles.
+    if (subtarget->checkFeatures("+sse4a,+avx")) {
+      SubtargetFeatures features(target.features);
+      features.AddFeature("sse4a", /*Enable=*/false);
+      target.features = features.getString();
+    }
   }
   return target;
 }
