@@ -224,40 +224,40 @@ private:
   }
 
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
-    Value run = viewRun(row, lane, length);
+    auto [memory, start] = locateRun(row, lane);
     if (Value mask = getMask(row, lane, length))
       return vector::MaskedLoadOp::create(
-          b, getVectorType(length), run, Index(0).getValue(b), mask,
+          b, getVectorType(length), memory, start.getValue(b), mask,
           arith::ConstantOp::create(b, b.getZeroAttr(getVectorType(length))));
     int64_t step = getAccessLength(length);
     SmallVector<Value> pieces;
     for (int64_t first = 0; first < length; first += step)
       pieces.push_back(vector::LoadOp::create(
-          b, getVectorType(step), run, Index(first).getValue(b),
+          b, getVectorType(step), memory, (start + first).getValue(b),
           /*nontemporal=*/false, alignment));
     return concatenate(b, pieces);
   }
 
   void storeRun(Value vector, int64_t row, int64_t lane) {
     int64_t length = getLength(vector);
-    Value run = viewRun(row, lane, length);
+    auto [memory, start] = locateRun(row, lane);
     if (Value mask = getMask(row, lane, length)) {
-      vector::MaskedStoreOp::create(b, run, Index(0).getValue(b), mask, vector);
+      vector::MaskedStoreOp::create(b, memory, start.getValue(b), mask, vector);
       return;
     }
     if (Operation *tile = op.getBase().getDefiningOp();
         tile && tile->hasAttr(CCVDialect::streamedAttrName)) {
       vector::StoreOp::create(
-          b, vector, run, Index(0).getValue(b), /*nontemporal=*/true,
+          b, vector, memory, start.getValue(b), /*nontemporal=*/true,
           llvm::commonAlignment(llvm::Align(cacheLineBytes),
                                 length * getElementBits() / 8));
       return;
     }
     int64_t step = getAccessLength(length);
     for (int64_t first = 0; first < length; first += step)
-      vector::StoreOp::create(b, cut(b, vector, first, step), run,
-                              Index(first).getValue(b), /*nontemporal=*/false,
-                              alignment);
+      vector::StoreOp::create(b, cut(b, vector, first, step), memory,
+                              (start + first).getValue(b),
+                              /*nontemporal=*/false, alignment);
   }
 
   /// Returns the memref that the tile is a view of, and in `indices` the place
@@ -287,10 +287,10 @@ private:
         b, VectorType::get(length, b.getI1Type()), count.getValue(b));
   }
 
-  /// Views `length` contiguous elements from one element of the tile on. The
-  /// address is computed from the underlying memref, so that tiles which share
-  /// a row also share its load after CSE.
-  Value viewRun(int64_t row, int64_t lane, int64_t length) {
+  /// Returns all the memory under the tile as one row, and the place there of
+  /// one element. So after CSE, tiles share that view, and the loads of their
+  /// rows.
+  std::pair<Value, Index> locateRun(int64_t row, int64_t lane) {
     // LLVM does not see by itself that columns are a constant apart.
     int64_t distance = 0;
     if (movesByColumn() && ShapedType::isStatic(laneStride))
@@ -303,10 +303,13 @@ private:
     for (auto [index, stride] :
          llvm::zip_equal(indices, metadata.getConstifiedMixedStrides()))
       offset = offset + index * Index(b, stride);
-    return memref::ReinterpretCastOp::create(
-        b, metadata.getBaseBuffer(), (offset + distance).getFoldResult(b),
-        ArrayRef<OpFoldResult>(b.getIndexAttr(length)),
-        ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+    // A view for each access would be half of the IR that LLVM is given.
+    constexpr int64_t unbounded = int64_t{1} << 56;
+    return {memref::ReinterpretCastOp::create(
+                b, metadata.getBaseBuffer(), b.getIndexAttr(0),
+                ArrayRef<OpFoldResult>(b.getIndexAttr(unbounded)),
+                ArrayRef<OpFoldResult>(b.getIndexAttr(1))),
+            offset + distance};
   }
 
   VectorType getVectorType(int64_t length) {

@@ -47,6 +47,8 @@ void ccv::buildCPUVectorStage(OpPassManager &pm,
       {/*inLane=*/target && target->vectorBits == 256}));
   if (target && target->hasAVX512)
     functions.addPass(createLowerExp2ToAVX512Pass());
+  // This leaves the next passes a fraction of the ops.
+  functions.addPass(createCSEPass());
   functions.addPass(createExpandNarrowFloatsPass({options.cpu}));
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
