@@ -28,6 +28,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/ExpandNarrowFloats.cpp
   CPU/ExpandSchedule.cpp
   CPU/ExpandStridedCopies.cpp
+  CPU/FlatState.cpp
   CPU/KeepSmallResults.cpp
   CPU/LowerExp2ToAVX512.cpp
   CPU/MoveBF16AsIntegers.cpp

@@ -138,11 +138,14 @@ bool TileEmitter::mayTrap() const {
 
 void TileEmitter::keepResults(const Results &done, Value condition,
                               function_ref<void()> emit) {
-  Value output = getOutput(done);
-  Value kept = allocateLike(output);
-  buildIf(b, condition, [&] { buildCopy(b, output, kept); });
+  keep(getOutput(done), condition, emit);
+}
+
+void TileEmitter::keep(Value tile, Value condition, function_ref<void()> emit) {
+  Value kept = allocateLike(tile);
+  buildIf(b, condition, [&] { buildCopy(b, tile, kept); });
   emit();
-  buildIf(b, condition, [&] { buildCopy(b, kept, output); });
+  buildIf(b, condition, [&] { buildCopy(b, kept, tile); });
 }
 
 Samples TileEmitter::findRow(const Sequence &sequence, Index token,

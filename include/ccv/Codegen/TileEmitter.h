@@ -89,6 +89,9 @@ public:
   /// If `condition` holds, undoes what `emit` does to `done`.
   void keepResults(const Results &done, mlir::Value condition,
                    llvm::function_ref<void()> emit);
+  /// The same for any tile.
+  void keep(mlir::Value tile, mlir::Value condition,
+            llvm::function_ref<void()> emit);
 
   /// Locates one token, once for a whole loop over `channels`. A negative token
   /// is that many rows before the end of `window`, which holds the old state of

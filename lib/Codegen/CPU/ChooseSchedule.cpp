@@ -21,6 +21,9 @@ static constexpr int64_t maxChannelBlock = 2048;
 /// A wider state would leave no room for a block of useful size.
 static constexpr int64_t maxWindowWidth = 256;
 
+/// More taps keep the core busy by themselves, and need the registers.
+static constexpr int64_t maxPipelinedTaps = 7;
+
 /// Tensors bufferize to the identity layout.
 static bool hasUnitStride(Value tokens, bool alongTime) {
   auto type = tokens ? dyn_cast<MemRefType>(tokens.getType()) : MemRefType();
@@ -39,7 +42,7 @@ static int64_t countStreams(StatefulOp op) {
 
 /// More rows share more samples and weights.
 static int64_t chooseRows(StatefulOp op) {
-  if (op.getNumTaps() > 5)
+  if (op.getNumTaps() > maxPipelinedTaps)
     return 4;
   // With SiLU, tiles wait in registers, and four of those are enough.
   if (op.getActivationKind() == Activation::SiLU)
@@ -79,13 +82,19 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
                                 std::max<int64_t>(bytesPerChannel, 1)),
       lanes, alongTime ? 64 : maxChannelBlock);
 
+  // An item should take tens of microseconds.
+  int64_t tokenTile = op.getActivationKind() == Activation::SiLU ? 64 : 128;
+  if (alongTime)
+    tokenTile = 2048;
   bool masks = alongChannels && target.hasAVX512;
   return CPUScheduleAttr::get(
       op.getContext(),
-      /*token_tile=*/alongTime ? 2048 : 64, channelBlock, rows, lanes,
+      /*token_tile=*/tokenTile, channelBlock, rows, lanes,
       /*unroll_taps=*/taps <=
           (alongChannels ? maxUnrolledTaps : maxUnrolledTaps / 2),
-      window, target.hasFMA, alongTime, /*narrow_lanes=*/masks ? 16 : 8, masks,
+      window, target.hasFMA, alongTime,
+      /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1,
+      /*narrow_lanes=*/masks ? 16 : 8, masks,
       /*streams=*/alongChannels && target.streamsWell &&
           op.getDataType().isF32());
 }

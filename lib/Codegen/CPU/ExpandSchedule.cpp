@@ -74,9 +74,9 @@ static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
 
 static void emitShare(WorkItem &item, const SequenceShare &share) {
   if (item.isNarrow && item.lanes == 1 && !item.isMasked)
-    emitSingleChannels(item, {share});
+    emitSingleChannels(item, share);
   else
-    (item.window ? emitInWindow : emitInMemory)(item, {share});
+    (item.window ? emitInWindow : emitInMemory)(item, share);
   if (item.op.capturesTokens())
     buildIf(item.b, share.isOwner, [&] {
       emitCapture(item, share.sequence,

@@ -17,6 +17,10 @@ namespace ccv {
 
 /// What one tile holds of a sequence.
 struct SequenceShare {
+  SequenceShare withTokens(Index first, Index last) const {
+    return {sequence, isOwner, first, last};
+  }
+
   Sequence sequence;
   /// An i1.
   mlir::Value isOwner;

@@ -33,11 +33,12 @@ static int64_t countStages(WorkItem &item) {
   return count + (roundsSlowly ? 1 : 0);
 }
 
-ResultPipeline::ResultPipeline(WorkItem &item, const Sequence &sequence,
-                               int64_t rows, Index token, Span inBlock,
-                               int64_t maxStages, bool streams)
-    : item(item), b(item.b), sequence(sequence), rows(rows),
-      lanes(*inBlock.size.getConstant()), streams(streams),
+ResultPipeline::ResultPipeline(WorkItem &item, const Results &first,
+                               int64_t maxStages)
+    : item(item), b(item.b), first(first),
+      rows(isAlongTime() ? 1 : *first.tokens.size.getConstant()),
+      lanes(
+          *(isAlongTime() ? first.tokens : first.channels).size.getConstant()),
       marksEmptySlots(item.tiles.mayReadOutput() || item.tiles.mayTrap()) {
   // Stale bits in an empty slot could be subnormal, and so slow.
   auto allocateTile = [&] {
@@ -47,8 +48,8 @@ ResultPipeline::ResultPipeline(WorkItem &item, const Sequence &sequence,
   for (Slot &slot : slots) {
     slot.token = item.tiles.allocate({}, b.getIndexType());
     slot.channel = item.tiles.allocate({}, b.getIndexType());
-    set(b, slot.token, marksEmptySlots ? -1 : token);
-    set(b, slot.channel, inBlock.begin);
+    set(b, slot.token, marksEmptySlots ? -1 : first.tokens.begin);
+    set(b, slot.channel, first.channels.begin);
     slot.values = allocateTile();
   }
   if (slots.size() > 1)
@@ -71,16 +72,22 @@ void ResultPipeline::store(const Slot &slot, Span part, Index token,
     results = buildFinishTile(b, item.arithmetic, results,
                               item.tiles.allocateLike(results),
                               getParts(b, slot.reduced, part));
-  Span tokens(token + (part.begin * item.dilation), part.size, item.dilation);
+  Span tokens(token + part.begin * first.tokens.step, part.size,
+              first.tokens.step);
+  if (isAlongTime()) {
+    tokens.size = lanes;
+    results = getSlice(b, results, {Index(0), {0, lanes}});
+  }
   item.tiles.storeResults(
-      {sequence, tokens, item.toChannels(inBlock)}, [&](Value output) {
+      {first.sequence, tokens, item.toChannels(inBlock)}, [&](Value output) {
         item.round(results, streams ? markStreamed(output) : output);
       });
 }
 
 void ResultPipeline::advance() {
   Index token = get(b, slots.back().token);
-  Span inBlock(get(b, slots.back().channel), lanes);
+  Span inBlock = first.channels;
+  inBlock.begin = get(b, slots.back().channel);
   Value isFull = marksEmptySlots ? isAtMost(b, 0, token) : getBool(b, true);
   // A part frees its registers before the next one takes any.
   forEachPart([&](Span part) {
@@ -107,8 +114,9 @@ void ResultPipeline::push(Index token, Span inBlock,
                           function_ref<void(Value)> sum) {
   if (hasOneStage()) {
     Slot slot;
-    slot.values = item.tiles.allocate({rows, *inBlock.size.getConstant()},
-                                      b.getF32Type());
+    slot.values = item.tiles.allocate(
+        {rows, isAlongTime() ? lanes : *inBlock.size.getConstant()},
+        b.getF32Type());
     sum(slot.values);
     forEachPart([&](Span part) { store(slot, part, token, inBlock); });
     return;

@@ -18,11 +18,10 @@ namespace ccv {
 /// with its place, so the pipeline stays full from one loop to the next.
 class ResultPipeline {
 public:
-  /// A tile has `rows` tokens, a dilation apart. The first will be at `token`
-  /// and `inBlock`, and must be pushed.
-  ResultPipeline(WorkItem &item, const Sequence &sequence, int64_t rows,
-                 Index token, Span inBlock, int64_t maxStages,
-                 bool streams = false);
+  /// `first` is the first tile, which must be pushed. Its rows are tokens,
+  /// unless it is one row of the tokens of one channel. Channels count in the
+  /// block.
+  ResultPipeline(WorkItem &item, const Results &first, int64_t maxStages);
 
   /// With one stage nothing waits, and tiles may have any number of channels.
   bool hasOneStage() const { return slots.empty(); }
@@ -30,6 +29,9 @@ public:
   /// Moves the waiting tiles on, and has `sum` write the sums of a new one.
   void push(Index token, Span inBlock,
             llvm::function_ref<void(mlir::Value)> sum);
+
+  /// Whether the stores from now on go past the caches.
+  void setStreams(bool value) { streams = value; }
 
   /// Stores all that waits.
   void drain();
@@ -48,12 +50,13 @@ private:
   void forEachPart(WorkItem::SpanFn emit) const;
   void store(const Slot &slot, Span part, Index token, Span inBlock);
   void advance();
+  bool isAlongTime() const { return first.channels.isDropped; }
 
   WorkItem &item;
   LocBuilder &b;
-  const Sequence &sequence;
+  Results first;
   int64_t rows, lanes;
-  bool streams;
+  bool streams = false;
   /// Until the pipeline is full, it stores junk at the first tile's place,
   /// which is faster than a branch. But not where that may hold a residual, or
   /// junk may trap: there an empty slot has a negative token.

@@ -34,9 +34,9 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
                  target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational),
       operands(b, op, Batch::Trust::Checked),
       tiles(b, b.getInsertionBlock(), operands, arithmetic) {
-  inPairs = schedule.getPairs() && op.getDataType().isBF16() &&
-            schedule.getWindow() && !schedule.getAlongTime() &&
-            getTransposeLanes() % 2 == 0;
+  // The other strategies read the packed rows in the order of memory.
+  if (schedule.getWindow() && !schedule.getAlongTime())
+    pairGroup = choosePairGroup(getTransposeLanes());
 
   // Channel blocks vary fastest, so that items in order stream whole rows.
   Index numBlocks = countBlocks(operands, schedule);
@@ -48,11 +48,11 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
 
   // The spare tile also keeps the rows out of each other's cache sets.
   int64_t rowLength = schedule.getChannelBlock() + lanes;
-  if (op.hasOutput() && (inPairs || !hasPackedCoefficients(op))) {
+  if (op.hasOutput() && (pairGroup > 0 || !hasPackedCoefficients(op))) {
     int64_t numRows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
     packed = tiles.allocate({numRows, rowLength}, b.getF32Type());
-    packedFrom = tiles.allocate({}, b.getIndexType());
-    memref::StoreOp::create(b, numChannels.getValue(b), packedFrom);
+    isPacked = tiles.allocate({}, b.getI1Type());
+    memref::StoreOp::create(b, getBool(b, false), isPacked);
   }
   if (schedule.getWindow() && operands.hasState())
     window = tiles.allocate({*op.getStateWidth(), rowLength},
@@ -68,12 +68,20 @@ WorkItem WorkItem::narrowTo(int64_t numLanes, bool masked) const {
   narrow.lanes = numLanes;
   narrow.isNarrow = true;
   narrow.isMasked = masked;
-  narrow.inPairs = false;
+  narrow.pairGroup = 0;
   return narrow;
 }
 
-Index WorkItem::findFirstTile(Index from) const {
-  return isMasked ? from : min(from, numChannels - lanes);
+int64_t WorkItem::choosePairGroup(int64_t wanted) const {
+  return schedule.getPairs() && arithmetic.dataType.isBF16() && wanted % 2 == 0
+             ? wanted
+             : 0;
+}
+
+WorkItem WorkItem::inPairs(int64_t group) const {
+  WorkItem paired = *this;
+  paired.pairGroup = choosePairGroup(group);
+  return paired;
 }
 
 Index WorkItem::forEachWideSpan(Index begin, Index end,
@@ -144,15 +152,15 @@ Samples WorkItem::findRow(const Sequence &sequence, Index token) {
 }
 
 void WorkItem::widen(Value from, Value to) {
-  if (inPairs)
-    widenToPairs(b, from, to, getTransposeLanes());
+  if (pairGroup > 0)
+    widenToPairs(b, from, to, pairGroup);
   else
     buildWidenTile(b, arithmetic, from, to);
 }
 
 void WorkItem::round(Value from, Value to) {
-  if (inPairs)
-    narrowFromPairs(b, from, to, getTransposeLanes(), arithmetic.hasShortNaNs);
+  if (pairGroup > 0)
+    narrowFromPairs(b, from, to, pairGroup, arithmetic.hasShortNaNs);
   else
     buildRoundTile(b, arithmetic, from, to);
 }
@@ -162,13 +170,12 @@ Span WorkItem::toOwnColumns(Span inBlock) const {
   return inBlock;
 }
 
-void WorkItem::packCoefficients(Index from) {
+void WorkItem::packCoefficients() {
   if (isPrepacked())
     return;
-  Index ready(b, memref::LoadOp::create(b, packedFrom).getResult());
-  buildIf(b, isLess(b, from, ready), [&] {
-    memref::StoreOp::create(b, from.getValue(b), packedFrom);
-    forEachSpan(from, numChannels, lanes, [&](Span inBlock) {
+  buildIf(b, negate(b, memref::LoadOp::create(b, isPacked)), [&] {
+    memref::StoreOp::create(b, getBool(b, true), isPacked);
+    forEachSpan(0, numChannels, lanes, [&](Span inBlock) {
       Index firstColumn = toPackedColumns(inBlock).begin;
       int64_t count = getTransposeLanes();
       buildFor(b, 0, lanes, count, [&](Index lane) {
@@ -187,8 +194,8 @@ void WorkItem::packCoefficients(Index from) {
 }
 
 Value WorkItem::paysToPack() {
-  return isPrepacked() ? getBool(b, true)
-                       : isLess(b, 1, operands.getNumTokens());
+  return isPrepacked() || isNarrow ? getBool(b, true)
+                                   : isLess(b, 1, operands.getNumTokens());
 }
 
 Value WorkItem::getPackedWeights(Span taps, Span columns) {

@@ -28,9 +28,8 @@ public:
   /// channels that it has them all. Masked tiles may reach past the last one.
   WorkItem narrowTo(int64_t numLanes, bool masked) const;
 
-  /// Returns where the first of the tiles that cover the channels from `from`
-  /// on starts.
-  Index findFirstTile(Index from) const;
+  /// Returns the same item, with pair order in groups of that size if it may.
+  WorkItem inPairs(int64_t group) const;
 
   /// Covers a range with spans of each width in turn. The last span may reach
   /// back before `begin`, or over the one before it, so `emit` must be harmless
@@ -62,12 +61,12 @@ public:
   Span toOwnColumns(Span inBlock) const;
   /// The same in the packed rows, where only pair order needs that.
   Span toPackedColumns(Span inBlock) const {
-    return inPairs ? toOwnColumns(inBlock) : inBlock;
+    return pairGroup > 0 ? toOwnColumns(inBlock) : inBlock;
   }
 
-  /// Transposes and widens the weights and the bias of the block's channels
-  /// from `from` on, once for all tokens.
-  void packCoefficients(Index from);
+  /// Transposes and widens the weights and the bias of the block's channels,
+  /// unless the item has already.
+  void packCoefficients();
   /// Returns an i1: whether there are enough tokens to make up for that.
   mlir::Value paysToPack();
   /// Whether the operands already are such rows, as constants are.
@@ -82,8 +81,9 @@ public:
   int64_t history, dilation;
   /// The shape of a band's tile.
   int64_t rows, lanes;
-  /// Whether f32 scratch is in the order of Pairs.h.
-  bool inPairs = false;
+  /// The size of a group, if f32 scratch is in the order of Pairs.h, and else
+  /// 0.
+  int64_t pairGroup = 0;
   bool isNarrow = false, isMasked = false;
   Arithmetic arithmetic;
   KernelOperands operands;
@@ -98,6 +98,8 @@ public:
   mlir::Value carried;
 
 private:
+  int64_t choosePairGroup(int64_t wanted) const;
+
   /// Covers what it can with all widths but the last, and returns where it
   /// ends.
   Index forEachWideSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
@@ -105,8 +107,8 @@ private:
 
   /// Has a row for each tap, and then one for the bias.
   mlir::Value packed;
-  /// Holds the first channel of the block from which `packed` is ready.
-  mlir::Value packedFrom;
+  /// Holds an i1: whether `packed` is ready.
+  mlir::Value isPacked;
 };
 
 } // namespace ccv

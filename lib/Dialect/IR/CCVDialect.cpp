@@ -111,13 +111,12 @@ static LogicalResult verifyFields(EmitErrorFn emitError,
 LogicalResult CPUScheduleAttr::verify(
     EmitErrorFn emitError, int64_t tokenTile, int64_t channelBlock,
     int64_t rows, int64_t lanes, bool unrollTaps, bool window, bool fma,
-    bool alongTime, int64_t narrowLanes, bool masks, bool streams,
-    int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
+    bool alongTime, int64_t stages, int64_t narrowLanes, bool masks,
+    bool streams, int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
     int64_t wideTaps, int64_t timeTiles, int64_t transposeLanes,
     int64_t transposeRows, int64_t transposeBytes, int64_t decodeWidth,
-    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth, int64_t stages,
-    int64_t pairs, int64_t narrowRows, int64_t streamStateKib,
-    int64_t streamOutputKib) {
+    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth, int64_t pairs,
+    int64_t narrowRows, int64_t streamStateKib, int64_t streamOutputKib) {
   return verifyFields(
       emitError,
       {{"token_tile", tokenTile, 1 << 20},

@@ -29,17 +29,16 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     CCV_Tuning<"finish_rows", 2, "rows of a band that are activated at once">,
     CCV_Tuning<"wide_tiles", 2, "register tiles side by side in a band of one row">,
     CCV_Tuning<"wide_taps", 8, "most taps for which such a band is widened">,
-    CCV_Tuning<"time_tiles", 2, "register tiles in the narrower step along time">,
+    CCV_Tuning<"time_tiles", 2, "register tiles in a step along time">,
     // LLVM takes too long over the shuffles that transpose a larger tile.
-    CCV_Tuning<"transpose_lanes", 16, "channels that are transposed at once">,
+    CCV_Tuning<"transpose_lanes", 32, "channels that are transposed at once">,
     CCV_Tuning<"transpose_rows", 16, "most rows that are transposed at once">,
     CCV_Tuning<"transpose_bytes", 16, "bytes of a channel at once, for more rows">,
     // With a wider state, those loops gain little and take long to compile.
     CCV_Tuning<"decode_width", 8, "largest W for which decode has its own loops">,
-    CCV_Tuning<"decode_lanes", 16, "most channels to which those double a tile">,
+    CCV_Tuning<"decode_lanes", 16, "ignored">,
     CCV_Tuning<"decode_lag", 3, "most iterations by which results trail the taps there">,
     CCV_Tuning<"flat_width", 5, "least W for which they shift a state as one array">,
-    CCV_Tuning<"stages", 4, "most iterations over which a band spreads a tile">,
     CCV_Tuning<"pairs", 1, "whether bf16 is kept as even and odd channels, 0 or 1">,
     CCV_Tuning<"narrow_rows", 4, "tokens in a narrow tile">,
     // A state is not read again until the next step, but an output is at once.
@@ -56,6 +55,8 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     AttrParameter<"bool", "whether multiply-adds are fused">:$fma,
     DefaultValuedParameter<"bool", "false",
                            "whether a register holds tokens">:$along_time,
+    DefaultValuedParameter<"int64_t", "4",
+        "most iterations over which a loop spreads a tile (default 4)">:$stages,
     DefaultValuedParameter<"int64_t", "8",
         "channels in a narrow tile, for a C under two tiles (default 8)">:$narrow_lanes,
     DefaultValuedParameter<"bool", "false",
@@ -66,10 +67,11 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
   let builders = [AttrBuilder<
     (ins "int64_t":$tokenTile, "int64_t":$channelBlock, "int64_t":$rows,
          "int64_t":$lanes, "bool":$unrollTaps, "bool":$window, "bool":$fma,
-         "bool":$alongTime, "int64_t":$narrowLanes, "bool":$masks,
+         "bool":$alongTime, "int64_t":$stages,
+         "int64_t":$narrowLanes, "bool":$masks,
          "bool":$streams),
     "return $_get($_ctxt, tokenTile, channelBlock, rows, lanes, unrollTaps, "
-    "window, fma, alongTime, narrowLanes, masks, streams, " #
+    "window, fma, alongTime, stages, narrowLanes, masks, streams, " #
     !interleave(!foreach(tuning, tunings, tuning.defaultValue), ", ") # ");">];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

@@ -1,5 +1,7 @@
-//===- AlongTime.cpp - Registers of tokens --------------------------------===//
+//===- AlongTime.cpp - Registers that hold tokens -------------------------===//
 
+#include "../../Shuffles.h"
+#include "../ResultPipeline.h"
 #include "Strategies.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -7,51 +9,165 @@
 using namespace ccv;
 using namespace mlir;
 
-static void emitTile(WorkItem &item, const Sequence &sequence, Span tokens,
-                     Index inBlock, Index channel) {
+static int64_t getTileLength(const WorkItem &item) {
+  return item.schedule.getTimeTiles() * item.lanes;
+}
+
+namespace {
+
+/// Emits the tokens of a piece, which fill a tile, one channel after another.
+class TimeEmitter {
+public:
+  /// With `hasHead`, an i1, the piece starts with a tile that reads the state.
+  TimeEmitter(WorkItem &whole, const Piece &piece, Value hasHead)
+      : length(getTileLength(whole)), item(whole.inPairs(length)), b(item.b),
+        piece(piece), sequence(piece.sequence), hasHead(hasHead),
+        // What the last tile repeats must be stored, before it can be undone.
+        pipeline(item, {sequence, {piece.begin, length}, Index(0)},
+                 item.tiles.mayReadOutput() ? 1 : item.schedule.getStages()) {}
+
+  void emit() {
+    buildFor(b, 0, item.numChannels, 1, [&](Index at) { emitChannel(at); });
+    pipeline.drain();
+  }
+
+private:
+  void emitChannel(Index at) {
+    Index channel = item.firstChannel + at;
+    const Arithmetic &arithmetic = item.arithmetic;
+    auto loadWeight = [&](Index tap) {
+      return broadcast(item.operands.getWeights(tap, {channel, 1}));
+    };
+    SmallVector<Value> loaded;
+    for (int64_t tap : llvm::seq(arithmetic.unrollTaps ? arithmetic.taps : 0))
+      loaded.push_back(loadWeight(tap));
+    auto weights = [&](Index tap) {
+      return loaded.empty() ? loadWeight(tap) : loaded[*tap.getConstant()];
+    };
+    Value bias = item.operands.getBias({channel, 1});
+    bias = bias ? broadcast(bias) : bias;
+
+    auto push = [&](Index token, TapFn load) {
+      pipeline.push(token, at, [&](Value row) {
+        auto samples = [&](Index tap) {
+          Value widened = allocateTile();
+          item.widen(load(tap), widened);
+          return widened;
+        };
+        Value sums = getSlice(b, row, {Index(0), {0, length}});
+        buildConvTile(b, arithmetic,
+                      {TapRun{arithmetic.taps, samples}, weights, bias,
+                       [&] { return sums; }, sums, /*stopAtSums=*/true});
+      });
+    };
+
+    buildIf(b, hasHead, [&] { emitHead(channel, push); });
+    auto locate = [&](Span tokens) {
+      return Results{sequence, tokens, channel};
+    };
+    item.forEachResultSpan(
+        select(b, hasHead, length, piece.begin), piece.end, length, locate,
+        [&](Span tokens) {
+          push(tokens.begin, [&](Index tap) {
+            Index first = tokens.begin + (tap * item.dilation - item.history);
+            return item.tiles.loadSamples({sequence, {first, length}}, channel);
+          });
+        });
+  }
+
+  /// The state lies along time too, so shuffles can put it before the tokens.
+  void emitHead(Index channel, function_ref<void(Index, TapFn)> push) {
+    int64_t width = *item.op.getStateWidth(), history = item.history;
+    Type type = item.operands.getStorageType();
+    Value old = item.tiles.allocate(history, type);
+    item.tiles.loadOldState(sequence, {width - history, history}, channel, old);
+    Value tokens = item.tiles.loadSamples({sequence, {0, length}}, channel);
+    Value both = concatenate(b, {readTile(b, tokens), readTile(b, old)});
+    push(0, [&](Index tap) {
+      int64_t first = (*tap.getConstant() * item.dilation) - history;
+      Value samples = item.tiles.allocate(length, type);
+      writeRows(b,
+                pick(b, both, length,
+                     [&](int64_t lane) {
+                       return (first + lane + length + history) %
+                              (length + history);
+                     }),
+                samples);
+      return samples;
+    });
+
+    buildIf(b, sequence.writesState, [&] {
+      Span last(sequence.length - width, width);
+      buildCopy(b, item.tiles.loadSamples({sequence, last}, channel),
+                item.operands.getNewState(sequence, {0, width}, channel));
+    });
+  }
+
+  Value allocateTile() { return item.tiles.allocate(length, b.getF32Type()); }
+
+  Value broadcast(Value coefficient) {
+    Value widened =
+        buildWidenTile(b, item.arithmetic, coefficient,
+                       item.tiles.allocateLike(coefficient, b.getF32Type()));
+    return getWrittenArray(linalg::FillOp::create(
+        b, loadElement(b, widened, Index(0)), allocateTile()));
+  }
+
+  int64_t length;
+  WorkItem item;
+  LocBuilder &b;
+  const Piece &piece;
+  const Sequence &sequence;
+  Value hasHead;
+  ResultPipeline pipeline;
+};
+
+} // namespace
+
+/// Whether one tile holds the head, and its taps are known shuffles.
+static bool fitsHeadInTile(WorkItem &item) {
+  return item.window && item.arithmetic.unrollTaps && item.history > 0 &&
+         *item.op.getStateWidth() <= getTileLength(item);
+}
+
+Value ccv::canRunAllAlongTime(WorkItem &item, const Sequence &sequence) {
+  if (!fitsHeadInTile(item))
+    return getBool(item.b, false);
+  // The last tile may overlap the first, but must not need the state.
+  return isAtMost(item.b, getTileLength(item) + item.history, sequence.length);
+}
+
+void ccv::emitAllAlongTime(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
-  int64_t taps = item.arithmetic.taps;
-  auto allocate = [&] {
-    return item.tiles.allocate(*tokens.size.getConstant(), b.getF32Type());
+  int64_t length = getTileLength(item);
+  // Neighbouring items meet after a whole tile that has another after it.
+  auto round = [&](Index token) {
+    Index end = piece.sequence.length;
+    token = ceilDiv(max(token, 1), length) * length;
+    return select(b, isAtMost(b, token + length, end), token, end);
   };
-  auto broadcast = [&](Value element) {
-    Value coefficient = loadElement(b, element, Index(0));
-    return getWrittenArray(linalg::FillOp::create(b, coefficient, allocate()));
-  };
-  auto weights = [&](Index tap) {
-    return broadcast(item.getPackedWeights(tap, {inBlock, 1}));
-  };
-  auto samples = [&](Index tap) {
-    Index first = tokens.begin + (tap * item.dilation - item.history);
-    return item.tiles.loadSamples({sequence, {first, tokens.size}}, channel);
-  };
-  Value bias = item.getPackedBias({inBlock, 1});
-  bias = bias ? broadcast(bias) : bias;
-  item.tiles.storeResults({sequence, tokens, channel}, [&](Value output) {
-    buildConvTile(b, item.arithmetic,
-                  {TapRun{taps, samples}, weights, bias, allocate, output});
-  });
+  Piece rounded = piece.withTokens(
+      select(b, piece.isOwner, 0, round(piece.begin)), round(piece.end));
+  buildIf(b, isLess(b, rounded.begin, rounded.end),
+          [&] { TimeEmitter(item, rounded, piece.isOwner).emit(); });
 }
 
 void ccv::emitAlongTime(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
-  int64_t narrow = item.schedule.getTimeTiles() * item.lanes;
+  // Only short sequences are left then.
+  if (fitsHeadInTile(item)) {
+    emitBands(item, piece);
+    return;
+  }
+
   // Bands take the head, and a body that is shorter than a tile.
   Index body =
       min(max(piece.begin, roundToBands(item, piece.sequence, item.history)),
           piece.end);
-  body = select(b, isAtMost(b, narrow, piece.end - body), body, piece.end);
-  buildIf(b, isLess(b, body, piece.end), [&] {
-    buildFor(b, piece.from, item.numChannels, 1, [&](Index at) {
-      Index channel = item.firstChannel + at;
-      auto locate = [&](Span tokens) {
-        return Results{piece.sequence, tokens, channel};
-      };
-      item.forEachResultSpan(
-          body, piece.end, {2 * narrow, narrow}, locate, [&](Span tokens) {
-            emitTile(item, piece.sequence, tokens, at, channel);
-          });
-    });
-  });
+  body = select(b, isAtMost(b, getTileLength(item), piece.end - body), body,
+                piece.end);
+  Piece rest = piece.withTokens(body, piece.end);
+  buildIf(b, isLess(b, body, piece.end),
+          [&] { TimeEmitter(item, rest, getBool(b, false)).emit(); });
   emitBands(item, piece.withTokens(piece.begin, body));
 }

@@ -106,8 +106,8 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
     return Results{
         piece.sequence, {token, rows, dilation}, item.toChannels(inBlock)};
   };
-  item.forEachResultSpan(piece.from, item.numChannels, {widest, item.lanes},
-                         locate, emitTile, [&] { pipeline.drain(); });
+  item.forEachResultSpan(0, item.numChannels, {widest, item.lanes}, locate,
+                         emitTile, [&] { pipeline.drain(); });
 }
 
 /// Emits the bands that start at every `step`-th token of a piece, and at the
@@ -116,21 +116,22 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
 static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
                     int64_t step, int64_t numPhases) {
   LocBuilder &b = item.b;
-  auto emit = [&](bool streams) {
-    Span first(item.findFirstTile(piece.from), item.lanes);
-    ResultPipeline pipeline(item, piece.sequence, rows, piece.begin, first,
-                            item.isNarrow ? 1 : item.schedule.getStages(),
-                            streams);
-    buildFor(b, piece.begin, piece.end, step, [&](Index group) {
-      buildFor(b, 0, numPhases, 1, [&](Index phase) {
-        emitBand(item, piece, group + phase, rows, pipeline);
-      });
-    });
-    pipeline.drain();
-  };
   buildIf(b, isLess(b, piece.begin, piece.end), [&] {
+    Span tokens(piece.begin, rows, item.dilation);
+    ResultPipeline pipeline(item, {piece.sequence, tokens, {0, item.lanes}},
+                            item.isNarrow ? 1 : item.schedule.getStages());
+    auto emit = [&](bool streams) {
+      pipeline.setStreams(streams);
+      buildFor(b, piece.begin, piece.end, step, [&](Index group) {
+        buildFor(b, 0, numPhases, 1, [&](Index phase) {
+          emitBand(item, piece, group + phase, rows, pipeline);
+        });
+      });
+      pipeline.setStreams(false);
+    };
     // Single rows are only what is left over.
     rows == item.rows ? withOutputStreamed(item, emit) : emit(false);
+    pipeline.drain();
   });
 }
 
@@ -139,7 +140,7 @@ static void emitCarryingBands(WorkItem &item, const Piece &piece, Index first) {
   LocBuilder &b = item.b;
   SmallVector<Samples, 0> past =
       findRows(item, piece, first, 0, item.arithmetic.taps - 1);
-  item.forEachSpan(piece.from, item.numChannels, item.lanes, [&](Span inBlock) {
+  item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
     buildCopy(b, stage(item, past, inBlock), getCarried(item, inBlock));
   });
   if (int64_t rows = item.rows; rows > 1) {

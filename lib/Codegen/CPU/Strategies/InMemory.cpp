@@ -8,13 +8,12 @@ using namespace mlir;
 void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
   const Sequence &sequence = piece.sequence;
   if (item.op.hasOutput())
-    item.packCoefficients(0);
+    item.packCoefficients();
   // A state that is updated in place must be visited just once.
   if (item.operands.hasState()) {
-    Piece rest = piece.withTokens(0, 0);
-    rest.from = roundDown(item.numChannels, item.lanes);
+    Index split = roundDown(item.numChannels, item.lanes);
     buildIf(item.b, piece.isOwner, [&] {
-      buildFor(item.b, 0, rest.from, item.lanes, [&](Index at) {
+      buildFor(item.b, 0, split, item.lanes, [&](Index at) {
         Span inBlock(at, item.lanes);
         auto weights = [&](Index tap) {
           return item.getPackedWeights(tap, inBlock);
@@ -24,7 +23,7 @@ void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
             {item.toChannels(inBlock), weights, item.getPackedBias(inBlock)});
       });
     });
-    emitSingleChannels(item, rest);
+    emitSingleChannels(item, piece.withTokens(0, 0), split);
   }
   if (item.op.hasOutput()) {
     Index end = roundToBands(item, sequence, piece.end);

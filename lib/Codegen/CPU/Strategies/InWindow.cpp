@@ -14,8 +14,7 @@ static void loadWindow(WorkItem &item, const Piece &piece) {
                                getSlice(item.b, item.window, {rows, inBlock}));
                          });
   };
-  item.forEachSpan(item.findFirstTile(piece.from), item.numChannels,
-                   item.getTransposeLanes(), load);
+  item.forEachSpan(0, item.numChannels, item.getTransposeLanes(), load);
 }
 
 static void storeState(WorkItem &item, const Piece &piece) {
@@ -31,7 +30,7 @@ static void storeState(WorkItem &item, const Piece &piece) {
     Value staged =
         item.tiles.allocate({static_cast<int64_t>(rows.size()), count},
                             item.operands.getStorageType());
-    item.forEachSpan(piece.from, item.numChannels, count, [&](Span inBlock) {
+    item.forEachSpan(0, item.numChannels, count, [&](Span inBlock) {
       for (auto [index, row] : llvm::enumerate(rows)) {
         Value samples = item.tiles.loadSamples(row, inBlock);
         buildCopy(b, samples, getSlice(b, staged, {Index(index), {0, count}}));
@@ -43,32 +42,27 @@ static void storeState(WorkItem &item, const Piece &piece) {
   });
 }
 
-void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
+static void emitStaged(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   const Sequence &sequence = piece.sequence;
+  buildIf(b, piece.isOwner, [&] { loadWindow(item, piece); });
+  // The owner takes all the tokens that read the window, even past its tile.
+  if (item.op.hasOutput()) {
+    item.packCoefficients();
+    Index begin = roundToBands(item, sequence, max(piece.begin, item.history));
+    Index end = roundToBands(item, sequence, max(piece.end, item.history));
+    emitOutputs(item,
+                piece.withTokens(select(b, piece.isOwner, 0, begin), end));
+  }
+  buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
+          [&] { storeState(item, piece); });
+}
 
-  // Decode takes the whole tiles, and leaves the rest to the general steps.
-  Value isDecode = canDecode(item, piece);
-  Piece rest = piece;
-  rest.from = select(b, isDecode, countDecodedChannels(item), 0);
-  Value hasRest = isLess(b, rest.from, item.numChannels);
-
-  if (item.op.hasOutput())
-    item.packCoefficients(select(b, item.paysToPack(), 0, rest.from));
-  buildIf(b, allOf(b, {piece.isOwner, hasRest}),
-          [&] { loadWindow(item, rest); });
-  buildIf(b, isDecode, [&] { emitDecode(item, piece); });
-
-  buildIf(b, hasRest, [&] {
-    // The owner takes all the tokens that read the window, even past its tile.
-    if (item.op.hasOutput()) {
-      Index begin =
-          roundToBands(item, sequence, max(piece.begin, item.history));
-      Index end = roundToBands(item, sequence, max(piece.end, item.history));
-      emitOutputs(item,
-                  rest.withTokens(select(b, piece.isOwner, 0, begin), end));
-    }
-    buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
-            [&] { storeState(item, rest); });
-  });
+void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
+  bool alongTime = item.schedule.getAlongTime();
+  buildIf(
+      item.b,
+      (alongTime ? canRunAllAlongTime : canDecode)(item, piece.sequence),
+      [&] { (alongTime ? emitAllAlongTime : emitDecode)(item, piece); },
+      [&] { emitStaged(item, piece); });
 }

@@ -5,10 +5,10 @@
 using namespace ccv;
 using namespace mlir;
 
-void ccv::emitSingleChannels(WorkItem &item, const Piece &piece) {
+void ccv::emitSingleChannels(WorkItem &item, const Piece &piece, Index from) {
   LocBuilder &b = item.b;
   const KernelOperands &operands = item.operands;
-  buildFor(b, piece.from, item.numChannels, 1, [&](Index at) {
+  buildFor(b, from, item.numChannels, 1, [&](Index at) {
     Span channel = item.toChannels({at, 1});
     auto weights = [&](Index tap) { return operands.getWeights(tap, channel); };
     ChannelTile tile{channel, weights, operands.getBias(channel)};

@@ -13,14 +13,7 @@
 
 namespace ccv {
 
-/// A share of a sequence, in the block's channels from `from` on.
-struct Piece : SequenceShare {
-  Piece withTokens(Index first, Index last) const {
-    return {{sequence, isOwner, first, last}, from};
-  }
-
-  Index from = 0;
-};
+using Piece = SequenceShare;
 
 // These compute a piece's outputs, and for its owner the new state.
 
@@ -28,10 +21,12 @@ struct Piece : SequenceShare {
 void emitInWindow(WorkItem &item, const Piece &piece);
 /// For a state that is too wide for a window, or for none.
 void emitInMemory(WorkItem &item, const Piece &piece);
-/// For channels too few to fill a register.
-void emitSingleChannels(WorkItem &item, const Piece &piece);
-/// For a piece that canDecode, and only its first countDecodedChannels.
+/// For channels too few to fill a register: those from `from` on.
+void emitSingleChannels(WorkItem &item, const Piece &piece, Index from = 0);
+/// For a sequence that canDecode.
 void emitDecode(WorkItem &item, const Piece &piece);
+/// For a sequence that canRunAllAlongTime.
+void emitAllAlongTime(WorkItem &item, const Piece &piece);
 
 // These compute only outputs, from coefficients that have been packed.
 
@@ -45,9 +40,9 @@ inline void emitOutputs(WorkItem &item, const Piece &piece) {
   (item.schedule.getAlongTime() ? emitAlongTime : emitBands)(item, piece);
 }
 
-/// Returns an i1.
-mlir::Value canDecode(WorkItem &item, const Piece &piece);
-Index countDecodedChannels(const WorkItem &item);
+/// Each returns an i1, on which all items agree.
+mlir::Value canDecode(WorkItem &item, const Sequence &sequence);
+mlir::Value canRunAllAlongTime(WorkItem &item, const Sequence &sequence);
 
 /// Neighbouring items agree to meet between two groups of bands.
 Index roundToBands(const WorkItem &item, const Sequence &sequence, Index token);

@@ -1,0 +1,77 @@
+//===- FlatState.cpp - A state that needs no transposing ------------------===//
+
+#include "FlatState.h"
+#include "../Shuffles.h"
+#include "Streaming.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace ccv;
+using namespace mlir;
+
+bool ccv::isFlat(Value tile) {
+  auto type = cast<MemRefType>(tile.getType());
+  return llvm::equal(type.getStridesAndOffset().first,
+                     std::array<int64_t, 2>{1, type.getDimSize(0)});
+}
+
+Value ccv::viewFlat(LocBuilder &b, Value tile) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, tile);
+  int64_t size = cast<MemRefType>(tile.getType()).getNumElements();
+  return memref::ReinterpretCastOp::create(
+      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(size)),
+      ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+}
+
+void ccv::shiftFlat(LocBuilder &b, TileEmitter &tiles, Value from, Value token,
+                    Value to) {
+  auto type = cast<MemRefType>(from.getType());
+  int64_t width = type.getDimSize(0), count = type.getDimSize(1);
+  from = viewFlat(b, from);
+  to = viewFlat(b, to);
+  // The last piece overlaps the one before it, so all are read first.
+  SmallVector<std::pair<Value, Span>> pieces;
+  for (int64_t piece : llvm::seq(width > 1 ? width : 0)) {
+    int64_t first = std::min(piece * count, ((width - 1) * count) - 1);
+    Value moved = getSlice(b, from, {{first + 1, count}});
+    pieces.emplace_back(buildCopy(b, moved, tiles.allocateLike(moved)),
+                        Span(first, count));
+  }
+  for (auto [moved, place] : pieces)
+    buildCopy(b, moved, getSlice(b, to, place));
+  for (int64_t lane : llvm::seq(count))
+    memref::StoreOp::create(b, loadElement(b, token, {0, lane}), to,
+                            Index((lane * width) + width - 1).getValue(b));
+}
+
+void ccv::mergeFlat(LocBuilder &b, Value from, Value token, Value to,
+                    bool streams) {
+  auto type = cast<MemRefType>(from.getType());
+  int64_t width = type.getDimSize(0), lanes = type.getDimSize(1);
+  // A tile is two registers wide, and LLVM does better with one at a time.
+  int64_t count = lanes % 16 == 0 ? lanes / 2 : lanes, size = width * lanes;
+  from = viewFlat(b, from);
+  SmallVector<Value> pieces;
+  for (int64_t first = 0; first < size; first += count) {
+    // The element after the last piece may not exist.
+    int64_t skipped = first + count < size ? 1 : 0;
+    Value moved = readTile(b, getSlice(b, from, {{first + skipped, count}}));
+    Span channels(first / (width * count) * count, count);
+    Value tokens =
+        pick(b, readTile(b, getSlice(b, token, {Index(0), channels})), count,
+             [&](int64_t lane) { return (first + lane) / width % count; });
+    auto getSource = [&](int64_t lane) {
+      bool isToken = (first + lane) % width == width - 1;
+      return isToken ? count + lane : lane + 1 - skipped;
+    };
+    pieces.push_back(vector::ShuffleOp::create(
+        b, moved, tokens, llvm::map_to_vector(llvm::seq(count), getSource)));
+  }
+  to = viewFlat(b, to);
+  for (int64_t first = 0; first < size; first += count) {
+    Value place = getSlice(b, to, {{first, count}});
+    writeRows(b, pieces[first / count], streams ? markStreamed(place) : place);
+  }
+}
