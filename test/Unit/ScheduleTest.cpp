@@ -54,7 +54,9 @@ private:
 static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps) {
   ScheduleWriter writer(random);
   bool isUnrolled = taps <= 8 && random() % 4 > 0;
-  int64_t lanes = writer.add("lanes", 1, 64);
+  // Pairs and narrow tiles need lanes that have divisors.
+  int64_t step = random() % 2 == 0 ? 8 : 1;
+  int64_t lanes = writer.add("lanes", step, 64, step);
   writer.add("channel_block", lanes, 16 * lanes, lanes);
   writer.add("rows", 1, std::clamp<int64_t>(128 / lanes, 1, 16));
   writer.add("token_tile", 1, 200);
@@ -75,6 +77,11 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps) {
   writer.add("decode_lanes", 1, 128);
   writer.add("decode_lag", 0, 8);
   writer.add("flat_width", 1, 17);
+  writer.add("stages", 1, 4);
+  writer.add("pairs", 0, 1);
+  writer.add("narrow_lanes", 1, 16);
+  writer.add("narrow_rows", 1, 8);
+  writer.setFlag("masks", random() % 2 == 0);
   return writer.finish("cpu");
 }
 
