@@ -42,10 +42,17 @@ static Value resolveViews(LocBuilder &b, Value view,
   return view;
 }
 
-static bool isInMaskedRegion(Operation *op) {
-  while (op && !op->hasAttr(CCVDialect::maskedAttrName))
-    op = op->getParentOp();
-  return op;
+/// Scratch has room for whole tiles.
+static bool needsMask(VectorTransferOpInterface transfer) {
+  Value array = transfer.getBase();
+  while (auto subview = array.getDefiningOp<memref::SubViewOp>())
+    array = subview.getSource();
+  if (array.getDefiningOp<memref::AllocaOp>())
+    return false;
+  Operation *around = transfer;
+  while (around && !around->hasAttr(CCVDialect::maskedAttrName))
+    around = around->getParentOp();
+  return around != nullptr;
 }
 
 namespace {
@@ -63,12 +70,14 @@ public:
   }
 
   TileTransfer(LocBuilder &b, VectorTransferOpInterface op, bool inLane)
-      : b(b), op(op), inLane(inLane),
+      : b(b), op(op), inLane(inLane), isMasked(needsMask(op)),
         lanes(op.getVectorType().getShape().back()) {
-    if (Operation *tile = op.getBase().getDefiningOp())
+    if (Operation *tile = op.getBase().getDefiningOp()) {
       if (auto bytes =
               tile->getAttrOfType<IntegerAttr>(CCVDialect::alignmentAttrName))
         alignment = llvm::Align(bytes.getInt());
+      isStreamed = tile->hasAttr(CCVDialect::streamedAttrName);
+    }
     auto [strides, offset] =
         cast<MemRefType>(op.getShapedType()).getStridesAndOffset();
     ArrayRef<AffineExpr> dims = op.getPermutationMap().getResults();
@@ -216,48 +225,50 @@ private:
     }
   }
 
-  /// LLVM splits a wider access by itself, but not always into whole words.
+  /// LLVM splits a wider access by itself, but not always into whole words, and
+  /// its mask a bit at a time.
   int64_t getAccessLength(int64_t runLength) {
+    if (isMasked && runLength % lanes == 0)
+      return lanes;
     if (!alignment)
       return runLength;
-    return 8 * alignment->value() / op.getVectorType().getElementTypeBitWidth();
+    return 8 * alignment->value() / getElementBits();
   }
 
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
     auto [memory, start] = locateRun(row, lane);
-    if (Value mask = getMask(row, lane, length))
-      return vector::MaskedLoadOp::create(
-          b, getVectorType(length), memory, start.getValue(b), mask,
-          arith::ConstantOp::create(b, b.getZeroAttr(getVectorType(length))));
     int64_t step = getAccessLength(length);
+    VectorType type = getVectorType(step);
     SmallVector<Value> pieces;
-    for (int64_t first = 0; first < length; first += step)
-      pieces.push_back(vector::LoadOp::create(
-          b, getVectorType(step), memory, (start + first).getValue(b),
-          /*nontemporal=*/false, alignment));
+    for (int64_t first = 0; first < length; first += step) {
+      Value at = (start + first).getValue(b);
+      if (isMasked)
+        pieces.push_back(vector::MaskedLoadOp::create(
+            b, type, memory, at, getMask(row + first, lane, step),
+            arith::ConstantOp::create(b, b.getZeroAttr(type))));
+      else
+        pieces.push_back(vector::LoadOp::create(
+            b, type, memory, at, /*nontemporal=*/false, alignment));
+    }
     return concatenate(b, pieces);
   }
 
   void storeRun(Value vector, int64_t row, int64_t lane) {
-    int64_t length = getLength(vector);
     auto [memory, start] = locateRun(row, lane);
-    if (Value mask = getMask(row, lane, length)) {
-      vector::MaskedStoreOp::create(b, memory, start.getValue(b), mask, vector);
-      return;
+    int64_t length = getLength(vector), step = getAccessLength(length);
+    llvm::MaybeAlign known = alignment;
+    if (isStreamed)
+      known = llvm::commonAlignment(llvm::Align(cacheLineBytes),
+                                    step * getElementBits() / 8);
+    for (int64_t first = 0; first < length; first += step) {
+      Value at = (start + first).getValue(b);
+      Value piece = cut(b, vector, first, step);
+      if (isMasked)
+        vector::MaskedStoreOp::create(b, memory, at,
+                                      getMask(row + first, lane, step), piece);
+      else
+        vector::StoreOp::create(b, piece, memory, at, isStreamed, known);
     }
-    if (Operation *tile = op.getBase().getDefiningOp();
-        tile && tile->hasAttr(CCVDialect::streamedAttrName)) {
-      vector::StoreOp::create(
-          b, vector, memory, start.getValue(b), /*nontemporal=*/true,
-          llvm::commonAlignment(llvm::Align(cacheLineBytes),
-                                length * getElementBits() / 8));
-      return;
-    }
-    int64_t step = getAccessLength(length);
-    for (int64_t first = 0; first < length; first += step)
-      vector::StoreOp::create(b, cut(b, vector, first, step), memory,
-                              (start + first).getValue(b),
-                              /*nontemporal=*/false, alignment);
   }
 
   /// Returns the memref that the tile is a view of, and in `indices` the place
@@ -270,17 +281,13 @@ private:
     return resolveViews(b, op.getBase(), indices);
   }
 
-  /// Returns which elements of a run are of channels that exist, or null if the
-  /// tile has no others.
+  /// Returns which elements of an access are of channels that exist. In a run
+  /// of columns, `row` may count on through later ones.
   Value getMask(int64_t row, int64_t lane, int64_t length) {
-    if (!isInMaskedRegion(op))
-      return nullptr;
     SmallVector<Index> indices;
     Value array = locate(0, lane, indices);
-    if (array.getDefiningOp<memref::AllocaOp>())
-      return nullptr;
-    Index count = getSize(b, array, static_cast<int64_t>(indices.size()) - 1) -
-                  indices.back();
+    int64_t channelDim = cast<MemRefType>(array.getType()).getRank() - 1;
+    Index count = getSize(b, array, channelDim) - indices.back();
     if (movesByColumn())
       count = count * rows - row;
     return vector::CreateMaskOp::create(
@@ -318,7 +325,7 @@ private:
 
   LocBuilder &b;
   VectorTransferOpInterface op;
-  bool inLane;
+  bool inLane, isMasked, isStreamed = false;
   int64_t rows = 1, lanes;
   unsigned rowDim = 0, laneDim;
   int64_t rowStride = 0, laneStride;

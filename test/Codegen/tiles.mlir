@@ -60,3 +60,28 @@ func.func @in_lane(%from: memref<2x8xf32, strided<[1, 2]>>, %to: memref<2x8xf32>
   linalg.copy ins(%from : memref<2x8xf32, strided<[1, 2]>>) outs(%to : memref<2x8xf32>)
   return
 }
+
+// Past the last channel, a run of columns is masked a register at a time.
+// CHECK-LABEL: func @masked
+//       CHECK: vector.create_mask {{.*}} vector<4xi1>
+//       CHECK: vector.maskedload {{.*}} into vector<4xf32>
+//       CHECK: vector.maskedload {{.*}} into vector<4xf32>
+// CHECK-COUNT-2: vector.maskedstore {{.*}} vector<4xf32>
+func.func @masked(%from: memref<2x?xf32, strided<[1, 2]>>, %to: memref<2x?xf32>)
+    attributes {ccv.kernel, ccv.masked} {
+  %columns = memref.subview %from[0, 0] [2, 4] [1, 1]
+      : memref<2x?xf32, strided<[1, 2]>> to memref<2x4xf32, strided<[1, 2]>>
+  %rows = memref.subview %to[0, 0] [2, 4] [1, 1] : memref<2x?xf32> to !rows
+  linalg.copy ins(%columns : memref<2x4xf32, strided<[1, 2]>>) outs(%rows : !rows)
+  return
+}
+
+// CHECK-LABEL: func @streamed
+//       CHECK: vector.store {{.*}} {alignment = 64 : i64, nontemporal = true}
+func.func @streamed(%from: memref<16xf32>, %to: memref<?xf32>, %at: index)
+    attributes {ccv.kernel} {
+  %line = memref.subview %to[%at] [16] [1] {ccv.streamed}
+      : memref<?xf32> to memref<16xf32, strided<[1], offset: ?>>
+  linalg.copy ins(%from : memref<16xf32>) outs(%line : memref<16xf32, strided<[1], offset: ?>>)
+  return
+}
