@@ -17,10 +17,9 @@ Arithmetic::Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
   // A CPU passes on an operand's NaN, or makes one with no payload. The other
   // forms of SiLU have a library or a GPU in the way.
   Value weight = op.getArray(Operand::Weight);
-  hasShortNaNs =
-      (silu == SiLUForm::Rational || silu == SiLUForm::Scaled) && weight &&
-      (cast<ShapedType>(weight.getType()).getElementType().isBF16() ||
-       op->hasAttr(CCVDialect::shortNaNAttrName));
+  hasShortNaNs = (silu == SiLUForm::Rational || silu == SiLUForm::Scaled) &&
+                 weight &&
+                 cast<ShapedType>(weight.getType()).getElementType().isBF16();
 }
 
 int64_t Arithmetic::countReduced() const {

@@ -93,8 +93,7 @@ static std::string getKey(Operation *op) {
   Attributes attributes = stateful.getContractAttributes();
   os << op->getName() << ' ' << getName(stateful.getActivationKind()) << ' '
      << attributes.dilation << ' ' << attributes.captureCapacity << ' '
-     << op->getAttr(CCVDialect::scheduleAttrName)
-     << op->hasAttr(CCVDialect::shortNaNAttrName);
+     << op->getAttr(CCVDialect::scheduleAttrName);
   for (OpOperand &use : op->getOpOperands())
     os << getName(stateful.identify(use)) << getSpecializedType(stateful, use);
   for (Region &region : op->getRegions()) {

@@ -59,14 +59,11 @@ public:
       return;
     if (bias)
       biases = find(bias->get());
-    // C7 wants the two of one type.
+    // C7 wants the two of one type. bf16 widens into pair order more cheaply
+    // than f32 is shuffled into it.
     Type type = weights->type.getElementType();
-    if (!bias || biases) {
-      if (type.isBF16())
-        op->setAttr(CCVDialect::shortNaNAttrName,
-                    UnitAttr::get(op.getContext()));
+    if (type.isF16() && (!bias || biases))
       type = Float32Type::get(op.getContext());
-    }
     replace(*weight, *weights, cast<FloatType>(type));
     if (biases)
       replace(*bias, *biases, cast<FloatType>(type));

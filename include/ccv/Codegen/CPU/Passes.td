@@ -12,8 +12,8 @@ def PackConstantWeightsPass
     : Pass<"ccv-cpu-pack-constant-weights", "::mlir::ModuleOp"> {
   let summary = "Store constant weights as the rows that a kernel reads";
   let description = [{
-    Gives each tap a row of channels, as f32 unless the op has a bias that is no
-    constant. Runs on buffers.
+    Gives each tap a row of channels, and widens f16 unless the op has a bias that
+    is no constant. Runs on buffers.
   }];
   let dependentDialects = ["::mlir::memref::MemRefDialect"];
 }

@@ -40,7 +40,6 @@ def CCV_Dialect : Dialect {
     static constexpr ::llvm::StringLiteral streamedAttrName = "ccv.streamed";
 
     /// On an `arith.truncf` to bf16: the bits that it drops from a NaN are zero.
-    /// On a convolution: its f32 coefficients are bf16 values.
     static constexpr ::llvm::StringLiteral shortNaNAttrName = "ccv.short_nan";
   }];
 }
