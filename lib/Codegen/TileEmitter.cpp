@@ -128,14 +128,6 @@ bool TileEmitter::mayReadOutput() const {
                       [&](OpOperand &use) { return op.mayBeOutput(use); });
 }
 
-bool TileEmitter::mayTrap() const {
-  return llvm::any_of(std::array{producer, consumer}, [](Block *body) {
-    return body && !llvm::all_of(body->without_terminator(), [](Operation &op) {
-             return isSpeculatable(&op);
-           });
-  });
-}
-
 void TileEmitter::keepResults(const Results &done, Value condition,
                               function_ref<void()> emit) {
   keep(getOutput(done), condition, emit);

@@ -83,9 +83,6 @@ public:
 
   /// Whether a result that is stored twice could differ the second time.
   bool mayReadOutput() const;
-  /// Whether the producer or the consumer could trap on values that are junk.
-  bool mayTrap() const;
-
   /// If `condition` holds, undoes what `emit` does to `done`.
   void keepResults(const Results &done, mlir::Value condition,
                    llvm::function_ref<void()> emit);

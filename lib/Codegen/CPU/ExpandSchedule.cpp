@@ -44,7 +44,7 @@ static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
 
   Value areFew = isLess(b, channels, 2 * item.lanes);
   // Upstream refuses a view that it knows to be out of bounds.
-  if (masks && !channels.getConstant() && !item.tiles.mayTrap()) {
+  if (masks && !channels.getConstant()) {
     buildIf(b, areFew, [&] {
       b.getInsertionBlock()->getParentOp()->setAttr(CCVDialect::maskedAttrName,
                                                     b.getUnitAttr());

@@ -39,7 +39,7 @@ ResultPipeline::ResultPipeline(WorkItem &item, const Results &first,
       rows(isAlongTime() ? 1 : *first.tokens.size.getConstant()),
       lanes(
           *(isAlongTime() ? first.tokens : first.channels).size.getConstant()),
-      marksEmptySlots(item.tiles.mayReadOutput() || item.tiles.mayTrap()) {
+      marksEmptySlots(item.tiles.mayReadOutput()) {
   // Stale bits in an empty slot could be subnormal, and so slow.
   auto allocateTile = [&] {
     return buildZeroFill(b, item.tiles.allocate({rows, lanes}, b.getF32Type()));

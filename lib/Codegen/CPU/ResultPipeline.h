@@ -58,8 +58,8 @@ private:
   int64_t rows, lanes;
   bool streams = false;
   /// Until the pipeline is full, it stores junk at the first tile's place,
-  /// which is faster than a branch. But not where that may hold a residual, or
-  /// junk may trap: there an empty slot has a negative token.
+  /// which is faster than a branch. But not where that may hold a residual:
+  /// there an empty slot has a negative token.
   bool marksEmptySlots;
   /// The newest first.
   llvm::SmallVector<Slot, 3> slots;
