@@ -3,6 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 add_executable(CCVUnitTests
   CAPITest.cpp
   CPUEngineTest.cpp
+  CPUTilesTest.cpp
   CUDAEngineTest.cpp
   DialectTest.cpp
   DiskCacheTest.cpp

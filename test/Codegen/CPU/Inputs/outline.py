@@ -45,7 +45,7 @@ def main():
             buffers[scratch[1]] = scratch[2]
         elif view := re.search(VIEW + r"(?:\[(\d+),[^]]*\] \[1,)?", line):
             # One row of a block's scratch.
-            is_row = view[3] and "x2064x" in describe(view[2])
+            is_row = view[3] and re.search(r"x\d{4}x", describe(view[2]))
             buffers[view[1]] = describe(view[2]) + (f"[{view[3]}]" if is_row else "")
         elif loop := re.search(r"scf\.for \S+ = (\S+) to (\S+) step (\S+)", line):
             print(
