@@ -95,13 +95,7 @@ int64_t KernelOperands::scaleAlignment(Value view, int64_t bytes) const {
   return own < usual ? bytes * own / usual : std::max(bytes, own);
 }
 
-static Index getAddress(LocBuilder &b, Value view) {
-  auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
-  int64_t width = cast<MemRefType>(view.getType()).getElementTypeBitWidth() / 8;
-  Index base(
-      b, memref::ExtractAlignedPointerAsIndexOp::create(b, view).getResult());
-  return base + Index(b, metadata.getConstifiedMixedOffset()) * width;
-}
+Index KernelOperands::getOutputAddress() const { return getAddress(b, output); }
 
 Value KernelOperands::buildIsAligned(int64_t bytes) const {
   SmallVector<Value> views = {input,    output,   weight,     bias,

@@ -45,8 +45,8 @@ static Value resolveViews(LocBuilder &b, Value view,
 /// Scratch has room for whole tiles.
 static bool needsMask(VectorTransferOpInterface transfer) {
   Value array = transfer.getBase();
-  while (auto subview = array.getDefiningOp<memref::SubViewOp>())
-    array = subview.getSource();
+  while (auto view = array.getDefiningOp<ViewLikeOpInterface>())
+    array = view.getViewSource();
   if (array.getDefiningOp<memref::AllocaOp>())
     return false;
   Operation *around = transfer;

@@ -5,6 +5,7 @@
 #include "ccv/Dialect/Utils/Fused.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/BuiltinOps.h"
 
 using namespace ccv;
@@ -28,6 +29,14 @@ Value ccv::viewAsStorage(LocBuilder &b, Value array) {
   if (stored == type)
     return array;
   return UnrealizedConversionCastOp::create(b, stored, array).getResult(0);
+}
+
+Index ccv::getAddress(LocBuilder &b, Value view) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
+  int64_t width = cast<MemRefType>(view.getType()).getElementTypeBitWidth() / 8;
+  Index base(
+      b, memref::ExtractAlignedPointerAsIndexOp::create(b, view).getResult());
+  return base + Index(b, metadata.getConstifiedMixedOffset()) * width;
 }
 
 /// Converts an element to or from its storage.

@@ -23,6 +23,7 @@ public:
   /// of `bytes`, given that their first channels are multiples of that many.
   /// For elements narrower than the samples, that is fewer bytes in proportion.
   mlir::Value buildIsAligned(int64_t bytes) const;
+  Index getOutputAddress() const;
   /// Each returns an i1: whether whole cache lines of channels can be written
   /// past the caches.
   mlir::Value buildCanStreamOutput() const;

@@ -25,6 +25,9 @@ mlir::Value viewAsStorage(LocBuilder &b, mlir::Value array);
 void applyToTile(LocBuilder &b, mlir::Block &body, mlir::ValueRange inputs,
                  mlir::Value to);
 
+/// Returns the address of a memref's first element.
+Index getAddress(LocBuilder &b, mlir::Value view);
+
 } // namespace ccv
 
 #endif // CCV_CODEGEN_STORAGE_H

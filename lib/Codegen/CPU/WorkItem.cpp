@@ -2,6 +2,7 @@
 
 #include "WorkItem.h"
 #include "Pairs.h"
+#include "ccv/Codegen/Storage.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -50,7 +51,7 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
   int64_t rowLength = schedule.getChannelBlock() + lanes;
   if (op.hasOutput() && (pairGroup > 0 || !hasPackedCoefficients(op))) {
     int64_t numRows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
-    packed = tiles.allocate({numRows, rowLength}, b.getF32Type());
+    packed = allocatePacked(numRows, rowLength);
     isPacked = tiles.allocate({}, b.getI1Type());
     memref::StoreOp::create(b, getBool(b, false), isPacked);
   }
@@ -60,6 +61,23 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
   if (op.getProducer() && arithmetic.unrollTaps && history > 0)
     carried = tiles.allocate({arithmetic.taps - 1, rowLength}, b.getF32Type());
   tile = number / numBlocks;
+}
+
+/// Rows of f32 keep their distance from the output as a band moves on. If that
+/// is near a multiple of 4 KiB, the core takes each load to depend on a store.
+Value WorkItem::allocatePacked(int64_t numRows, int64_t rowLength) {
+  if (!op.getDataType().isF32())
+    return tiles.allocate({numRows, rowLength}, b.getF32Type());
+  constexpr int64_t page = 4096, halfPage = page / 2 / sizeof(float);
+  Value memory =
+      tiles.allocate((numRows * rowLength) + halfPage, b.getF32Type());
+  Index distance = getAddress(b, memory) -
+                   (operands.getOutputAddress() + firstChannel * sizeof(float));
+  Index offset = (distance + (3 * page / 4)) / (page / 2) % 2 * halfPage;
+  return memref::ReinterpretCastOp::create(
+      b, memory, offset.getFoldResult(b),
+      getAsIndexOpFoldResult(b.getContext(), {numRows, rowLength}),
+      getAsIndexOpFoldResult(b.getContext(), {rowLength, 1}));
 }
 
 WorkItem WorkItem::narrowTo(int64_t numLanes, bool masked) const {

@@ -98,6 +98,7 @@ public:
   mlir::Value carried;
 
 private:
+  mlir::Value allocatePacked(int64_t numRows, int64_t rowLength);
   int64_t choosePairGroup(int64_t wanted) const;
 
   /// Covers what it can with all widths but the last, and returns where it
