@@ -77,6 +77,7 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps) {
   writer.add("decode_lanes", 1, 128);
   writer.add("decode_lag", 0, 8);
   writer.add("flat_width", 1, 17);
+  writer.add("variant_width", 0, 16);
   writer.add("stages", 1, 4);
   writer.add("pairs", 0, 1);
   writer.add("narrow_lanes", 1, 16);

@@ -15,14 +15,15 @@ using namespace mlir;
 
 /// Long rows stream best, so a block is as wide as this much stack allows. It
 /// leaves room within the 128 KiB that callers are told to have.
-static constexpr int64_t maxScratchBytes = 108 << 10;
+static constexpr int64_t maxScratchBytes = 113 << 10;
 /// With few taps, a wider block would only leave threads idle in decode.
-static constexpr int64_t maxChannelBlock = 2048;
+static constexpr int64_t maxChannelBlock = 4096;
 /// A wider state would leave no room for a block of useful size.
 static constexpr int64_t maxWindowWidth = 256;
 
 /// More taps keep the core busy by themselves, and need the registers.
 static constexpr int64_t maxPipelinedTaps = 7;
+static constexpr int64_t maxNarrowTaps = 9;
 
 /// Tensors bufferize to the identity layout.
 static bool hasUnitStride(Value tokens, bool alongTime) {
@@ -75,8 +76,10 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
       (taps + (op.getArray(Operand::Bias) ? 1 : 0)) * sizeof(float);
   if (op.getProducer() && taps <= maxUnrolledTaps)
     bytesPerChannel += (taps - 1) * sizeof(float);
+  // Decode with a wider state has a row for its tokens.
   if (window)
-    bytesPerChannel += *width * op.getDataType().getIntOrFloatBitWidth() / 8;
+    bytesPerChannel += (*width + (*width > 4 ? 1 : 0)) *
+                       op.getDataType().getIntOrFloatBitWidth() / 8;
   int64_t channelBlock = std::clamp<int64_t>(
       llvm::bit_floor<uint64_t>(maxScratchBytes /
                                 std::max<int64_t>(bytesPerChannel, 1)),
@@ -86,15 +89,20 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   int64_t tokenTile = op.getActivationKind() == Activation::SiLU ? 64 : 128;
   if (alongTime)
     tokenTile = 2048;
-  bool masks = alongChannels && target.hasAVX512;
+  // With more taps, narrow tiles would take too long to compile.
+  bool narrows = alongChannels && taps <= maxNarrowTaps;
+  bool masks = narrows && target.hasAVX512;
+  int64_t narrowLanes = masks ? 16 : 8;
+  if (!narrows)
+    narrowLanes = lanes;
   return CPUScheduleAttr::get(
       op.getContext(),
       /*token_tile=*/tokenTile, channelBlock, rows, lanes,
       /*unroll_taps=*/taps <=
           (alongChannels ? maxUnrolledTaps : maxUnrolledTaps / 2),
       window, target.hasFMA, alongTime,
-      /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1,
-      /*narrow_lanes=*/masks ? 16 : 8, masks,
+      /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1, narrowLanes,
+      masks,
       /*streams=*/alongChannels && target.streamsWell &&
           op.getDataType().isF32());
 }

@@ -4,6 +4,7 @@
 #include "../Shuffles.h"
 #include "Streaming.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -23,6 +24,27 @@ Value ccv::viewFlat(LocBuilder &b, Value tile) {
       b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
       ArrayRef<OpFoldResult>(b.getIndexAttr(size)),
       ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+}
+
+Value ccv::allocateFlatLike(LocBuilder &b, TileEmitter &tiles, Value tile) {
+  auto type = cast<MemRefType>(tile.getType());
+  Value columns = tiles.allocate({type.getDimSize(1), type.getDimSize(0)},
+                                 type.getElementType());
+  AffineMap swap =
+      AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0}, b.getContext());
+  return memref::TransposeOp::create(b, columns, AffineMapAttr::get(swap));
+}
+
+Value ccv::selectFlat(LocBuilder &b, Value condition, Value ifTrue,
+                      Value ifFalse) {
+  auto given = cast<MemRefType>(ifTrue.getType());
+  auto type = MemRefType::get(
+      given.getShape(), given.getElementType(),
+      b.getAttr<StridedLayoutAttr>(ShapedType::kDynamic,
+                                   given.getStridesAndOffset().first));
+  ifTrue = b.createOrFold<memref::CastOp>(type, ifTrue);
+  ifFalse = b.createOrFold<memref::CastOp>(type, ifFalse);
+  return b.createOrFold<arith::SelectOp>(condition, ifTrue, ifFalse);
 }
 
 void ccv::shiftFlat(LocBuilder &b, TileEmitter &tiles, Value from, Value token,

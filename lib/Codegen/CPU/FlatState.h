@@ -13,6 +13,14 @@ bool isFlat(mlir::Value tile);
 /// Returns such a tile as that run.
 mlir::Value viewFlat(LocBuilder &b, mlir::Value tile);
 
+/// Returns scratch with the shape and the order of such a tile.
+mlir::Value allocateFlatLike(LocBuilder &b, TileEmitter &tiles,
+                             mlir::Value tile);
+
+/// Returns one of two such tiles.
+mlir::Value selectFlat(LocBuilder &b, mlir::Value condition, mlir::Value ifTrue,
+                       mlir::Value ifFalse);
+
 /// Emits `to = ` all of `from` moved down by one element, and then stores a
 /// token at the end of each channel. That leaves the shuffle units to the taps.
 void shiftFlat(LocBuilder &b, TileEmitter &tiles, mlir::Value from,

@@ -22,7 +22,7 @@ static void withStreamed(WorkItem &item, function_ref<Value()> canStream,
   Index channels = item.operands.getNumChannels();
   Value isLarge = isAtMost(b, leastKiB << 10, rows * channels * sizeof(float));
   buildIf(
-      b, allOf(b, {isLarge, isEqual(b, channels % perLine, 0), canStream()}),
+      b, allOf(b, {isLarge, isEqual(b, channels % item.lanes, 0), canStream()}),
       [&] {
         emit(true);
         // Such stores are not ordered with the ones that end the work item.

@@ -115,8 +115,9 @@ LogicalResult CPUScheduleAttr::verify(
     bool streams, int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
     int64_t wideTaps, int64_t timeTiles, int64_t transposeLanes,
     int64_t transposeRows, int64_t transposeBytes, int64_t decodeWidth,
-    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth, int64_t pairs,
-    int64_t narrowRows, int64_t streamStateKib, int64_t streamOutputKib) {
+    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth,
+    int64_t variantWidth, int64_t pairs, int64_t narrowRows,
+    int64_t streamStateKib, int64_t streamOutputKib) {
   return verifyFields(
       emitError,
       {{"token_tile", tokenTile, 1 << 20},
@@ -131,12 +132,13 @@ LogicalResult CPUScheduleAttr::verify(
        {"transpose_lanes", transposeLanes, 64},
        {"transpose_rows", transposeRows, 32},
        {"transpose_bytes", transposeBytes, 64, /*step=*/4},
-       {"decode_width", decodeWidth, 16, /*step=*/1, /*least=*/0},
+       {"decode_width", decodeWidth, 32, /*step=*/1, /*least=*/0},
        {"decode_lanes", decodeLanes, 128},
        {"decode_lag", decodeLag, 8, /*step=*/1, /*least=*/0},
        {"flat_width", flatWidth, 17},
        {"stages", stages, 4},
 
+       {"variant_width", variantWidth, 16, /*step=*/1, /*least=*/0},
        {"pairs", pairs, 1, /*step=*/1, /*least=*/0},
        {"narrow_lanes", narrowLanes, 64},
        {"narrow_rows", narrowRows, 16},

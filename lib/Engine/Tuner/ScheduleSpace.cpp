@@ -24,7 +24,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> space[] = {
     {"stages", "1 2 3 4"},
     {"decode_lag", "0 1 2 3"},
     {"flat_width", "2 5 17"},
-    {"decode_width", "0 8 16"},
+    {"decode_width", "0 8 24"},
     {"finish_rows", "1 2 4"},
     {"wide_tiles", "1 2 4"},
     {"time_tiles", "1 2 4"},

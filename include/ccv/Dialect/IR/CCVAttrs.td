@@ -34,11 +34,11 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     CCV_Tuning<"transpose_lanes", 32, "channels that are transposed at once">,
     CCV_Tuning<"transpose_rows", 16, "most rows that are transposed at once">,
     CCV_Tuning<"transpose_bytes", 16, "bytes of a channel at once, for more rows">,
-    // With a wider state, those loops gain little and take long to compile.
-    CCV_Tuning<"decode_width", 8, "largest W for which decode has its own loops">,
+    CCV_Tuning<"decode_width", 24, "largest W for which decode has its own loops">,
     CCV_Tuning<"decode_lanes", 16, "ignored">,
     CCV_Tuning<"decode_lag", 3, "most iterations by which results trail the taps there">,
     CCV_Tuning<"flat_width", 5, "least W for which they shift a state as one array">,
+    CCV_Tuning<"variant_width", 8, "largest W for which they come unpacked and narrow too">,
     CCV_Tuning<"pairs", 1, "whether bf16 is kept as even and odd channels, 0 or 1">,
     CCV_Tuning<"narrow_rows", 4, "tokens in a narrow tile">,
     // A state is not read again until the next step, but an output is at once.

@@ -8,6 +8,11 @@
 using namespace ccv;
 using namespace mlir;
 
+/// Whether a lone token and narrow tiles are worth their time to compile.
+static bool hasVariants(WorkItem &item) {
+  return item.op.getStateWidth() <= item.schedule.getVariantWidth();
+}
+
 namespace {
 
 /// Keeps a tile of the state in registers while its token passes.
@@ -29,8 +34,8 @@ public:
           emitLoop(streams ? Mode::Streamed : Mode::Packed);
         });
     };
-    buildIf(b, item.paysToPack(), emitPacked,
-            [&] { emitLoop(Mode::Unpacked); });
+    buildIf(b, hasVariants(item) ? item.paysToPack() : getBool(b, true),
+            emitPacked, [&] { emitLoop(Mode::Unpacked); });
     pipeline.drain();
   }
 
@@ -41,13 +46,14 @@ private:
   bool hasWideState() const { return width >= item.schedule.getFlatWidth(); }
 
   void emitLoop(Mode mode) {
-    forEachTile([&](Span inBlock) {
-      pipeline.push(0, inBlock,
-                    [&](Value sums) { emitTile(inBlock, mode, sums); });
+    forEachTile(mode, [&](Span inBlock, Value updated) {
+      pipeline.push(0, inBlock, [&](Value sums) {
+        emitTile(inBlock, mode, sums, updated);
+      });
     });
   }
 
-  void emitTile(Span inBlock, Mode mode, Value sums) {
+  void emitTile(Span inBlock, Mode mode, Value sums, Value updated) {
     Span channels = item.toChannels(inBlock);
     // It has a row for each sample of the state, and then one for the token.
     Value staged =
@@ -58,7 +64,6 @@ private:
               getRows(staged, width, 1));
     sumTaps(staged, inBlock, mode, sums);
 
-    Value updated = item.operands.getNewState(sequence, {0, width}, channels);
     bool streams = mode == Mode::Streamed;
     bool areFlat = !item.isMasked && isFlat(old) && isFlat(updated);
     if (areFlat && hasWideState())
@@ -70,31 +75,47 @@ private:
                 streams ? markStreamed(updated) : updated);
   }
 
-  /// A last tile that overlaps the one before it goes first, and what it does
-  /// to that one's state is undone, since the state may be updated in place.
-  void forEachTile(WorkItem::SpanFn emit) {
-    Index end = item.numChannels;
-    if (item.isMasked) {
-      item.forEachSpan(0, end, lanes, emit);
-      return;
-    }
-    Index split = roundDown(end, lanes);
-    // It is a first run of the same loop, which halves the code.
-    buildFor(b, select(b, isLess(b, split, end), 0, 1), 2, 1, [&](Index run) {
-      Value isLast = isEqual(b, run, 0);
-      keepState({split - lanes, lanes}, isLast, [&] {
-        buildFor(b, select(b, isLast, end - lanes, 0),
-                 select(b, isLast, end, split), lanes,
-                 [&](Index at) { emit({at, lanes}); });
-      });
-    });
+  Value getNewState(Index at) {
+    return item.operands.getNewState(sequence, {0, width},
+                                     item.toChannels({at, lanes}));
   }
 
-  void keepState(Span inBlock, Value condition, function_ref<void()> emit) {
-    Value state = item.operands.getNewState(sequence, {0, width},
-                                            item.toChannels(inBlock));
-    item.tiles.keep(isFlat(state) ? viewFlat(b, state) : state, condition,
-                    emit);
+  /// Calls `emit` with each tile, and the place for its new state. A last tile
+  /// that overlaps the one before it goes first, since the state may be updated
+  /// in place. It is a run of the same loop, which halves the code.
+  void forEachTile(Mode mode, function_ref<void(Span, Value)> emit) {
+    Index end = item.numChannels;
+    auto emitRun = [&](Index first, Index last) {
+      buildFor(b, first, last, lanes,
+               [&](Index at) { emit({at, lanes}, getNewState(at)); });
+    };
+    if (item.isMasked || mode == Mode::Streamed) {
+      emitRun(0, end);
+      return;
+    }
+
+    Index split = roundDown(end, lanes);
+    Value hasLast = isLess(b, split, end);
+    // A flat state waits in scratch. For another, what the tile overwrites
+    // does.
+    Value last = getNewState(end - lanes);
+    Value waiting =
+        isFlat(last) ? allocateFlatLike(b, item.tiles, last) : nullptr;
+    buildFor(b, select(b, hasLast, 0, 1), 2, 1, [&](Index run) {
+      Value isLast = isEqual(b, run, 0);
+      Index first = select(b, isLast, end - lanes, 0);
+      Index stop = select(b, isLast, end, split);
+      if (waiting)
+        buildFor(b, first, stop, lanes, [&](Index at) {
+          emit({at, lanes}, selectFlat(b, isLast, waiting, getNewState(at)));
+        });
+      else
+        item.tiles.keep(getNewState(split - lanes), isLast,
+                        [&] { emitRun(first, stop); });
+    });
+    if (waiting)
+      buildIf(b, hasLast,
+              [&] { buildCopy(b, viewFlat(b, waiting), viewFlat(b, last)); });
   }
 
   Value getRows(Value tile, Index first, int64_t count) {
@@ -156,6 +177,7 @@ Value ccv::canDecode(WorkItem &item, const Sequence &sequence) {
   LocBuilder &b = item.b;
   CPUScheduleAttr schedule = item.schedule;
   if (item.history == 0 || !schedule.getUnrollTaps() ||
+      (item.isNarrow && !hasVariants(item)) ||
       *item.op.getStateWidth() > schedule.getDecodeWidth())
     return getBool(b, false);
 
