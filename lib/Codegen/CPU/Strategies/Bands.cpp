@@ -118,8 +118,9 @@ static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
   LocBuilder &b = item.b;
   buildIf(b, isLess(b, piece.begin, piece.end), [&] {
     Span tokens(piece.begin, rows, item.dilation);
-    ResultPipeline pipeline(item, {piece.sequence, tokens, {0, item.lanes}},
-                            item.isNarrow ? 1 : item.schedule.getStages());
+    ResultPipeline pipeline(
+        item, {piece.sequence, tokens, {0, item.lanes}},
+        item.isNarrow && rows == 1 ? 1 : item.schedule.getStages());
     auto emit = [&](bool streams) {
       pipeline.setStreams(streams);
       buildFor(b, piece.begin, piece.end, step, [&](Index group) {
