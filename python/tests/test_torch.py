@@ -209,3 +209,23 @@ def test_may_be_imported_in_a_child_whose_parent_ran_openmp():
             os._exit(7)
         assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
     """)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("tokens", [1, 5])
+def test_weights_laid_out_as_rows_never_go_stale(dtype, tokens):
+    torch.manual_seed(0)
+    x, state = torch.randn(tokens, 70, dtype=dtype), torch.randn(1, 70, 3, dtype=dtype)
+    conv = torch.nn.Conv1d(70, 70, 4, groups=70, dtype=dtype).requires_grad_(False)
+    conv.weight.data = conv.weight.permute(2, 1, 0).contiguous().permute(2, 1, 0)
+
+    def run(weight):
+        return ccv.varlen_causal_conv(x, weight, [0, tokens], None, state)[0]
+
+    before = run(conv.weight)
+    assert torch.equal(before, run(conv.weight.contiguous()))
+    loaded = torch.randn(70, 1, 4, dtype=dtype)
+    conv.load_state_dict({"weight": loaded}, strict=False)
+    assert conv.weight.stride(0) == 1
+    assert torch.equal(run(conv.weight), run(loaded))
+    assert not torch.equal(run(conv.weight), before)
