@@ -42,7 +42,25 @@ def _fault_in(on_numpy: bool) -> float:
     return times["fresh"].seconds / times["given"].seconds
 
 
+def _lay_out_weights(dtype: torch.dtype) -> float:
+    """Returns a lone token's time with weights in rows, over that with the usual."""
+    x, weight = torch.ones(1, 8192, dtype=dtype), torch.ones(8192, 4, dtype=dtype)
+    state, out = torch.ones(1, 8192, 3, dtype=dtype), torch.empty_like(x)
+    calls: dict[str, Call] = {
+        name: functools.partial(
+            ccv.varlen_causal_conv, x, given, None, None, state, activation="silu",
+            tokens_per_sequence=1, out=out, final_state=state,
+        )
+        for name, given in (("usual", weight), ("rows", weight.T.contiguous().T))
+    }  # fmt: skip
+    times = timing.time_interleaved(calls, rounds=101)
+    return times["rows"].seconds / times["usual"].seconds
+
+
 def main() -> None:
+    torch.set_num_threads(1)
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        print(f"{dtype}, weights in rows: {_lay_out_weights(dtype):.2f} of the time")
     torch.set_num_threads(2)
     for library in ("NumPy", "PyTorch"):
         allocating, given = _prepare(1, 16, library == "NumPy")
