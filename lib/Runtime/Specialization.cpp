@@ -133,6 +133,8 @@ ArrayType::Extents Specialization::getStrides(Operand operand) const {
     return {dynamic, 1, dynamic};
   if (layout == Layout::Transposed && getDims(operand)[0] == Dim::Tokens)
     return {1, dynamic};
+  if (layout == Layout::Transposed && operand == Operand::Weight)
+    return {1, dynamic, dynamic};
 
   ArrayType type = getType(operand);
   ArrayType::Extents strides = {};

@@ -222,6 +222,10 @@ def test_weights_laid_out_as_rows_never_go_stale(dtype, tokens):
     def run(weight):
         return ccv.varlen_causal_conv(x, weight, [0, tokens], None, state)[0]
 
+    call = (x, conv.weight, [0, tokens], None, state)
+    assert "strided<[1, ?, ?]>" in ccv.kernel_source(
+        "ccv", ccv.varlen_causal_conv, *call
+    )
     before = run(conv.weight)
     assert torch.equal(before, run(conv.weight.contiguous()))
     loaded = torch.randn(70, 1, 4, dtype=dtype)

@@ -13,7 +13,8 @@ enum class Layout : uint8_t {
   Absent,
   /// Row-major, but for any stride between tokens, sequences or slots.
   Packed,
-  /// A state with unit channel stride, or tokens with unit token stride.
+  /// A state or weights with unit channel stride, or tokens with unit token
+  /// stride.
   Transposed,
   /// Has any strides.
   Strided,
