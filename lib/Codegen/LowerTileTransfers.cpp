@@ -15,6 +15,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace ccv {
 #define GEN_PASS_DEF_LOWERTILETRANSFERSPASS
@@ -40,6 +42,15 @@ static Value resolveViews(LocBuilder &b, Value view,
     view = subview.getSource();
   }
   return view;
+}
+
+/// Whether `view` is the storage of an operand of bf16.
+static bool holdsBF16(Value view) {
+  while (isa_and_present<memref::SubViewOp, memref::TransposeOp>(
+      view.getDefiningOp()))
+    view = view.getDefiningOp()->getOperand(0);
+  auto cast = view.getDefiningOp<UnrealizedConversionCastOp>();
+  return cast && getElementTypeOrSelf(cast.getOperand(0)).isBF16();
 }
 
 /// Scratch has room for whole tiles.
@@ -69,8 +80,9 @@ public:
            isa<AffineDimExpr>(op.getPermutationMap().getResults().back());
   }
 
-  TileTransfer(LocBuilder &b, VectorTransferOpInterface op, bool inLane)
-      : b(b), op(op), inLane(inLane), isMasked(needsMask(op)),
+  TileTransfer(LocBuilder &b, VectorTransferOpInterface op,
+               const LowerTileTransfersPassOptions &options)
+      : b(b), op(op), inLane(options.inLane), isMasked(needsMask(op)),
         lanes(op.getVectorType().getShape().back()) {
     if (Operation *tile = op.getBase().getDefiningOp()) {
       if (auto bytes =
@@ -89,9 +101,28 @@ public:
       rowStride = strides[rowDim];
       rows = op.getVectorType().getDimSize(0);
     }
+    // A bf16 widens from either half of a word in one instruction.
+    if (options.inPairs && !isMasked && holdsBF16(op.getBase()) &&
+        movesByColumn() && laneStride == rows && rows % 2 == 0) {
+      packing = 2;
+      laneStride = rows /= 2;
+    }
   }
 
   SmallVector<Value> load() {
+    SmallVector<Value> vectors = loadRows();
+    return packing == 1 ? vectors : splitPairs(b, vectors);
+  }
+
+  void store(ArrayRef<Value> vectors) {
+    if (packing == 1)
+      storeRows(vectors);
+    else
+      storeRows(joinPairs(b, vectors));
+  }
+
+private:
+  SmallVector<Value> loadRows() {
     if (transposesInLane())
       return loadInLane();
     if (movesByColumn())
@@ -100,7 +131,7 @@ public:
                                [&](int64_t row) { return loadRow(row); });
   }
 
-  void store(ArrayRef<Value> vectors) {
+  void storeRows(ArrayRef<Value> vectors) {
     if (transposesInLane())
       storeInLane(vectors);
     else if (movesByColumn())
@@ -110,7 +141,6 @@ public:
         storeRow(vectors[row], row);
   }
 
-private:
   bool hasContiguousRows() const { return laneStride == 1 || lanes == 1; }
   bool movesByColumn() const {
     return !hasContiguousRows() && laneStride != 0 && rows > 1 &&
@@ -120,7 +150,7 @@ private:
   int64_t getColumnsPerRun() const { return laneStride == rows ? lanes : 1; }
 
   int64_t getElementBits() {
-    return op.getVectorType().getElementTypeBitWidth();
+    return packing * op.getVectorType().getElementTypeBitWidth();
   }
 
   /// The elements in half a register.
@@ -232,10 +262,25 @@ private:
       return lanes;
     if (!alignment)
       return runLength;
-    return 8 * alignment->value() / getElementBits();
+    return 8 * alignment->value() / op.getVectorType().getElementTypeBitWidth();
   }
 
   Value loadRun(int64_t row, int64_t lane, int64_t length) {
+    Value run = loadElements(packing * row, lane, packing * length);
+    if (packing == 1)
+      return run;
+    return vector::BitCastOp::create(b, VectorType::get(length, b.getI32Type()),
+                                     run);
+  }
+
+  void storeRun(Value vector, int64_t row, int64_t lane) {
+    if (packing > 1)
+      vector = vector::BitCastOp::create(
+          b, getVectorType(packing * getLength(vector)), vector);
+    storeElements(vector, packing * row, lane);
+  }
+
+  Value loadElements(int64_t row, int64_t lane, int64_t length) {
     auto [memory, start] = locateRun(row, lane);
     int64_t step = getAccessLength(length);
     VectorType type = getVectorType(step);
@@ -253,7 +298,7 @@ private:
     return concatenate(b, pieces);
   }
 
-  void storeRun(Value vector, int64_t row, int64_t lane) {
+  void storeElements(Value vector, int64_t row, int64_t lane) {
     auto [memory, start] = locateRun(row, lane);
     int64_t length = getLength(vector), step = getAccessLength(length);
     llvm::MaybeAlign known = alignment;
@@ -301,7 +346,8 @@ private:
     // LLVM does not see by itself that columns are a constant apart.
     int64_t distance = 0;
     if (movesByColumn() && ShapedType::isStatic(laneStride))
-      distance = std::exchange(row, 0) + (std::exchange(lane, 0) * laneStride);
+      distance = std::exchange(row, 0) +
+                 (std::exchange(lane, 0) * packing * laneStride);
 
     SmallVector<Index> indices;
     auto metadata =
@@ -326,6 +372,9 @@ private:
   LocBuilder &b;
   VectorTransferOpInterface op;
   bool inLane, isMasked, isStreamed = false;
+  /// The rows that move as one, of wider elements. `rows` and `laneStride`
+  /// count those.
+  int64_t packing = 1;
   int64_t rows = 1, lanes;
   unsigned rowDim = 0, laneDim;
   int64_t rowStride = 0, laneStride;
@@ -334,16 +383,18 @@ private:
 
 } // namespace
 
-static void lowerRead(vector::TransferReadOp read, bool inLane) {
+static void lowerRead(vector::TransferReadOp read,
+                      const LowerTileTransfersPassOptions &options) {
 
   LocBuilder b(read.getLoc(), read);
-  SmallVector<Value> rows = TileTransfer(b, read, inLane).load();
+  SmallVector<Value> rows = TileTransfer(b, read, options).load();
   read.replaceAllUsesWith(joinRows(b, rows, read.getVectorType()));
 }
 
-static void lowerWrite(vector::TransferWriteOp write, bool inLane) {
+static void lowerWrite(vector::TransferWriteOp write,
+                       const LowerTileTransfersPassOptions &options) {
   LocBuilder b(write.getLoc(), write);
-  TileTransfer(b, write, inLane).store(getRows(b, write.getVector()));
+  TileTransfer(b, write, options).store(getRows(b, write.getVector()));
 }
 
 namespace {
@@ -355,13 +406,18 @@ struct LowerTileTransfersPass
   void runOnOperation() override {
     if (!getOperation()->hasAttr(CCVDialect::kernelAttrName))
       return;
+    // A kernel that takes words apart by itself has no use for pairs of rows.
+    WalkResult casts = getOperation().walk(
+        [](vector::BitCastOp) { return WalkResult::interrupt(); });
+    LowerTileTransfersPassOptions options{inLane,
+                                          inPairs && !casts.wasInterrupted()};
     getOperation().walk([&](VectorTransferOpInterface transfer) {
       if (!TileTransfer::isSupported(transfer))
         return;
       if (auto read = dyn_cast<vector::TransferReadOp>(*transfer))
-        lowerRead(read, inLane);
+        lowerRead(read, options);
       else
-        lowerWrite(cast<vector::TransferWriteOp>(*transfer), inLane);
+        lowerWrite(cast<vector::TransferWriteOp>(*transfer), options);
       transfer.erase();
     });
   }

@@ -2,6 +2,7 @@
 
 #include "Shuffles.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace ccv;
@@ -78,6 +79,35 @@ void ccv::writeRows(LocBuilder &b, ArrayRef<Value> rows, Value tile) {
   SmallVector<bool> inBounds(type.getRank(), true);
   vector::TransferWriteOp::create(b, joinRows(b, rows, type), tile, origin,
                                   inBounds);
+}
+
+static Value getHalfWidth(LocBuilder &b, VectorType words) {
+  return arith::ConstantOp::create(b,
+                                   DenseElementsAttr::get(words, int32_t{16}));
+}
+
+SmallVector<Value> ccv::splitPairs(LocBuilder &b, ArrayRef<Value> words) {
+  SmallVector<Value> halves;
+  for (Value word : words) {
+    auto type = cast<VectorType>(word.getType());
+    Value high = arith::ShRUIOp::create(b, word, getHalfWidth(b, type));
+    for (Value half : {word, high})
+      halves.push_back(
+          arith::TruncIOp::create(b, type.clone(b.getI16Type()), half));
+  }
+  return halves;
+}
+
+SmallVector<Value> ccv::joinPairs(LocBuilder &b, ArrayRef<Value> halves) {
+  auto type = VectorType::get(getLength(halves.front()), b.getI32Type());
+  SmallVector<Value> words;
+  for (; !halves.empty(); halves = halves.drop_front(2)) {
+    Value low = arith::ExtUIOp::create(b, type, halves[0]);
+    Value high = arith::ExtUIOp::create(b, type, halves[1]);
+    words.push_back(arith::OrIOp::create(
+        b, low, arith::ShLIOp::create(b, high, getHalfWidth(b, type))));
+  }
+  return words;
 }
 
 /// Does the same in both halves. Indices from `perLane` on are into `second`.

@@ -32,6 +32,12 @@ mlir::Value joinRows(LocBuilder &b, llvm::ArrayRef<mlir::Value> rows,
 void writeRows(LocBuilder &b, llvm::ArrayRef<mlir::Value> rows,
                mlir::Value tile);
 
+/// Splits each vector of i32 into its low and its high halves, as i16.
+llvm::SmallVector<mlir::Value> splitPairs(LocBuilder &b,
+                                          llvm::ArrayRef<mlir::Value> words);
+llvm::SmallVector<mlir::Value> joinPairs(LocBuilder &b,
+                                         llvm::ArrayRef<mlir::Value> halves);
+
 /// Transposes with shuffles that stay inside the 128-bit halves of a register.
 /// AVX2 has few others, and LLVM does not find these by itself.
 ///

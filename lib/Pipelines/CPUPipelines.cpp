@@ -44,7 +44,7 @@ void ccv::buildCPUVectorStage(OpPassManager &pm,
   std::optional<CPUTarget> target =
       llvm::expectedToOptional(CPUTarget::get(options.cpu));
   functions.addPass(createLowerTileTransfersPass(
-      {/*inLane=*/target && target->vectorBits == 256}));
+      {/*inLane=*/target && target->vectorBits == 256, /*inPairs=*/true}));
   if (target && target->hasAVX512)
     functions.addPass(createLowerExp2ToAVX512Pass());
   // This leaves the next passes a fraction of the ops.

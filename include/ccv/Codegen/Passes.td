@@ -93,6 +93,8 @@ def LowerTileTransfersPass : KernelPass<"ccv-lower-tile-transfers"> {
   let options = [
     Option<"inLane", "in-lane", "bool", "false",
            "Transpose within the 128-bit halves of 256-bit registers">,
+    Option<"inPairs", "in-pairs", "bool", "false",
+           "Transpose an even number of bf16 rows as half as many of 32 bits">,
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -90,7 +90,8 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   if (alongTime)
     tokenTile = 2048;
   // With more taps, narrow tiles would take too long to compile.
-  bool narrows = alongChannels && taps <= maxNarrowTaps;
+  bool narrows = alongChannels &&
+                 taps <= (op.hasFusion() ? maxNarrowTaps / 2 : maxNarrowTaps);
   bool masks = narrows && target.hasAVX512;
   int64_t narrowLanes = masks ? 16 : 8;
   if (!narrows)

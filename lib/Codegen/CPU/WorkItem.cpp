@@ -35,8 +35,9 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
                  target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational),
       operands(b, op, Batch::Trust::Checked),
       tiles(b, b.getInsertionBlock(), operands, arithmetic) {
-  // The other strategies read the packed rows in the order of memory.
-  if (schedule.getWindow() && !schedule.getAlongTime())
+  // The other strategies read the packed rows in the order of memory. A region
+  // works in that order too, and shuffling for it costs more than pairs gain.
+  if (schedule.getWindow() && !schedule.getAlongTime() && !op.hasFusion())
     pairGroup = choosePairGroup(getTransposeLanes());
 
   // Channel blocks vary fastest, so that items in order stream whole rows.
