@@ -8,6 +8,7 @@ import re
 import sys
 
 VIEW = r"(%\w+) = (?:memref\.(?:subview|cast|transpose)|builtin\.unrealized\w+) (%\w+)"
+ROWS = r"(%\w+) = memref\.reinterpret_cast %alloca.* to memref<(\w+)"
 FLOAT_OP = r"= (math\.\w+|arith\.\w+f) "
 buffers = {}
 
@@ -43,6 +44,10 @@ def main():
             print(function[1])
         elif scratch := re.search(r"(%\w+) = memref\.alloca.*memref<(\w+)>", line):
             buffers[scratch[1]] = scratch[2]
+        elif rows := re.search(ROWS, line):
+            buffers[rows[1]] = rows[2]
+        elif choice := re.search(r"(%\w+) = arith\.select .*, (%\w+) : memref", line):
+            buffers[choice[1]] = describe(choice[2])
         elif view := re.search(VIEW + r"(?:\[(\d+),[^]]*\] \[1,)?", line):
             # One row of a block's scratch.
             is_row = view[3] and re.search(r"x\d{4}x", describe(view[2]))
