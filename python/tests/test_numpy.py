@@ -1,3 +1,5 @@
+import platform
+import re
 import threading
 import time
 
@@ -213,3 +215,15 @@ def test_equal_lengths_need_no_index_arrays():
     np.testing.assert_array_equal(pool[3:], spare)
     with pytest.raises(ValueError, match="C5: state_pool: .* at least B = 3"):
         ccv.pooled_causal_conv(**call, state_pool=pool[:2], slots=None)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 assembly")
+@pytest.mark.parametrize(
+    ("taps", "dilation"), [(4, 1), (4, 3), (7, 1), (2, 221), (450, 1), (900, 1)]
+)
+def test_a_kernel_fits_the_stack_that_hosts_are_told_to_have(taps, dilation):
+    x, weight = np.ones((1, 3), np.float32), np.ones((3, taps), np.float32)
+    call = (ccv.varlen_causal_conv, x, weight, [0, 1], None, None)
+    assembly = ccv.kernel_source("asm", *call, dilation=dilation)
+    frames = re.findall(r"subq\s+\$(\d+), %rsp", assembly)
+    assert 32 << 10 < max(map(int, frames)) < 120 << 10

@@ -80,10 +80,11 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   if (window)
     bytesPerChannel += (*width + (*width > 4 ? 1 : 0)) *
                        op.getDataType().getIntOrFloatBitWidth() / 8;
-  int64_t channelBlock = std::clamp<int64_t>(
-      llvm::bit_floor<uint64_t>(maxScratchBytes /
-                                std::max<int64_t>(bytesPerChannel, 1)),
-      lanes, alongTime ? 64 : maxChannelBlock);
+  // A row of scratch has a spare tile.
+  int64_t fitting = std::max(
+      (maxScratchBytes / std::max<int64_t>(bytesPerChannel, 1)) - lanes, lanes);
+  int64_t channelBlock = std::min<int64_t>(llvm::bit_floor<uint64_t>(fitting),
+                                           alongTime ? 64 : maxChannelBlock);
 
   // An item should take tens of microseconds.
   int64_t tokenTile = op.getActivationKind() == Activation::SiLU ? 64 : 128;
