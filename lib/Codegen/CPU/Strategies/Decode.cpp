@@ -125,10 +125,11 @@ private:
   /// Indexed by channel, it stays in memory, from where the integer units can
   /// move each element.
   Value spillToken(Value staged, Span inBlock) {
+    int64_t most = item.isNarrow ? 2 * item.schedule.getLanes()
+                                 : item.schedule.getChannelBlock();
     if (!spilled)
-      spilled =
-          item.tiles.allocate({1, item.schedule.getChannelBlock() + lanes},
-                              item.operands.getStorageType());
+      spilled = item.tiles.allocate({1, most + lanes},
+                                    item.operands.getStorageType());
     return buildCopy(b, getRows(staged, width, 1),
                      getSlice(b, spilled, {{0, 1}, inBlock}));
   }
