@@ -23,8 +23,7 @@ def main() -> None:
     arguments = parser.parse_args()
     asyncio.run(install(arguments.folder, arguments.specs))
     # The packages are in place. rattler's threads cannot be joined, and crash
-    # if they call into an interpreter that is shutting down (issue 40 of
-    # PyO3/pyo3-async-runtimes), so skip the shutdown.
+    # if they call into an interpreter that is shutting down, so skip that.
     os._exit(0)
 
 
