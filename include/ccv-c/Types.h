@@ -124,6 +124,16 @@ typedef struct CcvCall {
   /// input * inputGate, and the output is result * outputGate + residual,
   /// rounded after each step. `residual` may be the same view as `output`.
   CcvArray inputGate, outputGate, residual;
+
+  /// "shift", or with a `cursor` "draft" or "ring". NULL means "shift".
+  const char *stateLayout;
+  CcvArray cursor;
+  /// If `hasPadSlot` is not 0, slot `padSlot` counts as a negative one.
+  int32_t hasPadSlot, padSlot;
+
+  /// The dynamic two-tap mode. A `groupSize` of 0 means 1.
+  CcvArray kernelDelta, previousMask;
+  int64_t groupSize, deltaOffset;
 } CcvCall;
 
 static inline CcvCall ccvInitCall(size_t size) {

@@ -14,13 +14,15 @@ Status ccv::violation(std::string_view constraint, std::string_view subject,
 }
 
 Status ccv::violation(Rule rule, std::string_view found) {
-  constexpr std::array<std::array<const char *, 3>, 6> rules = {{
+  constexpr std::array<std::array<const char *, 3>, 7> rules = {{
       {"R1", "offsets", "a first offset of 0"},
       {"R2", "offsets", "none below the one before it"},
       {"R3", "offsets", "an end at N, or with a pool before it"},
       {"R4", "slots and write_slots", "every slot below S"},
       {"R5", "slots and write_slots", "no other use of a slot that is written"},
       {"R6", "accepted", "counts from 0 to U"},
+      {"R7", "cursor",
+       "a history and drafts within the slot, or in a ring no negative count"},
   }};
   auto [name, subject, expected] = rules[static_cast<size_t>(rule)];
   return violation(name, subject, expected, found);
@@ -71,7 +73,7 @@ public:
     bool isValid =
         checkAttributes() && checkPresence() &&
         (kind == OpKind::Commit ? checkCommit() : checkConvolution()) &&
-        matchOthers(Role::Read) && checkElementTypes() &&
+        checkDynamicMode() && matchOthers(Role::Read) && checkElementTypes() &&
         matchOthers(Role::Updated) && matchOthers(Role::Written);
     return isValid ? Status::success() : status;
   }
@@ -123,7 +125,25 @@ private:
         capacity < 0 || capacity > maxCaptureCapacity)
       return fail("C10", "state_update_capacity",
                   "0 to " + to_string(maxCaptureCapacity), to_string(capacity));
-    return true;
+    return checkPoolAttributes();
+  }
+
+  bool checkPoolAttributes() {
+    std::optional<StateLayout> layout =
+        parseStateLayout(attributes.stateLayout);
+    if (!layout || (layout != StateLayout::Shift && kind != OpKind::Pooled))
+      return fail("C5", "state_layout",
+                  kind == OpKind::Pooled
+                      ? R"("shift", "draft" or "ring")"
+                      : "\"shift\" in " + std::string(getName(kind)),
+                  '"' + attributes.stateLayout + '"');
+    hasCursor = layout != StateLayout::Shift;
+    if (attributes.padSlot >= 0 && kind == OpKind::Varlen)
+      return fail("C5", "pad_slot", "none without a pool",
+                  to_string(attributes.padSlot));
+    return attributes.padSlot <= maxCount ||
+           fail("C5", "pad_slot", "a number that fits i32",
+                to_string(attributes.padSlot));
   }
 
   bool checkInput() {
@@ -206,8 +226,29 @@ private:
                   "W of at least P = " + to_string(size(Dim::History)),
                   to_string(width));
     return checkLimit("state_pool", "samples", width, maxHistory) &&
-           checkSlots() && matchIfPresent(Operand::HasInitialState) &&
-           matchIfPresent(Operand::WriteSlots);
+           checkLayoutOperands() && checkSlots() &&
+           matchIfPresent(Operand::HasInitialState) &&
+           matchIfPresent(Operand::WriteSlots) &&
+           (!hasCursor || match(Operand::Cursor));
+  }
+
+  bool checkLayoutOperands() {
+    auto because = [&](const char *expected) {
+      return expected +
+             (", since state_layout is \"" + attributes.stateLayout) + '"';
+    };
+    auto lacks = [&](Operand operand) {
+      return !types[operand] ||
+             fail("C5", getName(operand), because("no operand"),
+                  describeShape(*types[operand]));
+    };
+    if (!hasCursor)
+      return lacks(Operand::Cursor);
+    return lacks(Operand::HasInitialState) && lacks(Operand::WriteSlots) &&
+           (attributes.captureCapacity == 0 ||
+            fail("C5", "state_update_capacity", because("0"),
+                 to_string(attributes.captureCapacity))) &&
+           lacks(Operand::CaptureCount);
   }
 
   bool checkSlots() {
@@ -236,6 +277,47 @@ private:
     return true;
   }
 
+  bool checkDynamicMode() {
+    auto require = [&](bool holds, const char *subject, const char *expected,
+                       int64_t found) {
+      return holds || fail("C12", subject, expected, to_string(found));
+    };
+    int64_t group = attributes.groupSize, offset = attributes.deltaOffset;
+    if (!types[Operand::KernelDelta] && !types[Operand::PreviousMask])
+      return require(group == 1, "group_size", "1 without kernel_delta",
+                     group) &&
+             require(offset == 0, "delta_offset", "0 without kernel_delta",
+                     offset);
+
+    if (!require(group >= 1, "group_size", "at least 1", group))
+      return false;
+    if (int64_t channels = size(Dim::Channels); isStatic(channels)) {
+      if (channels % group != 0)
+        return fail("C12", "group_size",
+                    "a divisor of C = " + to_string(channels),
+                    to_string(group));
+      size(Dim::Groups) = channels / group;
+    }
+    if (!match(Operand::KernelDelta) || !match(Operand::PreviousMask))
+      return false;
+    if (int64_t deltas = size(Dim::Deltas);
+        offset < 0 || offset > (isStatic(deltas) ? deltas : maxCount) - 2)
+      return fail("C12", "delta_offset",
+                  "0 to J - 2" +
+                      (isStatic(deltas) ? " = " + to_string(deltas - 2) : ""),
+                  to_string(offset));
+    if (types[Operand::Bias])
+      return fail("C12", "bias", "no operand with kernel_delta",
+                  describeShape(*types[Operand::Bias]));
+    if (parseActivation(attributes.activation) != Activation::None)
+      return fail("C12", "activation", "\"none\" with kernel_delta",
+                  '"' + attributes.activation + '"');
+    return require(size(Dim::Taps) == 2, "weight", "2 taps with kernel_delta",
+                   size(Dim::Taps)) &&
+           require(attributes.dilation == 1, "dilation", "1 with kernel_delta",
+                   attributes.dilation);
+  }
+
   bool checkElementTypes() {
     ElementType data = types[getTokens(kind)]->elementType;
     if (data != ElementType::F32 && data != ElementType::F16 &&
@@ -243,10 +325,14 @@ private:
       return failType("C7", getTokens(kind), "f32, f16 or bf16");
     ElementType weight =
         types[Operand::Weight] ? types[Operand::Weight]->elementType : data;
-    if (weight != data && weight != ElementType::F32)
-      return failType("C7", Operand::Weight,
-                      std::string(getName(data)) +
-                          (data == ElementType::F32 ? "" : " or f32"));
+    if (types[Operand::KernelDelta] && !matchType("C12", Operand::Weight, data))
+      return false;
+    for (Operand operand : {Operand::Weight, Operand::StatePool})
+      if (types[operand] && types[operand]->elementType != data &&
+          types[operand]->elementType != ElementType::F32)
+        return failType("C7", operand,
+                        std::string(getName(data)) +
+                            (data == ElementType::F32 ? "" : " or f32"));
 
     for (Operand operand : present) {
       Elements elements = getInfo(operand).elements;
@@ -354,6 +440,7 @@ private:
   const Attributes &attributes;
   const PerOperand<ArrayType> &types;
   OperandSet present, matched;
+  bool hasCursor = false;
   std::array<int64_t, dimSymbols.size()> sizes;
   Status status = Status::success();
 };

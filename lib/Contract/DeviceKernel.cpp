@@ -23,7 +23,7 @@ Status ccv::parseCUDAArchitecture(std::string_view name, int &number) {
 }
 
 Status ccv::describeStatusWord(uint32_t word) {
-  for (Rule rule : {Rule::R1, Rule::R2, Rule::R3, Rule::R4, Rule::R6})
+  for (Rule rule : {Rule::R1, Rule::R2, Rule::R3, Rule::R4, Rule::R6, Rule::R7})
     if (word & getStatusBit(rule))
       return violation(rule, "otherwise on the device");
   return Status::success();

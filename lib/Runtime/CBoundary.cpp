@@ -93,6 +93,13 @@ Status Request::read(const CcvCall *given) {
   call.attributes.dilation = from.dilation;
   call.attributes.captureCapacity = from.stateUpdateCapacity;
   call.attributes.tokensPerSequence = from.tokensPerSequence;
+  if (from.stateLayout)
+    call.attributes.stateLayout = from.stateLayout;
+  if (from.hasPadSlot)
+    call.attributes.padSlot = from.padSlot;
+  if (from.groupSize != 0)
+    call.attributes.groupSize = from.groupSize;
+  call.attributes.deltaOffset = from.deltaOffset;
 
   CCV_TRY(readOpKind(from, call.kind));
   // These two share a field.

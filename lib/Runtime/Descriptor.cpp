@@ -24,6 +24,11 @@ static void forEachField(Descriptor &descriptor, Visit visit) {
   visit(key++, kernel.dataType, ElementType::BF16);
   visit(key++, kernel.weightType, ElementType::BF16);
   visit(key++, descriptor.x86Level, INT64_MAX);
+  visit(key++, kernel.stateLayout, StateLayout::Ring);
+  visit(key++, kernel.padSlotPlusOne, INT64_MAX);
+  visit(key++, kernel.hasWidePool, true);
+  visit(key++, kernel.groupSize, INT64_MAX);
+  visit(key++, kernel.deltaOffset, INT64_MAX);
 
   if (auto &geometry = descriptor.geometry) {
     key = geometryKeys;

@@ -15,6 +15,24 @@ static T load(const Call &call, Operand operand, int64_t index) {
   return static_cast<const T *>(buffer.data)[index * buffer.strides[0]];
 }
 
+/// Returns -1 for the pad slot.
+static int64_t loadSlot(const Call &call, Operand operand, int64_t index) {
+  int64_t slot = call.buffers[operand] ? load(call, operand, index) : index;
+  return slot == call.attributes.padSlot ? -1 : slot;
+}
+
+static int64_t getLength(const Call &call, int64_t index) {
+  if (!call.buffers[Operand::Offsets])
+    return call.attributes.tokensPerSequence;
+  return load(call, Operand::Offsets, index + 1) -
+         load(call, Operand::Offsets, index);
+}
+
+static bool touchesNoSlot(const Call &call, int64_t index) {
+  return loadSlot(call, Operand::Slots, index) < 0 ||
+         (call.buffers[Operand::Cursor] && getLength(call, index) == 0);
+}
+
 static std::string nameElement(Operand operand, int64_t index) {
   return std::string(getName(operand)) + "[" + to_string(index) + "]";
 }
@@ -63,7 +81,7 @@ static Status checkSlotRange(const Call &call) {
   for (Operand slots : {Operand::Slots, Operand::WriteSlots})
     for (int64_t index = 0;
          call.buffers[slots] && index < call.getSize(slots, 0); ++index)
-      if (load(call, slots, index) >= numSlots)
+      if (loadSlot(call, slots, index) >= numSlots)
         return refuse("R4", call, slots, index,
                       "a slot below S = " + to_string(numSlots));
   return Status::success();
@@ -73,15 +91,12 @@ static Status checkSlotConflicts(const Call &call) {
   int64_t sequences = call.getNumSequences();
   Operand written =
       call.buffers[Operand::WriteSlots] ? Operand::WriteSlots : Operand::Slots;
-  auto isPadding = [&](int64_t index) {
-    return load(call, Operand::Slots, index) < 0;
-  };
 
   // Pairs of slot and sequence. Kept between calls, so as not to allocate.
   thread_local std::vector<std::pair<int32_t, int32_t>> writers;
   writers.clear();
   for (int64_t index = 0; index < sequences; ++index)
-    if (!isPadding(index) && load(call, written, index) >= 0)
+    if (!touchesNoSlot(call, index) && loadSlot(call, written, index) >= 0)
       writers.emplace_back(load(call, written, index), index);
   std::sort(writers.begin(), writers.end());
 
@@ -98,7 +113,7 @@ static Status checkSlotConflicts(const Call &call) {
                          to_string(writer->second) + " does");
   };
   for (int64_t index = 0; index < sequences; ++index) {
-    if (isPadding(index))
+    if (touchesNoSlot(call, index))
       continue;
     CCV_TRY(checkAccess(written, index));
     bool reads = !call.buffers[Operand::HasInitialState] ||
@@ -119,14 +134,38 @@ static Status checkAccepted(const Call &call) {
   return Status::success();
 }
 
+static Status checkCursors(const Call &call) {
+  bool isRing =
+      parseStateLayout(call.attributes.stateLayout) == StateLayout::Ring;
+  int64_t history =
+      (call.getSize(Operand::Weight, 2) - 1) * call.attributes.dilation;
+  int64_t most = call.getStateWidth() - history + 1;
+  auto describeMost = [&] { return "W - P + 1 = " + to_string(most); };
+  for (int64_t index = 0; index < call.getNumSequences(); ++index) {
+    if (touchesNoSlot(call, index))
+      continue;
+    int32_t cursor = load(call, Operand::Cursor, index);
+    if (isRing ? cursor < 0 : cursor < 1 || cursor > most)
+      return refuse("R7", call, Operand::Cursor, index,
+                    isRing ? "no negative count" : "1 to " + describeMost());
+    if (int64_t length = getLength(call, index); !isRing && length > most)
+      return violation("R7", "sequence " + to_string(index),
+                       "at most " + describeMost() + " tokens",
+                       to_string(length));
+  }
+  return Status::success();
+}
+
 Status ccv::checkRules(const Call &call) {
   OpKind kind = call.kind;
   if (call.buffers[Operand::Offsets])
     CCV_TRY(checkOffsets(call));
   CCV_TRY(checkFlags(call));
-  if (!call.buffers[Operand::Slots])
-    return Status::success();
-  CCV_TRY(checkSlotRange(call));
-  CCV_TRY(checkSlotConflicts(call));
+  if (call.buffers[Operand::Slots]) {
+    CCV_TRY(checkSlotRange(call));
+    CCV_TRY(checkSlotConflicts(call));
+  }
+  if (call.buffers[Operand::Cursor])
+    return checkCursors(call);
   return kind == OpKind::Commit ? checkAccepted(call) : Status::success();
 }

@@ -37,6 +37,15 @@ Specialization Specialization::get(const Call &call) {
   result.kind = call.kind;
   result.stateWidth = call.getStateWidth();
   result.dataType = call.buffers[getTokens(call.kind)]->type.elementType;
+  result.hasWidePool =
+      call.buffers[getOldState(call.kind)]->type.elementType != result.dataType;
+  result.padSlotPlusOne = std::max<int64_t>(call.attributes.padSlot, -1) + 1;
+  if (call.buffers[Operand::Cursor])
+    result.stateLayout = *parseStateLayout(call.attributes.stateLayout);
+  if (call.buffers[Operand::KernelDelta]) {
+    result.groupSize = call.attributes.groupSize;
+    result.deltaOffset = call.attributes.deltaOffset;
+  }
   if (call.kind == OpKind::Commit) {
     result.captureCapacity = call.getSize(Operand::Captured, 1);
   } else {
@@ -59,6 +68,18 @@ Specialization Specialization::get(const Call &call) {
     }
   }
   return result;
+}
+
+Attributes Specialization::getAttributes() const {
+  bool isDense = has(Operand::Input) && !has(Operand::Offsets);
+  return {std::string(getName(activation)),
+          dilation,
+          captureCapacity,
+          isDense ? dynamic : 0,
+          std::string(getName(stateLayout)),
+          padSlotPlusOne - 1,
+          std::max<int64_t>(groupSize, 1),
+          deltaOffset};
 }
 
 static std::string describe(int64_t number) { return to_string(number); }
@@ -91,6 +112,11 @@ Status Specialization::checkAccepts(const Call &call) const {
   CCV_TRY(
       match("state_update_capacity", captureCapacity, found.captureCapacity));
   CCV_TRY(match("state width", stateWidth, found.stateWidth));
+  CCV_TRY(match("pool type", getPoolType(), found.getPoolType()));
+  CCV_TRY(match("state_layout", stateLayout, found.stateLayout));
+  CCV_TRY(match("pad_slot", padSlotPlusOne - 1, found.padSlotPlusOne - 1));
+  CCV_TRY(match("group_size", groupSize, found.groupSize));
+  CCV_TRY(match("delta_offset", deltaOffset, found.deltaOffset));
 
   for (Operand operand : allOperands) {
     const std::optional<Buffer> &buffer = call.buffers[operand];
@@ -117,7 +143,7 @@ static int64_t getSize(const Specialization &kernel, Dim dim) {
 ArrayType Specialization::getType(Operand operand) const {
   const OperandInfo &info = getInfo(operand);
   std::array byElements = {dataType, weightType, ElementType::I32,
-                           ElementType::Bool};
+                           ElementType::Bool, getPoolType()};
   ArrayType type{byElements[static_cast<size_t>(info.elements)],
                  getRank(operand)};
   for (int64_t dim = 0; dim < type.rank; ++dim)
@@ -131,7 +157,8 @@ ArrayType::Extents Specialization::getStrides(Operand operand) const {
     return {dynamic, dynamic, dynamic};
   if (layout == Layout::Transposed && isState(operand))
     return {dynamic, 1, dynamic};
-  if (layout == Layout::Transposed && getDims(operand)[0] == Dim::Tokens)
+  if (layout == Layout::Transposed &&
+      getDims(operand) == getDims(Operand::Input))
     return {1, dynamic};
   if (layout == Layout::Transposed && operand == Operand::Weight)
     return {1, dynamic, dynamic};

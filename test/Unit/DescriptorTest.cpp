@@ -42,6 +42,23 @@ TEST(Descriptor, StoredWordsKeepTheirMeaning) {
   EXPECT_EQ(descriptor.encode(), getStoredWords());
 }
 
+TEST(Descriptor, SoDoThoseOfOtherPoolsAndTheDynamicMode) {
+  Words words = {0x1009, 2, 0x100a, 1, 0x100b, 1, 0x100c, 16, 0x100d, 3,
+                 0x3012, 1, 0x3013, 3, 0x3014, 1, 0};
+  KernelDescriptor descriptor;
+  ASSERT_FALSE(descriptor.decode(words.data()).failed());
+  const Specialization &kernel = descriptor.specialization;
+  Attributes attributes = kernel.getAttributes();
+  EXPECT_EQ(attributes.stateLayout, "ring");
+  EXPECT_EQ(
+      (Words{attributes.padSlot, attributes.groupSize, attributes.deltaOffset}),
+      (Words{0, 16, 3}));
+  EXPECT_TRUE(kernel.hasWidePool && kernel.has(Operand::Cursor) &&
+              kernel.has(Operand::PreviousMask));
+  EXPECT_EQ(kernel.getLayout(Operand::KernelDelta), Layout::Strided);
+  EXPECT_EQ(descriptor.encode(), words);
+}
+
 TEST(Descriptor, WhatIsLeftOutIsZero) {
   KernelDescriptor descriptor;
   ASSERT_FALSE(descriptor.decode(getStoredWords().data()).failed());

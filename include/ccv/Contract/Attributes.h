@@ -16,6 +16,12 @@ enum class Activation : uint8_t { None, SiLU };
 std::optional<Activation> parseActivation(std::string_view name);
 std::string_view getName(Activation activation);
 
+/// Where in a slot the history lies. docs/serving.md defines each.
+enum class StateLayout : uint8_t { Shift, Draft, Ring };
+
+std::optional<StateLayout> parseStateLayout(std::string_view name);
+std::string_view getName(StateLayout layout);
+
 /// The attributes as the caller gave them, valid or not.
 struct Attributes {
   std::string activation = "none";
@@ -24,6 +30,11 @@ struct Attributes {
   /// L, in place of the offsets, and else 0. An op has no such attribute: its L
   /// is dynamic, and follows from N and B.
   int64_t tokensPerSequence = 0;
+  std::string stateLayout = "shift";
+  /// Negative slots are padding in any case.
+  int64_t padSlot = -1;
+  /// g and o, of the dynamic mode.
+  int64_t groupSize = 1, deltaOffset = 0;
 };
 
 } // namespace ccv

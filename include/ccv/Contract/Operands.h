@@ -3,7 +3,8 @@
 // The table of Operands.def, free of MLIR so that the verifier, the runtime and
 // Python can share it. N is the number of tokens, B of sequences, C of channels
 // and K of taps; d is the dilation, P = (K - 1) * d the samples of history and
-// U the capture capacity. A pool has S slots of W samples.
+// U the capture capacity. A pool has S slots of W samples. In the dynamic mode,
+// a token has J deltas for each group of g channels.
 //
 //===----------------------------------------------------------------------===//
 
@@ -49,6 +50,8 @@ enum class Elements : uint8_t {
   Integers,
   /// i1.
   Flags,
+  /// T or f32.
+  Samples,
 };
 
 /// What one dimension of an operand counts.
@@ -64,11 +67,13 @@ enum class Dim : uint8_t {
   History,
   Slots,
   Width,
+  Deltas,
+  Groups,
 };
 
 /// What the docs and the messages call each Dim.
-inline constexpr std::array<std::string_view, 11> dimSymbols = {
-    "", "N", "B", "B + 1", "C", "1", "K", "U", "P", "S", "W"};
+inline constexpr std::array<std::string_view, 13> dimSymbols = {
+    "", "N", "B", "B + 1", "C", "1", "K", "U", "P", "S", "W", "J", "C / g"};
 
 constexpr std::string_view getSymbol(Dim dim) {
   return dimSymbols[static_cast<size_t>(dim)];
@@ -106,7 +111,8 @@ inline constexpr uint8_t none = 0, varlen = getBit(OpKind::Varlen),
 inline constexpr Dim n = Dim::Tokens, b = Dim::Sequences,
                      bPlusOne = Dim::Offsets, c = Dim::Channels, one = Dim::One,
                      k = Dim::Taps, u = Dim::Capacity, p = Dim::History,
-                     s = Dim::Slots, w = Dim::Width;
+                     s = Dim::Slots, w = Dim::Width, j = Dim::Deltas,
+                     groups = Dim::Groups;
 
 inline constexpr std::array<OperandInfo, allOperands.size()> rows = {{
 #define CCV_OPERAND(Id, name, field, role, elements, constraint, requiredBy,   \

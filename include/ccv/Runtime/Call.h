@@ -42,7 +42,7 @@ Status checkTypes(const Call &call);
 /// addresses, and that no output overlaps an operand.
 Status checkCall(const Call &call);
 
-/// Checks R1 to R6. The call must have passed checkCall, and be in host memory.
+/// Checks R1 to R7. The call must have passed checkCall, and be in host memory.
 Status checkRules(const Call &call);
 
 } // namespace ccv

@@ -40,10 +40,9 @@ struct Specialization {
   bool has(Operand operand) const {
     return getLayout(operand) != Layout::Absent;
   }
-  Attributes getAttributes() const {
-    bool isDense = has(Operand::Input) && !has(Operand::Offsets);
-    return {std::string(getName(activation)), dilation, captureCapacity,
-            isDense ? ArrayType::dynamic : 0};
+  Attributes getAttributes() const;
+  ElementType getPoolType() const {
+    return hasWidePool ? ElementType::F32 : dataType;
   }
   ArrayType getType(Operand operand) const;
   /// The strides that the operand's layout fixes. The others are dynamic.
@@ -62,8 +61,14 @@ struct Specialization {
   Activation activation = Activation::None;
   ElementType dataType = ElementType::F32;
   ElementType weightType = ElementType::F32;
+  StateLayout stateLayout = StateLayout::Shift;
+  /// Whether the pool is f32, and the data is not.
+  bool hasWidePool = false;
   /// By Operand, and then as many more as leave the struct without padding.
-  std::array<Layout, ((allOperands.size() + 3) / 8 * 8) + 4> layouts = {};
+  std::array<Layout, ((allOperands.size() + 5) / 8 * 8) + 2> layouts = {};
+  /// For these, 0 is none, as a descriptor needs.
+  int64_t padSlotPlusOne = 0, groupSize = 0;
+  int64_t deltaOffset = 0;
 };
 
 static_assert(std::has_unique_object_representations_v<Specialization>);

@@ -45,6 +45,19 @@ static Region &addRegion(OperationState &state, Block *body) {
   return region;
 }
 
+/// Sets the attributes that version 0.1 lacked, where they are not the default.
+static void addLaterAttributes(Builder &b, OperationState &state,
+                               const Attributes &attributes) {
+  const Attributes defaults;
+  for (auto [name, field] : {std::pair("pad_slot", &Attributes::padSlot),
+                             {"group_size", &Attributes::groupSize},
+                             {"delta_offset", &Attributes::deltaOffset}})
+    if (attributes.*field != defaults.*field)
+      state.addAttribute(name, b.getI64IntegerAttr(attributes.*field));
+  if (attributes.stateLayout != defaults.stateLayout)
+    state.addAttribute("state_layout", b.getStringAttr(attributes.stateLayout));
+}
+
 template <typename OpT>
 static StatefulOp
 createConvolution(ImplicitLocOpBuilder &b, const PerOperand<Value> &arrays,
@@ -72,6 +85,7 @@ createConvolution(ImplicitLocOpBuilder &b, const PerOperand<Value> &arrays,
   buildFromGroups<OpT>(state, groups, b.getStringAttr(attributes.activation),
                        b.getI64IntegerAttr(attributes.dilation),
                        b.getI64IntegerAttr(attributes.captureCapacity));
+  addLaterAttributes(b, state, attributes);
   if (fusion.producer || fusion.consumer) {
     Region &first = addRegion(state, fusion.producer.body);
     completeRegions(first, addRegion(state, fusion.consumer.body), b.getLoc());
@@ -90,7 +104,10 @@ StatefulOp ccv::createOp(ImplicitLocOpBuilder &b, OpKind kind,
   for (Operand operand : allOperands)
     if (takes(kind, operand) && arrays[operand].value_or(Value()))
       taken.push_back(*arrays[operand]);
-  return CommitStateOp::create(b, taken);
+  OperationState state(b.getLoc(), CommitStateOp::getOperationName());
+  CommitStateOp::build(b, state, taken);
+  addLaterAttributes(b, state, attributes);
+  return cast<StatefulOp>(b.OpBuilder::create(state));
 }
 
 PerOperand<Value> ccv::getArrays(StatefulOp op) {

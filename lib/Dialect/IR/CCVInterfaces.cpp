@@ -110,6 +110,14 @@ Type StatefulOp::getDataType() {
   return getElementTypeOrSelf(getArray(getTokens(getKind())));
 }
 
+Type StatefulOp::getStateType() {
+  return getElementTypeOrSelf(getArray(getOldState(getKind())));
+}
+
+StateLayout StatefulOp::getLayoutKind() {
+  return *parseStateLayout(getContractAttributes().stateLayout);
+}
+
 Activation StatefulOp::getActivationKind() {
   return *parseActivation(getContractAttributes().activation);
 }

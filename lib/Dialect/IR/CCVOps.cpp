@@ -3,6 +3,7 @@
 #include "ccv/Dialect/IR/CCVOps.h"
 
 #include "Builders.h"
+#include "Bytecode.h"
 #include "Regions.h"
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Support/Errors.h"
@@ -70,6 +71,24 @@ convertFromAttribute(std::array<int32_t, N> &segmentSizes, Attribute attribute,
                      function_ref<InFlightDiagnostic()> emitError) {
   return mlir::convertFromAttribute(MutableArrayRef<int32_t>(segmentSizes),
                                     padSegmentSizes(attribute, N), emitError);
+}
+
+template <typename OpT>
+static Attributes collectAttributes(OpT op) {
+  Attributes attributes;
+  if constexpr (OpT::getKind() != OpKind::Commit)
+    attributes = {op.getActivation().str(), op.getDilation(),
+                  op.getStateUpdateCapacity(),
+                  op.getOffsets() ? 0 : ArrayType::dynamic};
+  if constexpr (OpT::getKind() == OpKind::Varlen) {
+    attributes.groupSize = op.getGroupSize();
+    attributes.deltaOffset = op.getDeltaOffset();
+  } else {
+    attributes.padSlot = op.getPadSlot();
+  }
+  if constexpr (OpT::getKind() == OpKind::Pooled)
+    attributes.stateLayout = op.getStateLayout();
+  return attributes;
 }
 
 /// Returns which operands the op's results stand for.
@@ -183,7 +202,7 @@ LogicalResult CommitStateOp::inferReturnTypes(MLIRContext *,
 VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
     OpBuilder &builder, Location loc, Value input, Value weight, Value offsets,
     Value bias, Value initialState, Value captureCount,
-    const Attributes &attributes) {
+    const Attributes &attributes, Value kernelDelta, Value previousMask) {
   auto createEmpty = [&](Operand output) -> Value {
     return tensor::EmptyOp::create(builder, loc,
                                    inferShape(builder, loc, output, input,
@@ -191,13 +210,21 @@ VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
                                               attributes.captureCapacity),
                                    getElementTypeOrSelf(input));
   };
-  Value output = createEmpty(Operand::Output);
-  Value finalState = createEmpty(Operand::FinalState);
-  Value update = captureCount ? createEmpty(Operand::StateUpdate) : Value();
-  return create(builder, loc, input, weight, offsets, bias, initialState,
-                captureCount, output, finalState, update,
-                StringRef(attributes.activation), attributes.dilation,
-                attributes.captureCapacity);
+  PerOperand<Value> arrays;
+  arrays[Operand::Input] = input;
+  arrays[Operand::Weight] = weight;
+  arrays[Operand::Offsets] = offsets;
+  arrays[Operand::Bias] = bias;
+  arrays[Operand::InitialState] = initialState;
+  arrays[Operand::CaptureCount] = captureCount;
+  arrays[Operand::KernelDelta] = kernelDelta;
+  arrays[Operand::PreviousMask] = previousMask;
+  arrays[Operand::Output] = createEmpty(Operand::Output);
+  arrays[Operand::FinalState] = createEmpty(Operand::FinalState);
+  if (captureCount)
+    arrays[Operand::StateUpdate] = createEmpty(Operand::StateUpdate);
+  ImplicitLocOpBuilder b(loc, builder);
+  return cast<VarlenCausalConvOp>(*createOp(b, getKind(), arrays, attributes));
 }
 
 //===----------------------------------------------------------------------===//

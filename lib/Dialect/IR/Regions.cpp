@@ -155,10 +155,12 @@ static LogicalResult verifySignature(StatefulOp op, StringRef name,
 static LogicalResult verifyYield(StatefulOp op, StringRef name, Block *body,
                                  Value array) {
   Type expected = getElementTypeOrSelf(array);
-  if (!body || body->back().getOperand(0).getType() == expected)
+  Type found = body ? body->back().getOperand(0).getType() : expected;
+  bool isWidePool = name == producerName && op.getKind() == OpKind::Pooled &&
+                    expected.isF32() && isa<Float16Type, BFloat16Type>(found);
+  if (found == expected || isWidePool)
     return success();
-  return refuse(op, name) << "to yield " << expected << ", found "
-                          << body->back().getOperand(0).getType();
+  return refuse(op, name) << "to yield " << expected << ", found " << found;
 }
 
 LogicalResult ccv::verifyRegionSignatures(StatefulOp op) {

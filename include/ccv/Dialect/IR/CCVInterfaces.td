@@ -14,7 +14,7 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
 
   let methods = [
     InterfaceMethod<"Tells which op this is.", "::ccv::OpKind", "getKind">,
-    InterfaceMethod<"Returns the attributes, or for a commit the defaults.",
+    InterfaceMethod<"Returns the attributes, with defaults for those it lacks.",
                     "::ccv::Attributes", "getContractAttributes">,
     InterfaceMethod<"Returns the index and size of one of ODS's operand groups.",
                     "std::pair<unsigned, unsigned>",
@@ -50,6 +50,13 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     bool capturesTokens();
     /// T, from which a region may convert the input or the output.
     ::mlir::Type getDataType();
+    /// That of the states: T, or in a pool f32.
+    ::mlir::Type getStateType();
+    bool hasWidePool() { return getStateType() != getDataType(); }
+    StateLayout getLayoutKind();
+    /// Whether the history is anywhere but at the end of a slot.
+    bool hasCursor() { return getUse(Operand::Cursor) != nullptr; }
+    bool isDynamicMode() { return getUse(Operand::KernelDelta) != nullptr; }
     Activation getActivationKind();
     int64_t getDilation() { return getContractAttributes().dilation; }
     /// K, which is 1 for a commit.

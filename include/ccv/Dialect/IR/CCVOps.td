@@ -22,6 +22,10 @@ def CCV_Int64Attr : TypedSignlessIntegerAttrBase<
   let convertFromStorage = "$_self.getInt()";
 }
 
+// Absent where it has its default, so that older ops look as they did.
+class CCV_LaterInt64Attr<string value>
+    : DefaultValuedOptionalAttr<CCV_Int64Attr, value>;
+
 def CCV_MutableIndexOperands : NativeOpTrait<"MutableIndexOperands"> {
   let cppNamespace = "::ccv";
 }
@@ -37,9 +41,16 @@ class CCV_Clauses<list<string> names> {
       name # "))"), " ");
 }
 
+// Attributes come first, in any order, as `keyword(value)`.
+class CCV_Settings<list<string> names> {
+  string format = "oilist(" # !interleave(!foreach(name, names,
+      "`" # name # "` `(` $" # name # " `)`"), " | ") # ") attr-dict ";
+}
+
 // An op's operands are those that its kind takes, in the order of `Operand`.
 class CCV_Op<string mnemonic, string kind, list<Trait> traits>
     : Op<CCV_Dialect, mnemonic, traits # [
+    CCV_GrowingSegments,
     CCV_MutableIndexOperands,
     CCV_StatefulOpInterface,
     DestinationStyleOpInterface,
@@ -50,6 +61,7 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
                               ["reifyResultShapes"]>]> {
   let results = (outs Variadic<AnyTensor>:$results);
   let hasVerifier = 1;
+  let useCustomPropertiesEncoding = 1;
 
   code commonDeclarations = [{
     static constexpr OpKind getKind() { return OpKind::}] # kind # [{; }
@@ -60,6 +72,18 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
 
   code commonDefinitions = [{
     ::llvm::LogicalResult $cppClass::verify() { return verifyOp(*this); }
+    Attributes $cppClass::getContractAttributes() {
+      return collectAttributes(*this);
+    }
+    ::llvm::LogicalResult $cppClass::readProperties(
+        ::mlir::DialectBytecodeReader &reader, ::mlir::OperationState &state) {
+      return readBytecode<$cppClass>(reader,
+                                     state.getOrAddProperties<Properties>());
+    }
+    void $cppClass::writeProperties(::mlir::DialectBytecodeWriter &writer) {
+      writer.writeOptionalAttribute(
+          getPropertiesAsAttr(getContext(), getProperties()));
+    }
     ::mlir::MutableOperandRange $cppClass::getDpsInitsMutable() {
       return getDestinations(*this);
     }
@@ -108,9 +132,9 @@ class CCV_StableBuilders<list<string> names> {
     OpBuilder<!con(arrays, plain), call # ");">];
 }
 
-class CCV_ConvOp<string mnemonic, string kind, list<string> clauses>
-    : CCV_Op<mnemonic, kind, [
-    AttrSizedOperandSegments, CCV_GrowingSegments, IsolatedFromAbove]> {
+class CCV_ConvOp<string mnemonic, string kind, list<string> attributes,
+                 list<string> clauses>
+    : CCV_Op<mnemonic, kind, [AttrSizedOperandSegments, IsolatedFromAbove]> {
   dag common = (ins
     Variadic<AnyType>:$producer_inputs,
     Variadic<AnyType>:$consumer_inputs,
@@ -123,27 +147,19 @@ class CCV_ConvOp<string mnemonic, string kind, list<string> clauses>
   let skipDefaultBuilders = 1;
   let hasCanonicalizer = 1;
 
-  let assemblyFormat = [{
-    oilist(`activation` `(` $activation `)`
-         | `dilation` `(` $dilation `)`
-         | `state_update_capacity` `(` $state_update_capacity `)`)
-    attr-dict
-  }] # CCV_Clauses<clauses>.format # [{
+  let assemblyFormat = CCV_Settings<[
+      "activation", "dilation", "state_update_capacity"] # attributes>.format #
+      CCV_Clauses<clauses>.format # [{
     `` custom<Fusion>($fused, $producer_inputs, type($producer_inputs),
                       $consumer_inputs, type($consumer_inputs))
   }];
 
-  let extraClassDefinition = commonDefinitions # [{
-    Attributes $cppClass::getContractAttributes() {
-      return {getActivation().str(), getDilation(), getStateUpdateCapacity(),
-              getOffsets() ? 0 : ArrayType::dynamic};
-    }
-  }];
 }
 
-def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
+def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
+    ["group_size", "delta_offset"], [
     "input", "weight", "offsets", "bias", "initial_state", "capture_count",
-    "output", "final_state", "state_update"]> {
+    "kernel_delta", "previous_mask", "output", "final_state", "state_update"]> {
   let summary = "Depthwise causal convolution of packed sequences with state";
   let description = [{
     ONNX Runtime's `com.microsoft.VarlenCausalConvWithState`. Sequence `b` owns
@@ -174,6 +190,11 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
         output(%y : tensor<?x8192xbf16>)
         final_state(%state : tensor<?x8192x3xbf16>)
     ```
+
+    With `kernel_delta`, which is [N, J, C / `group_size`], and `previous_mask`,
+    which is [N, 1], the op is in its dynamic mode. It has two taps, and each
+    token adds deltas of its own to their weights, from `delta_offset` on. The
+    mask multiplies the older tap. Every step then rounds to the data's type.
 
     Two optional regions of scalar `arith` and `math` run inside the kernel. The
     `producer` turns each element of `input` into a sample, which is what the
@@ -210,7 +231,11 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
     Optional<CCV_Array>:$capture_count,
     CCV_Array:$output,
     CCV_Array:$final_state,
-    Optional<CCV_Array>:$state_update), common);
+    Optional<CCV_Array>:$state_update), common, (ins
+    Optional<CCV_Array>:$kernel_delta,
+    Optional<CCV_Array>:$previous_mask,
+    CCV_LaterInt64Attr<"1">:$group_size,
+    CCV_LaterInt64Attr<"0">:$delta_offset));
 
   // As in version 0.1.
   let builders = CCV_StableBuilders<[
@@ -220,18 +245,21 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen", [
   let extraClassDeclaration = commonDeclarations # [{
     /// Creates the op on tensors, with a `tensor.empty` of the inferred shape
     /// for each destination. `bias` and `captureCount` may be null. There is a
-    /// `state_update` result exactly when there is a `captureCount`.
+    /// `state_update` result exactly when there is a `captureCount`. The last two
+    /// are for the dynamic mode.
     static VarlenCausalConvOp createWithEmptyDestinations(
         ::mlir::OpBuilder &builder, ::mlir::Location loc, ::mlir::Value input,
         ::mlir::Value weight, ::mlir::Value offsets, ::mlir::Value bias,
         ::mlir::Value initialState, ::mlir::Value captureCount,
-        const Attributes &attributes);
+        const Attributes &attributes, ::mlir::Value kernelDelta = nullptr,
+        ::mlir::Value previousMask = nullptr);
   }];
 }
 
-def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
+def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
+    ["state_layout", "pad_slot"], [
     "input", "weight", "offsets", "bias", "state_pool", "slots",
-    "has_initial_state", "write_slots", "capture_count", "output",
+    "has_initial_state", "write_slots", "cursor", "capture_count", "output",
     "state_update"]> {
   let summary = "The causal convolution, with its states in a pool";
   let description = [{
@@ -249,9 +277,15 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
     Without `slots`, sequence `b` uses slot `b`, and there are no `write_slots`.
     With neither `offsets` nor `slots`, B is S.
 
+    Slot `pad_slot` counts as a negative one. The pool may be f32 for data of 16
+    bits. With a `state_layout` of `"draft"` or `"ring"`, `cursor[b]` tells where
+    in its slot the history of sequence `b` lies, and only part of the slot is
+    written.
+
     On tensors the results are the output, the updated pool, and the capture if
-    there is one. The behavior is undefined if a slot is not below S, or if one
-    sequence writes a slot that another reads or writes.
+    there is one. The behavior is undefined if a slot is not below S, if one
+    sequence writes a slot that another reads or writes, or if a cursor is out
+    of range.
   }];
 
   let arguments = !con((ins
@@ -265,7 +299,10 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled", [
     Optional<CCV_Array>:$capture_count,
     CCV_Array:$output,
     CCV_Array:$state_pool,
-    Optional<CCV_Array>:$state_update), common);
+    Optional<CCV_Array>:$state_update), common, (ins
+    Optional<CCV_Array>:$cursor,
+    DefaultValuedOptionalStrAttr<StrAttr, "shift">:$state_layout,
+    CCV_LaterInt64Attr<"-1">:$pad_slot));
 
   // As in version 0.1.
   let builders = CCV_StableBuilders<[
@@ -279,8 +316,8 @@ def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
   let description = [{
     Makes slot `slots[b]` of `state_pool` the last W of its old samples followed
     by `state_update[b, :accepted[b]]`. Where `has_initial_state[b]` is false,
-    the old samples count as zero. Negative slots are skipped. On tensors the
-    result is the updated pool.
+    the old samples count as zero. Negative slots are skipped, and so is
+    `pad_slot`. On tensors the result is the updated pool.
 
     The behavior is undefined unless the other slots are distinct and below S,
     and each count is from 0 to U.
@@ -291,15 +328,13 @@ def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
     Optional<CCV_Array>:$has_initial_state,
     CCV_Array:$state_update,
     CCV_Array:$accepted,
-    CCV_Array:$state_pool);
+    CCV_Array:$state_pool,
+    CCV_LaterInt64Attr<"-1">:$pad_slot);
 
-  let assemblyFormat = "attr-dict " # CCV_Clauses<[
+  let assemblyFormat = CCV_Settings<["pad_slot"]>.format # CCV_Clauses<[
       "state_pool", "slots", "has_initial_state", "state_update",
       "accepted"]>.format;
 
-  let extraClassDefinition = commonDefinitions # [{
-    Attributes $cppClass::getContractAttributes() { return {}; }
-  }];
 }
 
 def CCV_YieldOp : Op<CCV_Dialect, "yield", [Pure, ReturnLike, Terminator,
