@@ -12,6 +12,7 @@ ccv_add_library(CCVDialectUtils
   Utils/Fused.cpp
   Utils/Index.cpp
   Utils/RuleChecks.cpp
+  Utils/SlotMap.cpp
   Utils/Tiles.cpp
   LINK CCVDialect)
 

@@ -42,6 +42,20 @@ Index Batch::load(Operand operand, Index position) const {
   return operand == Operand::Slots ? position : position * commonLength;
 }
 
+Index Batch::loadSlot(Operand operand, Index position) const {
+  Index slot = load(operand, position).narrowLike(position);
+  int64_t padSlot = op.getContractAttributes().padSlot;
+  return padSlot < 0 ? slot : select(b, isEqual(b, slot, padSlot), -1, slot);
+}
+
+Value Batch::isCursorValid(Index cursor, Index length) const {
+  if (op.getLayoutKind() == StateLayout::Ring)
+    return isAtMost(b, 0, cursor);
+  Index most = stateWidth - op.getHistorySize() + 1;
+  return allOf(b,
+               {isLess(b, 0, cursor), isAtMost(b, max(cursor, length), most)});
+}
+
 Index Batch::clamp(Index value, Index low, Index high) const {
   if (trust == Trust::Checked)
     return value;
@@ -61,6 +75,8 @@ Sequence Batch::loadSequence(Index index) const {
     sequence.length = clamp(loadAt(Operand::Accepted, index), 0, getCapacity());
   }
   loadSlots(sequence);
+  if (op.hasCursor())
+    loadCursor(sequence);
   return sequence;
 }
 
@@ -73,20 +89,32 @@ void Batch::loadSlots(Sequence &sequence) const {
     return;
 
   // A slot past the pool counts as a negative one.
-  auto loadSlot = [&](Operand operand) {
-    Index slot = load(operand, index).narrowLike(index);
+  auto loadInPool = [&](Operand operand) {
+    Index slot = loadSlot(operand, index);
     if (trust == Trust::Checked)
       return slot;
     return select(b, isLess(b, slot, getNumSlots()), slot, -1);
   };
-  sequence.readSlot = sequence.writeSlot = loadSlot(Operand::Slots);
+  sequence.readSlot = sequence.writeSlot = loadInPool(Operand::Slots);
   sequence.isPadding = isLess(b, sequence.readSlot, 0);
   if (Value flags = op.getArray(Operand::HasInitialState))
     sequence.readsState = loadElement(b, flags, index);
   if (op.getArray(Operand::WriteSlots)) {
-    sequence.writeSlot = loadSlot(Operand::WriteSlots);
+    sequence.writeSlot = loadInPool(Operand::WriteSlots);
     sequence.writesState = isAtMost(b, 0, sequence.writeSlot);
   }
+}
+
+/// A sequence with no tokens touches no slot, so it counts as padding. So does
+/// one that breaks R7.
+void Batch::loadCursor(Sequence &sequence) const {
+  sequence.cursor =
+      load(Operand::Cursor, sequence.index).narrowLike(sequence.index);
+  SmallVector<Value> runs = {negate(b, sequence.isPadding),
+                             isLess(b, 0, sequence.length)};
+  if (trust == Trust::Unchecked)
+    runs.push_back(isCursorValid(sequence.cursor, sequence.length));
+  sequence.isPadding = negate(b, allOf(b, runs));
 }
 
 Sequence Batch::loadTail() const {

@@ -25,13 +25,20 @@ void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
   StatefulOp op = batch.getOp();
   if (op.hasOutput()) {
     Index start = batch.load(Operand::Offsets, index);
-    require(Rule::R2,
-            isAtMost(b, start, batch.load(Operand::Offsets, index + 1)));
+    Index end = batch.load(Operand::Offsets, index + 1);
+    require(Rule::R2, isAtMost(b, start, end));
+    if (op.hasCursor()) {
+      Value isValid =
+          batch.isCursorValid(batch.load(Operand::Cursor, index), end - start);
+      Value hasSlot = isAtMost(b, 0, batch.loadSlot(Operand::Slots, index));
+      require(Rule::R7, negate(b, allOf(b, {hasSlot, isLess(b, start, end),
+                                            negate(b, isValid)})));
+    }
   }
   for (Operand slots : {Operand::Slots, Operand::WriteSlots})
     if (op.getArray(slots) ||
         (slots == Operand::Slots && op.getKind() == OpKind::Pooled)) {
-      Index slot = batch.load(slots, index);
+      Index slot = batch.loadSlot(slots, index);
       require(Rule::R4, isLess(b, slot, batch.getNumSlots()));
     }
   if (!op.hasOutput()) {
@@ -94,6 +101,17 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
         !isKnownTrue(holds))
       check(holds, violation("C3", "input", "a multiple of B tokens", found),
             op.getArray(Operand::Input));
+  }
+
+  if (Value deltas = op.getArray(Operand::KernelDelta)) {
+    Attributes attributes = op.getContractAttributes();
+    require(Operand::KernelDelta,
+            isEqual(b, getSize(b, deltas, 2) * attributes.groupSize,
+                    batch.getNumChannels()),
+            "C / g in dimension 2");
+    require(Operand::KernelDelta,
+            isAtMost(b, attributes.deltaOffset + 2, getSize(b, deltas, 1)),
+            "J of at least delta_offset + 2");
   }
 
   const std::pair<Dim, Index> sizes[] = {

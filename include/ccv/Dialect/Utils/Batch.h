@@ -20,6 +20,8 @@ struct Sequence {
   /// Each is an i1, and without a pool a constant. The last two say nothing
   /// about padding.
   mlir::Value isPadding, readsState, writesState;
+  /// Only SlotMap needs this.
+  Index cursor = 0;
 };
 
 /// Reads the integer operands of an op, on tensors or on memrefs. Every
@@ -49,6 +51,10 @@ public:
   /// Reads one element as it is. Absent offsets are those of sequences of one
   /// length, and absent slots count from 0.
   Index load(Operand operand, Index position) const;
+  /// The same for `slots` or `write_slots`, with -1 for the pad slot.
+  Index loadSlot(Operand operand, Index position) const;
+  /// Returns an i1: whether R7 holds for a sequence that has tokens.
+  mlir::Value isCursorValid(Index cursor, Index length) const;
   /// A narrow index gives a sequence of narrow numbers.
   Sequence loadSequence(Index index) const;
   /// The rows past the last sequence, as one that has no state.
@@ -59,6 +65,7 @@ public:
 private:
   Index clamp(Index value, Index low, Index high) const;
   void loadSlots(Sequence &sequence) const;
+  void loadCursor(Sequence &sequence) const;
 
   LocBuilder &b;
   // MLIR's handles have no const methods.
