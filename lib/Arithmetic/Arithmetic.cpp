@@ -6,6 +6,7 @@
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace ccv;
@@ -18,7 +19,7 @@ Arithmetic::Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
   // forms of SiLU have a library or a GPU in the way.
   Value weight = op.getArray(Operand::Weight);
   hasShortNaNs = (silu == SiLUForm::Rational || silu == SiLUForm::Scaled) &&
-                 weight &&
+                 weight && !op.hasWidePool() &&
                  cast<ShapedType>(weight.getType()).getElementType().isBF16();
 }
 
@@ -54,7 +55,9 @@ public:
     return mulAdd(weight, widen(sample), sum);
   }
 
-  Value addTaps(Value bias, TapFn weight, TapFn sample) {
+  Value addTaps(Value bias, TapFn weight, TapFn sample, ValueRange dynamic) {
+    if (!dynamic.empty())
+      return addDynamicTaps(weight, sample, dynamic);
     Value sum = bias ? widen(bias) : constant(0);
     for (int64_t tap = 0; tap < arithmetic.taps; ++tap) {
       Value coefficient = weight(tap);
@@ -107,6 +110,19 @@ private:
     if (arithmetic.fma)
       return math::FmaOp::create(b, x, y, addend);
     return add(mul(x, y), addend);
+  }
+
+  /// Every step rounds to T, but for the last, which `finish` rounds.
+  Value addDynamicTaps(TapFn weight, TapFn sample, ValueRange dynamic) {
+    auto toData = [&](Value x) { return widen(round(x, arithmetic.dataType)); };
+    auto multiply = [&](int64_t tap) {
+      Value base = widen(weight(tap));
+      Value coefficient = toData(add(base, widen(dynamic[tap])));
+      return toData(mul(coefficient, widen(sample(tap))));
+    };
+    Value unmasked = multiply(0);
+    Value previous = toData(mul(unmasked, widen(dynamic.back())));
+    return add(multiply(1), previous);
   }
 
   Value toBits(Value x) {
@@ -203,21 +219,26 @@ static Value buildElementwise(LocBuilder &b, ValueRange inputs, Value output,
       body);
 }
 
-/// Emits the whole tile as one op over K shifted slices.
+/// Emits the whole tile as one op over K shifted slices. Only two taps may have
+/// two runs, which are then one each.
 static Value buildUnrolledTaps(LocBuilder &b, const Arithmetic &arithmetic,
                                const ConvTile &tile) {
   SmallVector<Value> inputs;
   for (int64_t tap = 0; tap < arithmetic.taps; ++tap)
-    inputs.append({tile.weights(tap), tile.runs.front().samples(tap)});
+    inputs.append(
+        {tile.weights(tap),
+         tile.runs[tap == 0 ? 0 : tile.runs.size() - 1].samples(tap)});
   if (tile.bias)
     inputs.push_back(tile.bias);
+  inputs.append(tile.dynamic);
 
   ScalarEmitter scalar(b, arithmetic);
   return buildElementwise(b, inputs, tile.output, [&](ValueRange elements) {
     Value sum = scalar.addTaps(
         tile.bias ? elements[2 * arithmetic.taps] : Value(),
         [&](Index tap) { return elements[2 * *tap.getConstant()]; },
-        [&](Index tap) { return elements[(2 * *tap.getConstant()) + 1]; });
+        [&](Index tap) { return elements[(2 * *tap.getConstant()) + 1]; },
+        elements.drop_back().take_back(tile.dynamic.size()));
     return tile.stopAtSums ? sum
                            : scalar.finish(sum, elements.back().getType());
   });
@@ -250,16 +271,21 @@ static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
 
 Value ccv::buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
                          const ConvTile &tile) {
-  if (arithmetic.unrollTaps && tile.runs.size() == 1)
+  if ((arithmetic.unrollTaps && tile.runs.size() == 1) || !tile.dynamic.empty())
     return buildUnrolledTaps(b, arithmetic, tile);
   return buildLoopedTaps(b, arithmetic, tile);
 }
 
 Value ccv::buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
-                            Value bias, TapFn weight, TapFn sample) {
+                            Value bias, TapFn weight, TapFn sample,
+                            ValueRange dynamic) {
   ScalarEmitter scalar(b, arithmetic);
-  return scalar.finish(scalar.addTaps(bias, weight, sample),
+  return scalar.finish(scalar.addTaps(bias, weight, sample, dynamic),
                        arithmetic.dataType);
+}
+
+int64_t ccv::getDeltaIndex(StatefulOp op, int64_t tap) {
+  return op.getContractAttributes().deltaOffset + 1 - tap;
 }
 
 Value ccv::buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,
@@ -295,4 +321,11 @@ Value ccv::buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,
   return buildElementwise(b, from, to, [&](ValueRange elements) {
     return ScalarEmitter(b, arithmetic).widen(elements[0]);
   });
+}
+
+Value ccv::buildCopySamples(LocBuilder &b, const Arithmetic &arithmetic,
+                            Value from, Value to) {
+  if (getElementTypeOrSelf(from) == getElementTypeOrSelf(to))
+    return buildCopy(b, from, to);
+  return buildWidenTile(b, arithmetic, from, to);
 }

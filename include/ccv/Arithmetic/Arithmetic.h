@@ -73,17 +73,24 @@ struct ConvTile {
   /// Whether `output` is f32 scratch that takes the bare sums, for a later
   /// buildFinishTile.
   bool stopAtSums = false;
+  /// In the dynamic mode, three arrays of [tokens, channels]: the deltas of the
+  /// two taps, and the mask of the first.
+  llvm::SmallVector<mlir::Value> dynamic;
 };
 
 /// Emits `output = activation(bias + sum over k of weights(k) * samples(k))` as
 /// linalg ops, and returns the written output. The sum is in f32 and in
-/// ascending k, and is rounded once.
+/// ascending k, and is rounded once. The dynamic mode has a formula of its own.
 mlir::Value buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
                           const ConvTile &tile);
 
 /// Emits one element of such a tile, as scalar ops. `bias` may be null.
 mlir::Value buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
-                             mlir::Value bias, TapFn weight, TapFn sample);
+                             mlir::Value bias, TapFn weight, TapFn sample,
+                             mlir::ValueRange dynamic);
+
+/// Returns which of a token's J deltas goes with a tap. They are newest first.
+int64_t getDeltaIndex(StatefulOp op, int64_t tap);
 
 /// Emits `output = activation(sums)`, rounded unless `output` is of f32.
 /// `reduced` may hold what buildReduceTile has made of the same sums.
@@ -103,6 +110,10 @@ mlir::Value buildRoundTile(LocBuilder &b, const Arithmetic &arithmetic,
 /// Emits `to = from`, where `to` is an array of f32.
 mlir::Value buildWidenTile(LocBuilder &b, const Arithmetic &arithmetic,
                            mlir::Value from, mlir::Value to);
+
+/// Emits `to = from` for samples, which are widened only if `to` needs that.
+mlir::Value buildCopySamples(LocBuilder &b, const Arithmetic &arithmetic,
+                             mlir::Value from, mlir::Value to);
 
 } // namespace ccv
 

@@ -9,7 +9,7 @@
 
 #include "Forms.h"
 #include "ccv/Arithmetic/Arithmetic.h"
-#include "ccv/Dialect/Utils/Batch.h"
+#include "ccv/Dialect/Utils/SlotMap.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -62,13 +62,12 @@ private:
           return loadElement(b, tokens, {row, channel});
         Index token = row - sequence.start - lag;
         Value fresh = loadElement(b, tokens, {max(row - lag, 0), channel});
-        return choose(isLess(b, token, 0),
-                      loadOldSample(sequence, channel, token + width), fresh);
+        return chooseSample(sequence, channel, token, fresh);
       };
       Value bias = op.getArray(Operand::Bias);
       Value result = buildConvElement(
           b, arithmetic, bias ? loadElement(b, bias, channel) : Value(), weight,
-          sample);
+          sample, loadDynamic(row, channel));
       if (!hasPool)
         return result;
       return keepIf(isLess(b, owner, numSequences),
@@ -91,19 +90,24 @@ private:
         scratch.allocate({numSequences, numChannels, width}, op.getDataType()),
         [&](ArrayRef<Index> at) {
           Sequence sequence = batch.loadSequence(at[0]);
-          return loadToken(sequence, sequence.length - width + at[2], at[1]);
+          return loadToken(
+              sequence, SlotMap(b, batch, sequence).findWritten(at[2]), at[1]);
         });
-    auto loadNewSample = [&](Index index, Index channel, Index sample) {
+    auto loadNewSample = [&](Index index, Index channel, Index place) {
       Sequence sequence = batch.loadSequence(index);
-      Index old = sequence.length + sample;
-      Value fresh = loadElement(b, lastTokens, {index, channel, sample});
-      return choose(isLess(b, old, width),
-                    loadOldSample(sequence, channel, old), fresh);
+      SlotMap slot(b, batch, sequence);
+      Index token = slot.findWritten(place);
+      Value fresh = loadElement(b, lastTokens, {index, channel, place});
+      Value written = chooseSample(sequence, channel, token, fresh);
+      if (!op.hasCursor())
+        return written;
+      return choose(slot.isWritten(token), written,
+                    loadOldSample(sequence, channel, place));
     };
 
     // The destination may be the old states, so it is written last.
     Value updated = scratch.allocate(
-        {getSize(b, states, 0), numChannels, width}, op.getDataType());
+        {getSize(b, states, 0), numChannels, width}, op.getStateType());
     if (!hasPool) {
       updated = generate(updated, [&](ArrayRef<Index> at) {
         return loadNewSample(at[0], at[1], at[2]);
@@ -164,11 +168,32 @@ private:
     return loadElement(b, tokens, {sequence.index, row, channel});
   }
 
-  Value loadOldSample(const Sequence &sequence, Index channel, Index sample) {
+  SmallVector<Value> loadDynamic(Index row, Index channel) {
+    if (!op.isDynamicMode())
+      return {};
+    Index group = channel / op.getContractAttributes().groupSize;
+    auto loadDelta = [&](int64_t tap) {
+      return loadElement(b, op.getArray(Operand::KernelDelta),
+                         {row, getDeltaIndex(op, tap), group});
+    };
+    return {loadDelta(0), loadDelta(1),
+            loadElement(b, op.getArray(Operand::PreviousMask), {row, 0})};
+  }
+
+  /// Returns `fresh` as a sample of the state, unless `token` is an old one.
+  Value chooseSample(const Sequence &sequence, Index channel, Index token,
+                     Value fresh) {
+    if (op.hasWidePool())
+      fresh = arith::ExtFOp::create(b, op.getStateType(), fresh);
+    Index place = SlotMap(b, batch, sequence).locateOld(token);
+    Value old = loadOldSample(sequence, channel, place);
+    return choose(isLess(b, token, 0), old, fresh);
+  }
+
+  Value loadOldSample(const Sequence &sequence, Index channel, Index place) {
     Index slot = hasPool ? max(sequence.readSlot, 0) : sequence.readSlot;
-    return keepIf(
-        sequence.readsState,
-        loadElement(b, states, {slot, channel, clamp(sample, width)}));
+    return keepIf(sequence.readsState,
+                  loadElement(b, states, {slot, channel, clamp(place, width)}));
   }
 
   static Index clamp(Index index, Index size) {

@@ -2,13 +2,14 @@
 //
 // Follows the operator's definition as closely as it can. With v the old state
 // of a sequence followed by its tokens, each tile of the output is computed
-// from an excerpt of v, and the new state is the last W samples of v.
+// from an excerpt of v, and the end of v is written to the slot. With a cursor,
+// v has only the history of the old state.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Forms.h"
 #include "ccv/Arithmetic/Arithmetic.h"
-#include "ccv/Dialect/Utils/Batch.h"
+#include "ccv/Dialect/Utils/SlotMap.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
@@ -25,6 +26,7 @@ public:
   LoopEmitter(LocBuilder &b, StatefulOp op)
       : b(b), op(op), batch(b, op, Batch::Trust::Checked),
         history(op.getHistorySize()), width(batch.getStateWidth()),
+        numOld(op.hasCursor() ? history : width),
         channels(0, batch.getNumChannels()),
         arithmetic(op, /*unrollTaps=*/op.getNumTaps() <= maxUnrolledTaps,
                    /*fma=*/false, SiLUForm::Exp),
@@ -33,8 +35,11 @@ public:
 
   /// Returns the written destinations.
   SmallVector<Value> emit() {
-    excerpt = scratch.allocate({width + tokenTile, channels.size},
-                               arithmetic.dataType);
+    excerpt =
+        scratch.allocate({width + tokenTile, channels.size}, op.getStateType());
+    for (int count = op.isDynamicMode() ? 3 : 0; count > 0; --count)
+      dynamic.push_back(
+          scratch.allocate({tokenTile, channels.size}, arithmetic.dataType));
     if (!arithmetic.unrollTaps)
       sums = scratch.allocate({tokenTile, channels.size}, b.getF32Type());
     // What no sequence writes stays zero.
@@ -72,7 +77,8 @@ private:
 
   void emitOutputTile(const Sequence &sequence, Index token) {
     Index count = min(sequence.length - token, tokenTile);
-    Value v = loadExcerpt(sequence, token + (width - history), count + history);
+    Value v =
+        loadExcerpt(sequence, token + (numOld - history), count + history);
     auto samples = [&](Index tap) {
       return getSlice(b, v, {{tap * op.getDilation(), count}, channels});
     };
@@ -84,36 +90,88 @@ private:
     Value bias = op.getArray(Operand::Bias);
     if (bias)
       bias = getSlice(b, bias, channels);
-    write(Operand::Output, {{sequence.start + token, count}, channels},
-          [&](Value tile) {
-            return buildConvTile(b, arithmetic,
-                                 {TapRun{arithmetic.taps, samples}, weights,
-                                  bias, getSums, tile});
-          });
+    Span rows(sequence.start + token, count);
+    SmallVector<Value> spread = loadDynamic(rows);
+    write(Operand::Output, {rows, channels}, [&](Value tile) {
+      return buildConvTile(b, arithmetic,
+                           {TapRun{arithmetic.taps, samples}, weights, bias,
+                            getSums, tile, /*stopAtSums=*/false, spread});
+    });
+  }
+
+  /// Spreads the deltas and the mask of some rows over the channels.
+  SmallVector<Value> loadDynamic(Span rows) {
+    SmallVector<Value> tiles;
+    auto spread = [&](Value from, AffineExpr column) {
+      AffineMap identity = b.getMultiDimIdentityMap(2);
+      AffineMap map =
+          AffineMap::get(2, 0, {identity.getResult(0), column}, b.getContext());
+      tiles.push_back(buildGeneric(
+          b, from,
+          getSlice(b, dynamic[tiles.size()], {{0, rows.size}, channels}),
+          {map, identity},
+          {utils::IteratorType::parallel, utils::IteratorType::parallel},
+          [](ValueRange elements) { return elements.front(); }));
+    };
+    if (!op.isDynamicMode())
+      return tiles;
+    Value deltas = op.getArray(Operand::KernelDelta);
+    for (int64_t tap : {0, 1})
+      spread(
+          getSlice(b, deltas,
+                   {rows,
+                    Index(getDeltaIndex(op, tap)),
+                    {0, getSize(b, deltas, 2)}}),
+          b.getAffineDimExpr(1).floorDiv(op.getContractAttributes().groupSize));
+    spread(getSlice(b, op.getArray(Operand::PreviousMask), {rows, {0, 1}}),
+           b.getAffineConstantExpr(0));
+    return tiles;
+  }
+
+  /// Calls `visit` with the rows and the places of each stretch of `count`
+  /// samples, which start at `place`.
+  void forEachStretch(const SlotMap &slot, Index place, Index count,
+                      function_ref<void(Span rows, Span places)> visit) {
+    Index beforeEnd = slot.wraps() ? min(count, width - place) : count;
+    visit({0, beforeEnd}, {place, beforeEnd});
+    if (slot.wraps())
+      visit({beforeEnd, count - beforeEnd}, {0, count - beforeEnd});
   }
 
   void emitNewState(const Sequence &sequence) {
-    Value last = getSlice(b, loadExcerpt(sequence, sequence.length, width),
-                          {{0, width}, channels});
-    write(getNewState(op.getKind()), {sequence.writeSlot, channels, {0, width}},
-          [&](Value to) { return buildTranspose(b, last, to); });
+    SlotMap slot(b, batch, sequence);
+    Index first = slot.getFirstWritten();
+    Index count = op.hasCursor() ? sequence.length - first : width;
+    Value last = loadExcerpt(sequence, first + numOld, count);
+    forEachStretch(
+        slot, slot.locateNew(first), count, [&](Span rows, Span places) {
+          Value from = getSlice(b, last, {rows, channels});
+          write(getNewState(op.getKind()),
+                {sequence.writeSlot, channels, places},
+                [&](Value to) { return buildTranspose(b, from, to); });
+        });
   }
 
   /// Returns the excerpt with `count` samples of v, from `first` on, at its
   /// top.
   Value loadExcerpt(const Sequence &sequence, Index first, Index count) {
     Value loaded = excerpt;
-    Index firstOld = batch.hasState() ? min(first, width) : 0;
-    Index numOld = width - firstOld;
-    if (batch.hasState())
-      loaded = loadOldSamples(sequence, firstOld, numOld);
-    Span newRows(numOld, count - numOld);
+    bool hasOld = numOld.getConstant() != 0;
+    Index firstOld = hasOld ? min(first, numOld) : 0;
+    Index numLoaded = numOld - firstOld;
+    if (hasOld)
+      loaded = loadOldSamples(sequence, numLoaded);
+    Span newRows(numLoaded, count - numLoaded);
     Value tokens = getTokenRows(sequence, {first - firstOld, newRows.size});
-    return updateSlice(b, loaded, {newRows, channels},
-                       [&](Value to) { return buildCopy(b, tokens, to); });
+    return updateSlice(b, loaded, {newRows, channels}, [&](Value to) {
+      return buildCopySamples(b, arithmetic, tokens, to);
+    });
   }
 
-  Value loadOldSamples(const Sequence &sequence, Index first, Index count) {
+  /// Loads the last `count` of them.
+  Value loadOldSamples(const Sequence &sequence, Index count) {
+    SlotMap slot(b, batch, sequence);
+    Index first = slot.locateOld(0 - count);
     Value loaded = excerpt;
     if (op.getArray(Operand::HasInitialState))
       loaded = updateSlice(b, loaded, {{0, count}, channels},
@@ -125,10 +183,13 @@ private:
     Value states = op.getArray(getOldState(op.getKind()));
     if (states == op.getArray(getNewState(op.getKind())))
       states = getOutput(getNewState(op.getKind()));
-    Value old =
-        getSlice(b, states, {sequence.readSlot, channels, {first, count}});
-    return updateSlice(b, loaded, {{0, count}, channels},
-                       [&](Value to) { return buildTranspose(b, old, to); });
+    forEachStretch(slot, first, count, [&](Span rows, Span places) {
+      Value old = getSlice(b, states, {sequence.readSlot, channels, places});
+      loaded = updateSlice(b, loaded, {rows, channels}, [&](Value to) {
+        return buildTranspose(b, old, to);
+      });
+    });
+    return loaded;
   }
 
   Value getTokenRows(const Sequence &sequence, Span tokens) {
@@ -157,6 +218,8 @@ private:
   Batch batch;
   int64_t history;
   Index width;
+  /// The old samples in v.
+  Index numOld;
   Span channels;
   Arithmetic arithmetic;
   SmallVector<Value> outputs;
@@ -165,6 +228,8 @@ private:
   Value excerpt;
   /// [tokenTile, C] scratch for the sums of looped taps.
   Value sums;
+  /// The same for ConvTile::dynamic.
+  SmallVector<Value> dynamic;
 };
 
 } // namespace
