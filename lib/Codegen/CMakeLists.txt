@@ -59,6 +59,7 @@ ccv_add_library(CCVCodegenCUDA
   CUDA/LowerApproximateMath.cpp
   CUDA/MoveToDevice.cpp
   CUDA/OutlineNeighbours.cpp
+  CUDA/Slot.cpp
   CUDA/StageHostBuffers.cpp
   CUDA/StatusWord.cpp
   CUDA/ThreadEmitter.cpp

@@ -2,6 +2,7 @@
 
 #include "ccv/Codegen/KernelOperands.h"
 
+#include "ccv/Arithmetic/Arithmetic.h"
 #include "ccv/Codegen/Storage.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -83,10 +84,23 @@ KernelOperands::KernelOperands(LocBuilder &b, StatefulOp op, Trust trust)
     producerInputs.push_back(viewBroadcast(b, *this, fused));
   for (Value fused : op.getConsumer().inputs)
     consumerInputs.push_back(viewBroadcast(b, *this, fused));
+  if (Value deltas = viewAsStorage(b, op.getArray(Operand::KernelDelta))) {
+    for (int64_t tap : {0, 1})
+      dynamicInputs.push_back(getSlice(b, deltas,
+                                       {{0, getNumTokens()},
+                                        Index(getDeltaIndex(op, tap)),
+                                        {0, getSize(b, deltas, 2)}}));
+    dynamicInputs.push_back(
+        viewAsStorage(b, op.getArray(Operand::PreviousMask)));
+  }
 }
 
 Type KernelOperands::getStorageType() const {
   return ccv::getStorageType(getOp().getDataType());
+}
+
+Type KernelOperands::getStateStorageType() const {
+  return ccv::getStorageType(getOp().getStateType());
 }
 
 int64_t KernelOperands::scaleAlignment(Value view, int64_t bytes) const {
@@ -102,6 +116,9 @@ Value KernelOperands::buildIsAligned(int64_t bytes) const {
                               oldState, newState, stateUpdate};
   views.append(producerInputs);
   views.append(consumerInputs);
+  // Only deltas for each channel are loaded as vectors.
+  if (!dynamicInputs.empty() && getOp().getContractAttributes().groupSize == 1)
+    llvm::append_range(views, llvm::drop_end(dynamicInputs));
   return buildAreAligned(views, bytes);
 }
 
@@ -152,8 +169,8 @@ KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
 KernelOperands KernelOperands::cutTo(Span rows) const {
   KernelOperands moved = *this;
   SmallVector<Value *> views = {&moved.input, &moved.output};
-  for (Value &fused :
-       llvm::concat<Value>(moved.producerInputs, moved.consumerInputs))
+  for (Value &fused : llvm::concat<Value>(
+           moved.producerInputs, moved.consumerInputs, moved.dynamicInputs))
     if (isa<MemRefType>(fused.getType()))
       views.push_back(&fused);
   for (Value *view : views) {

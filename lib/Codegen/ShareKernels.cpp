@@ -93,6 +93,8 @@ static std::string getKey(Operation *op) {
   Attributes attributes = stateful.getContractAttributes();
   os << op->getName() << ' ' << getName(stateful.getActivationKind()) << ' '
      << attributes.dilation << ' ' << attributes.captureCapacity << ' '
+     << attributes.stateLayout << ' ' << attributes.padSlot << ' '
+     << attributes.groupSize << ' ' << attributes.deltaOffset << ' '
      << op->getAttr(CCVDialect::scheduleAttrName);
   for (OpOperand &use : op->getOpOperands())
     os << getName(stateful.identify(use)) << getSpecializedType(stateful, use);

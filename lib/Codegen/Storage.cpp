@@ -31,6 +31,11 @@ Value ccv::viewAsStorage(LocBuilder &b, Value array) {
   return UnrealizedConversionCastOp::create(b, stored, array).getResult(0);
 }
 
+bool ccv::isSameForAllChannels(Value tile) {
+  return cast<MemRefType>(tile.getType()).getStridesAndOffset().first.back() ==
+         0;
+}
+
 Index ccv::getAddress(LocBuilder &b, Value view) {
   auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
   int64_t width = cast<MemRefType>(view.getType()).getElementTypeBitWidth() / 8;

@@ -2,9 +2,13 @@
 
 #include "ccv/Codegen/TileEmitter.h"
 
+#include "Shuffles.h"
 #include "ccv/Codegen/Storage.h"
+#include "ccv/Dialect/Utils/SlotMap.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+#include <numeric>
 
 using namespace ccv;
 using namespace mlir;
@@ -23,9 +27,20 @@ static Span shift(Span span, Index distance) {
 LogicalResult ccv::checkExpandable(StatefulOp op, bool window) {
   if (op.isOnTensors())
     return op.emitOpError("must be bufferized first");
-  if (window && !op.getStateWidth())
+  if (window && !getWindowWidth(op, /*wholeSlot=*/false))
     return op.emitOpError("needs a state of static width for a window");
   return success();
+}
+
+std::optional<int64_t> ccv::getWindowWidth(StatefulOp op, bool wholeSlot) {
+  return op.hasCursor() && !wholeSlot ? op.getHistorySize()
+                                      : op.getStateWidth();
+}
+
+/// Tensors bufferize to the identity layout.
+bool ccv::hasSamplesInnermost(Type pool) {
+  auto type = dyn_cast<MemRefType>(pool);
+  return !type || type.isLastDimUnitStride();
 }
 
 TileEmitter::TileEmitter(LocBuilder &b, Block *scratchBlock,
@@ -62,21 +77,97 @@ SmallVector<Value> TileEmitter::getSources(const Samples &samples,
 }
 
 void TileEmitter::produce(ValueRange sources, Value to) {
-  applyToTile(b, *producer, sources, to);
+  Type type = operands.getStorageType();
+  Value samples = sources.front();
+  if (producer) {
+    samples = getElementTypeOrSelf(to) == type ? to : allocateLike(to, type);
+    applyToTile(b, *producer, sources, samples);
+  }
+  if (samples != to)
+    buildCopySamples(b, arithmetic, samples, to);
+}
+
+void TileEmitter::copySamples(const Samples &samples, Span channels, Value to) {
+  buildCopySamples(b, arithmetic, loadSamples(samples, channels), to);
 }
 
 Value TileEmitter::loadSamples(const Samples &samples, Span channels) {
-  if (!producer && samples.row)
+  if (samples.row && !samples.isOld)
     return getSlice(b, samples.row, channels);
   SmallVector<Value> sources = getSources(samples, channels);
-  if (!producer)
+  if (!producer && !samples.row)
     return sources.front();
-  Value tile = allocateLike(sources.front(), operands.getStorageType());
+  Value tile =
+      allocateLike(sources.front(), samples.row ? operands.getStateStorageType()
+                                                : operands.getStorageType());
   buildIf(
       b, samples.row ? samples.isOld : getBool(b, false),
       [&] { buildCopy(b, getSlice(b, samples.row, channels), tile); },
       [&] { produce(sources, tile); });
   return tile;
+}
+
+/// Views a column as a tile of `count` channels.
+static Value viewRepeated(LocBuilder &b, Value column, int64_t count) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, column);
+  return memref::ReinterpretCastOp::create(
+      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
+      {metadata.getConstifiedMixedSizes()[0], b.getIndexAttr(count)},
+      {metadata.getConstifiedMixedStrides()[0], b.getIndexAttr(0)});
+}
+
+/// Returns a tile that has each channel's element of an [N, C / g] view.
+Value TileEmitter::spreadGroups(Value view, Span rows, Span channels,
+                                int64_t groupSize) {
+  Index firstGroup = channels.begin / groupSize;
+  if (channels.isDropped)
+    return getSlice(b, view, {rows, firstGroup});
+  if (groupSize == 1)
+    return operands.getTile(view, {rows, channels});
+  int64_t count = getConstantSize(channels);
+  if (groupSize % count == 0)
+    return viewRepeated(b, getSlice(b, view, {rows, {firstGroup, 1}}), count);
+
+  // The tile is pieces that each lie in one group.
+  int64_t piece = std::gcd(groupSize, count), numRows = getConstantSize(rows);
+  Type type = operands.getStorageType();
+  Value pieces;
+  if (piece == groupSize) {
+    pieces = getSlice(b, view, {rows, {firstGroup, count / piece}});
+  } else {
+    pieces = allocate({numRows, count / piece}, type);
+    // A masked tile reaches past the last group.
+    Index last = getSize(b, view, 1) - 1;
+    for (int64_t index : llvm::seq(count / piece)) {
+      Index group = min((channels.begin + (index * piece)) / groupSize, last);
+      buildCopy(b, getSlice(b, view, {rows, {group, 1}}),
+                getSlice(b, pieces, {{0, numRows}, {index, 1}}));
+    }
+  }
+  auto spread = [&](Value row) {
+    return pick(b, row, count, [&](int64_t lane) { return lane / piece; });
+  };
+  Value tile = allocate({numRows, count}, type);
+  writeRows(b, llvm::map_to_vector(getRows(b, readTile(b, pieces)), spread),
+            tile);
+  return tile;
+}
+
+SmallVector<Value> TileEmitter::loadDynamic(const Results &results) {
+  ArrayRef<Value> views = operands.dynamicInputs;
+  if (views.empty())
+    return {};
+  Span rows = shift(results.tokens, results.sequence.start);
+  Span channels = results.channels;
+  int64_t groupSize = operands.getOp().getContractAttributes().groupSize;
+  SmallVector<Value> tiles;
+  for (Value deltas : views.drop_back())
+    tiles.push_back(spreadGroups(deltas, rows, channels, groupSize));
+  // The mask is one group for any tile.
+  channels.begin = 0;
+  tiles.push_back(spreadGroups(views.back(), rows, channels,
+                               2 * getConstantSize(channels)));
+  return tiles;
 }
 
 Value TileEmitter::getOutput(const Results &results) {
@@ -141,17 +232,16 @@ void TileEmitter::keep(Value tile, Value condition, function_ref<void()> emit) {
 }
 
 Samples TileEmitter::findRow(const Sequence &sequence, Index token,
-                             Span channels, Value window) {
+                             Span channels, Value window, Index oldRow) {
   Samples samples{sequence, max(token, 0), channels.begin};
   Value input;
-  if (!producer)
+  bool areAlike = !producer && !operands.getOp().hasWidePool();
+  if (areAlike)
     samples.row = input = operands.getInput(sequence, samples.tokens, channels);
   if (!window)
     return samples;
-  Value old =
-      getSlice(b, window,
-               {min(token, -1) + operands.getStateWidth(), {0, channels.size}});
-  if (producer) {
+  Value old = getSlice(b, window, {oldRow, {0, channels.size}});
+  if (!areAlike) {
     samples.row = old;
     samples.isOld = isLess(b, token, 0);
     return samples;
@@ -174,9 +264,11 @@ void TileEmitter::emitOutput(const Sequence &sequence, Span tokens,
     return allocate({getConstantSize(tokens), getConstantSize(tile.channels)},
                     b.getF32Type());
   };
-  storeResults({sequence, tokens, tile.channels}, [&](Value output) {
+  Results results{sequence, tokens, tile.channels};
+  storeResults(results, [&](Value output) {
     buildConvTile(b, arithmetic,
-                  {runs, tile.weights, tile.bias, getScratch, output});
+                  {runs, tile.weights, tile.bias, getScratch, output,
+                   /*stopAtSums=*/false, loadDynamic(results)});
   });
 }
 
@@ -203,12 +295,13 @@ void TileEmitter::emitHeadFromMemory(const Sequence &sequence,
                                      const ChannelTile &tile) {
   Span channels = tile.channels;
   Value old =
-      allocate({1, getConstantSize(channels)}, operands.getStorageType());
-  Index skipped = operands.getStateWidth() - history;
+      allocate({1, getConstantSize(channels)}, operands.getStateStorageType());
+  SlotMap slot(b, operands, sequence);
   buildFor(b, 0, min(sequence.length, history), 1, [&](Index token) {
     auto oldSamples = [&](Index tap) {
-      loadOldState(sequence, {skipped + (token + tap * dilation), 1}, channels,
-                   old);
+      loadOldState(sequence,
+                   {slot.locateOld(token + tap * dilation - history), 1},
+                   channels, old);
       return old;
     };
     auto newSamples = [&](Index tap) {
@@ -228,19 +321,19 @@ void TileEmitter::emitHeadInMemory(const Sequence &sequence,
 
   // In ascending order, a sample is read before its place is written.
   buildIf(b, sequence.writesState, [&] {
-    auto getRow = [&](Index row) {
-      return operands.getNewState(sequence, {row, 1}, tile.channels);
+    SlotMap slot(b, operands, sequence);
+    auto getRow = [&](Index token) {
+      return operands.getNewState(sequence, {slot.locateNew(token), 1},
+                                  tile.channels);
     };
-    Index width = operands.getStateWidth();
-    Index numKept = max(width - sequence.length, 0);
-    buildFor(b, 0, numKept, 1, [&](Index row) {
-      loadOldState(sequence, {sequence.length + row, 1}, tile.channels,
-                   getRow(row));
-    });
-    buildFor(b, numKept, width, 1, [&](Index row) {
-      Value from = loadSamples({sequence, {sequence.length - width + row, 1}},
-                               tile.channels);
-      buildCopy(b, from, getRow(row));
+    Index first = slot.getFirstWritten();
+    if (!slot.wraps())
+      buildFor(b, first, 0, 1, [&](Index token) {
+        loadOldState(sequence, {slot.locateOld(token), 1}, tile.channels,
+                     getRow(token));
+      });
+    buildFor(b, max(first, 0), sequence.length, 1, [&](Index token) {
+      copySamples({sequence, {token, 1}}, tile.channels, getRow(token));
     });
   });
 }

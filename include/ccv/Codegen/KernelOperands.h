@@ -18,6 +18,8 @@ public:
 
   /// The element type of the tiles of samples.
   mlir::Type getStorageType() const;
+  /// The same for the states, which is wider in a pool of f32.
+  mlir::Type getStateStorageType() const;
 
   /// Returns an i1: whether the contiguous runs of all tiles start on multiples
   /// of `bytes`, given that their first channels are multiples of that many.
@@ -31,8 +33,8 @@ public:
   /// Returns operands whose tiles promise what buildIsAligned tests.
   KernelOperands assumeAligned(int64_t bytes) const;
 
-  /// Returns operands whose input, output and fused inputs have only `rows`.
-  /// The address of each is then one addition away from the first's.
+  /// Returns operands of which those with a row for each token have only
+  /// `rows`. The address of each is then one addition away from the first's.
   KernelOperands cutTo(Span rows) const;
 
   /// Tokens count from the start of `sequence`.
@@ -72,6 +74,8 @@ private:
   /// The regions' inputs: scalars, and [N, C] views with strides of 0 where
   /// they are broadcast.
   llvm::SmallVector<mlir::Value> producerInputs, consumerInputs;
+  /// In the dynamic mode, the [N, C / g] deltas of each tap, and then the mask.
+  llvm::SmallVector<mlir::Value> dynamicInputs;
 };
 
 } // namespace ccv

@@ -25,6 +25,9 @@ mlir::Value viewAsStorage(LocBuilder &b, mlir::Value array);
 void applyToTile(LocBuilder &b, mlir::Block &body, mlir::ValueRange inputs,
                  mlir::Value to);
 
+/// Whether all channels of a tile are one element of memory.
+bool isSameForAllChannels(mlir::Value tile);
+
 /// Returns the address of a memref's first element.
 Index getAddress(LocBuilder &b, mlir::Value view);
 

@@ -18,6 +18,14 @@ namespace ccv {
 /// Emits an error unless a schedule, with or without a window, can expand `op`.
 llvm::LogicalResult checkExpandable(StatefulOp op, bool window);
 
+/// Returns how many old samples a window holds, if that is static. Of a slot
+/// with a cursor it needs only the history, unless it takes the `wholeSlot`.
+std::optional<int64_t> getWindowWidth(StatefulOp op, bool wholeSlot);
+
+/// Whether a pool of this type has each channel's samples together. Those of
+/// one token are then slow to reach by themselves.
+bool hasSamplesInnermost(mlir::Type pool);
+
 /// A register's worth of channels, and where their coefficients are.
 struct ChannelTile {
   /// Of constant size.
@@ -34,8 +42,8 @@ struct Samples {
   Index firstChannel = 0;
   /// Where they lie, if findRow has worked that out.
   mlir::Value row;
-  /// With a producer, `row` holds only samples of the old state. This i1 tells
-  /// whether these are.
+  /// With a producer or a wide pool, `row` holds only samples of the old state.
+  /// This i1 tells whether these are.
   mlir::Value isOld;
 };
 
@@ -61,13 +69,19 @@ public:
   mlir::Value allocateLike(mlir::Value tile, mlir::Type elementType = nullptr);
 
   /// Returns a tile to read samples from, which the producer has computed if
-  /// there is one.
+  /// there is one. It is of the state's type if they may be old ones.
   mlir::Value loadSamples(const Samples &samples, Span channels);
   /// The same in two steps, between which the sources may be staged. They are
   /// the input's tile, and then the producer's inputs.
   llvm::SmallVector<mlir::Value> getSources(const Samples &samples,
                                             Span channels);
   void produce(mlir::ValueRange sources, mlir::Value to);
+  /// Emits `to = ` the samples, where `to` may be of the state's type.
+  void copySamples(const Samples &samples, Span channels, mlir::Value to);
+
+  /// Returns ConvTile::dynamic for some results. Their channels must be one, or
+  /// a tile that starts at a multiple of its size or ends at C.
+  llvm::SmallVector<mlir::Value> loadDynamic(const Results &results);
 
   /// Has `compute` write a tile of results, and stores what the consumer makes
   /// of them. No result leaves a kernel otherwise. Given `isWanted`, an i1,
@@ -91,11 +105,10 @@ public:
             llvm::function_ref<void()> emit);
 
   /// Locates one token, once for a whole loop over `channels`. A negative token
-  /// is that many rows before the end of `window`, which holds the old state of
-  /// those channels. So the first tokens of a sequence need no code of their
-  /// own.
+  /// is row `oldRow` of `window`, which holds the old state of those channels.
+  /// So the first tokens of a sequence need no code of their own.
   Samples findRow(const Sequence &sequence, Index token, Span channels,
-                  mlir::Value window);
+                  mlir::Value window, Index oldRow);
 
   /// Emits the outputs of `tokens`, a constant number of them in the body.
   void emitBody(const Sequence &sequence, Span tokens, const ChannelTile &tile);
@@ -114,6 +127,8 @@ public:
 
 private:
   mlir::Value getOutput(const Results &results);
+  mlir::Value spreadGroups(mlir::Value view, Span rows, Span channels,
+                           int64_t groupSize);
   void emitHeadFromMemory(const Sequence &sequence, const ChannelTile &tile);
   void emitOutput(const Sequence &sequence, Span tokens,
                   const ChannelTile &tile, llvm::ArrayRef<TapRun> runs);

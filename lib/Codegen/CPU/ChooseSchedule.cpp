@@ -3,6 +3,7 @@
 #include "ccv/Arithmetic/Arithmetic.h"
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Codegen/TileEmitter.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 
 namespace ccv {
@@ -21,6 +22,8 @@ static constexpr int64_t maxChannelBlock = 4096;
 /// A wider state would leave no room for a block of useful size.
 static constexpr int64_t maxWindowWidth = 256;
 
+/// Beyond this, to gather a few of a slot's samples beats transposing them all.
+static constexpr int64_t maxWholeSlotWidth = 24;
 /// More taps keep the core busy by themselves, and need the registers.
 static constexpr int64_t maxPipelinedTaps = 7;
 static constexpr int64_t maxNarrowTaps = 9;
@@ -70,16 +73,20 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   if (taps > 64)
     lanes = std::min<int64_t>(lanes, 8);
 
-  std::optional<int64_t> width = op.getStateWidth();
+  bool wholeSlots =
+      op.hasCursor() &&
+      hasSamplesInnermost(op.getArray(Operand::StatePool).getType()) &&
+      op.getStateWidth().value_or(INT64_MAX) <= maxWholeSlotWidth;
+  std::optional<int64_t> width = getWindowWidth(op, wholeSlots);
   bool window = width && *width <= maxWindowWidth && taps <= 64;
   int64_t bytesPerChannel =
       (taps + (op.getArray(Operand::Bias) ? 1 : 0)) * sizeof(float);
-  if (op.getProducer() && taps <= maxUnrolledTaps)
+  if ((op.getProducer() || op.hasWidePool()) && taps <= maxUnrolledTaps)
     bytesPerChannel += (taps - 1) * sizeof(float);
   // Decode with a wider state has a row for its tokens.
   if (window)
     bytesPerChannel += (*width + (*width > 4 ? 1 : 0)) *
-                       op.getDataType().getIntOrFloatBitWidth() / 8;
+                       op.getStateType().getIntOrFloatBitWidth() / 8;
   // A row of scratch has a spare tile.
   int64_t fitting = std::max(
       (maxScratchBytes / std::max<int64_t>(bytesPerChannel, 1)) - lanes, lanes);
@@ -106,7 +113,8 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
       /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1, narrowLanes,
       masks,
       /*streams=*/alongChannels && target.streamsWell &&
-          op.getDataType().isF32());
+          op.getDataType().isF32(),
+      wholeSlots);
 }
 
 namespace {

@@ -109,8 +109,9 @@ static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
 
   // The chosen schedules need far less, but one that was given need not.
   constexpr int64_t maxStackBytes = 4 << 20;
-  int64_t rows = (op.getNumTaps() * (op.getProducer() ? 2 : 1)) +
-                 (schedule.getWindow() ? *op.getStateWidth() : 0);
+  int64_t rows =
+      (op.getNumTaps() * (op.getProducer() || op.hasWidePool() ? 2 : 1)) +
+      WorkItem::countWindowRows(op, schedule);
   if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
       maxStackBytes)
     return op.emitOpError("has a schedule that would overflow the stack");

@@ -60,9 +60,9 @@ public:
     if (bias)
       biases = find(bias->get());
     // C7 wants the two of one type. bf16 widens into pair order more cheaply
-    // than f32 is shuffled into it.
+    // than f32 is shuffled into it. C12 wants weights of T.
     Type type = weights->type.getElementType();
-    if (type.isF16() && (!bias || biases))
+    if (type.isF16() && (!bias || biases) && !op.isDynamicMode())
       type = Float32Type::get(op.getContext());
     replace(*weight, *weights, cast<FloatType>(type));
     if (biases)

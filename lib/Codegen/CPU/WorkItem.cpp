@@ -16,6 +16,16 @@ Index WorkItem::countBlocks(const Batch &batch, CPUScheduleAttr schedule) {
                  schedule.getChannelBlock());
 }
 
+static bool takesWholeSlot(StatefulOp op, CPUScheduleAttr schedule) {
+  return !op.hasCursor() || (schedule.getWholeSlots() && op.getStateWidth());
+}
+
+int64_t WorkItem::countWindowRows(StatefulOp op, CPUScheduleAttr schedule) {
+  return schedule.getWindow()
+             ? *getWindowWidth(op, takesWholeSlot(op, schedule))
+             : 0;
+}
+
 static bool hasPackedCoefficients(StatefulOp op) {
   return llvm::all_of(
       std::array{Operand::Weight, Operand::Bias}, [&](Operand operand) {
@@ -34,10 +44,13 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
       arithmetic(op, schedule.getUnrollTaps(), schedule.getFma(),
                  target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational),
       operands(b, op, Batch::Trust::Checked),
-      tiles(b, b.getInsertionBlock(), operands, arithmetic) {
+      tiles(b, b.getInsertionBlock(), operands, arithmetic),
+      windowWidth(countWindowRows(op, schedule)),
+      hasWholeSlot(takesWholeSlot(op, schedule)) {
   // The other strategies read the packed rows in the order of memory. A region
   // works in that order too, and shuffling for it costs more than pairs gain.
-  if (schedule.getWindow() && !schedule.getAlongTime() && !op.hasFusion())
+  if (schedule.getWindow() && (windowWidth > 0 || !operands.hasState()) &&
+      !schedule.getAlongTime() && !op.hasFusion())
     pairGroup = choosePairGroup(getTransposeLanes());
 
   // Channel blocks vary fastest, so that items in order stream whole rows.
@@ -56,10 +69,11 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
     isPacked = tiles.allocate({}, b.getI1Type());
     memref::StoreOp::create(b, getBool(b, false), isPacked);
   }
-  if (schedule.getWindow() && operands.hasState())
-    window = tiles.allocate({*op.getStateWidth(), rowLength},
-                            operands.getStorageType());
-  if (op.getProducer() && arithmetic.unrollTaps && history > 0)
+  if (windowWidth > 0)
+    window = tiles.allocate({windowWidth, rowLength},
+                            operands.getStateStorageType());
+  if ((op.getProducer() || op.hasWidePool()) && arithmetic.unrollTaps &&
+      history > 0)
     carried = tiles.allocate({arithmetic.taps - 1, rowLength}, b.getF32Type());
   tile = number / numBlocks;
 }
@@ -167,7 +181,24 @@ Span WorkItem::toChannels(Span inBlock) const {
 }
 
 Samples WorkItem::findRow(const Sequence &sequence, Index token) {
-  return tiles.findRow(sequence, token, {firstChannel, numChannels}, window);
+  return tiles.findRow(sequence, token, {firstChannel, numChannels}, window,
+                       window ? locateInWindow(sequence, min(token, -1)) : 0);
+}
+
+Index WorkItem::locateInWindow(const Sequence &sequence, Index token) {
+  return hasWholeSlot ? SlotMap(b, operands, sequence).locateOld(token)
+                      : token + windowWidth;
+}
+
+SmallVector<Value> WorkItem::loadDynamic(const Results &results) {
+  SmallVector<Value> loaded = tiles.loadDynamic(results);
+  for (Value &tile : loaded)
+    if (!isSameForAllChannels(tile)) {
+      Value stored =
+          std::exchange(tile, tiles.allocateLike(tile, b.getF32Type()));
+      widen(stored, tile);
+    }
+  return loaded;
 }
 
 void WorkItem::widen(Value from, Value to) {

@@ -11,6 +11,7 @@
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/TileEmitter.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Dialect/Utils/SlotMap.h"
 
 namespace ccv {
 
@@ -19,6 +20,7 @@ public:
   using SpanFn = llvm::function_ref<void(Span)>;
 
   static Index countBlocks(const Batch &batch, CPUScheduleAttr schedule);
+  static int64_t countWindowRows(StatefulOp op, CPUScheduleAttr schedule);
 
   /// Emits the views and the scratch of the item with this number.
   WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
@@ -50,6 +52,10 @@ public:
 
   /// Locates the block's part of a token, or for a negative one, of the window.
   Samples findRow(const Sequence &sequence, Index token);
+  /// Returns the row of the window that holds a negative token.
+  Index locateInWindow(const Sequence &sequence, Index token);
+  /// Returns ConvTile::dynamic, in the order of f32 scratch.
+  llvm::SmallVector<mlir::Value> loadDynamic(const Results &results);
 
   /// Emits `to = from`, for f32 scratch, whose channels may be in pair order.
   void widen(mlir::Value from, mlir::Value to);
@@ -91,10 +97,14 @@ public:
 
   /// Which tile of positions it has, and which channels.
   Index tile = 0, firstChannel = 0, numChannels = 0;
-  /// A sequence's old state, as W rows. Null if the schedule has no window.
+  /// A sequence's old state, as rows. Null if there are none.
   mlir::Value window;
+  int64_t windowWidth;
+  /// Whether those rows are the slot's places, or else just the history.
+  bool hasWholeSlot;
   /// The K - 1 samples that one band leaves for the next, as f32, so that the
-  /// producer computes each once. Null if bands find all theirs by themselves.
+  /// producer computes each once, and only the first has to look for a wide
+  /// pool's. Null if bands find all theirs by themselves.
   mlir::Value carried;
 
 private:

@@ -2,6 +2,7 @@
 
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/CUDA/Schedule.h"
+#include "ccv/Codegen/TileEmitter.h"
 #include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Support/Errors.h"
@@ -20,6 +21,8 @@ using namespace mlir;
 static constexpr int64_t maxAccessBytes = 16;
 static constexpr int64_t maxWindowTaps = 16;
 static constexpr int64_t maxWindowWidth = 32;
+/// To find a row in registers takes a select for each of the others.
+static constexpr int64_t maxWholeSlotWidth = 8;
 static constexpr int64_t defaultHead = 4;
 
 namespace {
@@ -33,7 +36,14 @@ struct Shape {
 
 static bool fitsWindow(StatefulOp op) {
   return op.getNumTaps() <= maxWindowTaps &&
-         op.getStateWidth().value_or(maxWindowWidth + 1) <= maxWindowWidth;
+         getWindowWidth(op, /*wholeSlot=*/false).value_or(INT64_MAX) <=
+             maxWindowWidth;
+}
+
+static bool movesWholeSlots(StatefulOp op) {
+  return op.hasCursor() &&
+         hasSamplesInnermost(op.getArray(Operand::StatePool).getType()) &&
+         op.getStateWidth().value_or(INT64_MAX) <= maxWholeSlotWidth;
 }
 
 static int64_t getDataBytes(StatefulOp op) {
@@ -50,24 +60,37 @@ static int64_t countBytes(const Fused &fused) {
   return bytes;
 }
 
+/// The same for all that goes with a result. Deltas that a group shares take a
+/// register for each thread, and are counted as a little for each channel.
+static int64_t countResultBytes(StatefulOp op, int64_t lanes) {
+  int64_t bytes = countBytes(op.getConsumer());
+  if (!op.isDynamicMode())
+    return bytes;
+  bool areShared = op.getContractAttributes().groupSize % lanes == 0;
+  return bytes + (areShared ? 0 : 2 * getDataBytes(op)) +
+         llvm::divideCeil((areShared ? 3 : 1) * 4, lanes);
+}
+
 static int64_t estimateRegisters(StatefulOp op, Shape shape) {
   if (!fitsWindow(op))
     return 64;
-  int64_t width = *op.getStateWidth();
+  int64_t width = *getWindowWidth(op, movesWholeSlots(op));
   int64_t forAddresses = 16 + (4 * width);
   int64_t history = op.getHistorySize();
   int64_t head = std::max(width, defaultHead);
-  int64_t samples =
-      std::max(history + shape.rows, ((op.hasFusion() ? 1 : 2) * width) + head);
+  int64_t stateBytes = op.getStateType().getIntOrFloatBitWidth() / 8;
+  int64_t sampleBytes =
+      std::max((history + shape.rows) * getDataBytes(op),
+               (((op.hasFusion() ? 1 : 2) * width) + head) * stateBytes);
   // The coefficients are f32, and so are the samples that are in use.
   int64_t widened = op.getNumTaps() + (op.getArray(Operand::Bias) ? 1 : 0) +
                     (getDataBytes(op) < 4 ? history : 0);
-  int64_t bytes = (samples * getDataBytes(op)) + (4 * widened);
+  int64_t bytes = sampleBytes + (4 * widened);
   // The producer's inputs are gone before any sample is widened.
   int64_t produced =
       countBytes(op.getProducer()) * std::max(history + shape.rows, head);
   bytes += std::max<int64_t>(produced - (2 * widened), 0) +
-           (countBytes(op.getConsumer()) * std::max(shape.rows, head));
+           (countResultBytes(op, shape.lanes) * std::max(shape.rows, head));
   return forAddresses + (shape.lanes * bytes / 4);
 }
 
@@ -99,7 +122,7 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
   // A fused kernel has several loads in flight for each element, so it needs
   // fewer rows and fewer threads to keep the memory busy.
   bool hasStreams =
-      countBytes(op.getProducer()) + countBytes(op.getConsumer()) > 0;
+      countBytes(op.getProducer()) + countResultBytes(op, widest) > 0;
   if (hasStreams && estimateRegisters(op, usual) > 168)
     usual.rows = 4;
   while (usual.lanes > 1 &&
@@ -112,7 +135,7 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
         op.getContext(), shape.threads, shape.rows, shape.lanes,
         getRegisterLimit(op, shape, architecture), window, defaultHead,
         shape.warps, getMultiprocessors(architecture), /*token_tile=*/0,
-        /*sequence_cost=*/0));
+        /*sequence_cost=*/0, movesWholeSlots(op)));
   };
   add(usual);
   for (int64_t lanes = widest; lanes >= std::max<int64_t>(widest / 4, 1);
@@ -128,7 +151,8 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
 
 DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
   int64_t head = schedule.getWindow()
-                     ? std::max(*op.getStateWidth(), schedule.getHead())
+                     ? std::max(*getWindowWidth(op, /*wholeSlot=*/false),
+                                schedule.getHead())
                      : op.getHistorySize();
   // The first tokens are all in a head, unless they are padding.
   int64_t firstTiled = op.getKind() == OpKind::Pooled ? 0 : head;

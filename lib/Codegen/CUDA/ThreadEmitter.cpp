@@ -2,6 +2,7 @@
 
 #include "ThreadEmitter.h"
 
+#include "Slot.h"
 #include "ccv/Codegen/CUDA/Schedule.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -14,9 +15,13 @@ ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry,
     : b(b), entry(entry), op(operands.getOp()), schedule(schedule),
       operands(operands), channels(channels),
       headLength(getGeometry(op, schedule).headLength),
+      loadsLastTokensLate(op.hasFusion() || op.hasWidePool()),
       arithmetic(op, /*unrollTaps=*/schedule.getWindow(), /*fma=*/true,
                  SiLUForm::Approximate),
-      tiles(b, entry, operands, arithmetic) {}
+      tiles(b, entry, operands, arithmetic) {
+  if (!op.hasOutput())
+    longest = operands.getCapacity().getConstant().value_or(longest);
+}
 
 //===----------------------------------------------------------------------===//
 // Sequences
@@ -29,30 +34,31 @@ void ThreadEmitter::emitSequence(Index index, Index meanLength) {
     emitSequenceInMemory(index);
 }
 
-void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
+void ThreadEmitter::loadLastTokens(Sequence sequence, Value newState) {
+  if (!newState || longest <= headLength)
+    return;
   int64_t width = *op.getStateWidth();
-  Window window(b, operands, tiles, arithmetic, channels, width, headLength);
+  sequence.start = sequence.start.widen();
+  buildIf(b, isLess(b, headLength, sequence.length), [&] {
+    tiles.copySamples({sequence, {sequence.length - width, width}}, channels,
+                      newState);
+  });
+}
+
+void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
+  int64_t width = *getWindowWidth(op, /*wholeSlot=*/false);
+  Type type = operands.getStateStorageType();
+  Window window(b, operands, tiles, arithmetic, channels, width, headLength,
+                type);
   Value newState;
-  if (width > 0)
-    newState = tiles.allocate({width, *channels.size.getConstant()},
-                              operands.getStorageType());
-  int64_t longest = INT64_MAX;
-  if (!op.hasOutput())
-    longest = operands.getCapacity().getConstant().value_or(longest);
-  // A fused kernel has no registers for these until its head is done.
-  auto loadLastTokens = [&](Sequence from) {
-    from.start = from.start.widen();
-    if (newState && headLength < longest)
-      buildIf(b, isLess(b, headLength, from.length), [&] {
-        Span last(from.length - width, width);
-        buildCopy(b, tiles.loadSamples({from, last}, channels), newState);
-      });
-  };
+  if (width > 0 && !op.hasCursor())
+    newState = tiles.allocate({width, *channels.size.getConstant()}, type);
+
   auto loadTokens = [&](Sequence from) {
     from.start = from.start.widen();
     window.load(from, 0, std::min(headLength, longest));
-    if (!op.hasFusion())
-      loadLastTokens(from);
+    if (!loadsLastTokensLate)
+      loadLastTokens(from, newState);
   };
 
   // These rows exist whatever the offsets are, and are the right ones if all
@@ -69,43 +75,78 @@ void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
         b, arith::AndIOp::create(b, isEqual(b, sequence.start, guess.start),
                                  isEqual(b, sequence.length, guess.length)));
 
-  buildIf(b, negate(b, sequence.isPadding), [&] {
-    Span state(0, width);
-    if (newState) {
-      Value past = window.get(-width, width);
-      tiles.loadOldState(sequence, state, channels, past);
-      pinLoads(b, past);
-    }
+  auto settle = [&] {
     buildIf(b, isMisguessed, [&] { loadTokens(sequence); });
     window.settle(0, headLength);
-    if (newState && !op.hasFusion())
-      pinLoads(b, newState);
-    emitHead(window, sequence, 0, newState);
-    if (op.hasFusion())
-      loadLastTokens(sequence);
-    if (newState)
-      buildIf(b, sequence.writesState, [&] {
-        buildCopy(b, newState, operands.getNewState(sequence, state, channels));
-      });
+  };
+  buildIf(b, negate(b, sequence.isPadding), [&] {
+    if (op.hasCursor() && operands.hasState())
+      emitAtCursor(window, sequence, settle);
+    else
+      emitShifting(window, sequence, newState, settle);
   });
   emitCapture(sequence);
 }
 
-/// Emits the head from `token` on. A sequence that ends within it takes its new
-/// state from the window.
+// In these two, `settle` waits for the tokens, once the state is on its way.
+
+void ThreadEmitter::emitShifting(Window &window, const Sequence &sequence,
+                                 Value newState, function_ref<void()> settle) {
+  int64_t width = *op.getStateWidth();
+  Span state(0, width);
+  if (newState) {
+    Value past = window.get(-width, width);
+    tiles.loadOldState(sequence, state, channels, past);
+    pinLoads(b, past);
+  }
+  settle();
+  if (newState && !loadsLastTokensLate)
+    pinLoads(b, newState);
+
+  // A sequence that ends within the head takes its new state from the window.
+  emitHead(
+      window, sequence, 0, /*afterOutput=*/[](int64_t) {},
+      [&](int64_t end) {
+        if (newState)
+          buildCopy(b, window.get(end - width, width), newState);
+      });
+  if (loadsLastTokensLate)
+    loadLastTokens(sequence, newState);
+  if (newState)
+    buildIf(b, sequence.writesState, [&] {
+      buildCopy(b, newState, operands.getNewState(sequence, state, channels));
+    });
+}
+
+void ThreadEmitter::emitAtCursor(Window &window, const Sequence &sequence,
+                                 function_ref<void()> settle) {
+  int64_t history = op.getHistorySize();
+  Slot slot(b, operands, tiles, sequence, channels,
+            schedule.getWholeSlots() && op.getStateWidth(),
+            history > 0 ? window.get(-history, history) : nullptr);
+  settle();
+  slot.settle();
+  emitHead(
+      window, sequence, 0,
+      [&](int64_t token) { slot.write(token, window.get(token, 1)); },
+      /*atEnd=*/[](int64_t) {});
+  slot.finish(headLength);
+}
+
+/// Emits the head from `token` on. `atEnd` is for a sequence that ends in it.
 void ThreadEmitter::emitHead(Window &window, const Sequence &sequence,
-                             int64_t token, Value newState) {
-  auto keepState = [&] {
-    if (int64_t width = *op.getStateWidth())
-      buildCopy(b, window.get(token - width, width), newState);
-  };
-  buildIf(b, isEqual(b, sequence.length, token), keepState, [&] {
-    if (token == headLength)
-      return;
-    if (op.hasOutput())
-      window.emitOutput(sequence, token, getBool(b, true));
-    emitHead(window, sequence, token + 1, newState);
-  });
+                             int64_t token, TokenFn afterOutput,
+                             TokenFn atEnd) {
+  buildIf(
+      b, isEqual(b, sequence.length, token), [&] { atEnd(token); },
+      [&] {
+        if (token == headLength)
+          return;
+        if (op.hasOutput())
+          window.emitOutput(sequence, token, getBool(b, true));
+        afterOutput(token);
+        emitHead(window, sequence, token + 1, afterOutput, atEnd);
+      });
 }
 
 /// For more taps or a wider state than registers hold: each tap reads memory.
@@ -164,7 +205,7 @@ TileWork ThreadEmitter::emitTileInWindow(Tile tile,
       operands.cutTo({tile.begin - history, history + schedule.getRows()});
   TileEmitter fromTile(b, entry, cut, arithmetic);
   Window window(b, cut, fromTile, arithmetic, channels, history,
-                schedule.getRows());
+                schedule.getRows(), operands.getStorageType());
   Sequence rows{/*index=*/0, /*start=*/history, tile.length};
   // Only a pool's tiles start so early that they lack some of their history.
   for (int64_t row : llvm::seq<int64_t>(-history, 0)) {

@@ -26,8 +26,14 @@ public:
 
 private:
   void emitSequenceInWindow(Index index, Index meanLength);
+  void emitShifting(Window &window, const Sequence &sequence,
+                    mlir::Value newState, llvm::function_ref<void()> settle);
+  void emitAtCursor(Window &window, const Sequence &sequence,
+                    llvm::function_ref<void()> settle);
+  void loadLastTokens(Sequence sequence, mlir::Value newState);
+  using TokenFn = llvm::function_ref<void(int64_t token)>;
   void emitHead(Window &window, const Sequence &sequence, int64_t token,
-                mlir::Value newState);
+                TokenFn afterOutput, TokenFn atEnd);
   void emitSequenceInMemory(Index index);
   void emitCapture(const Sequence &sequence);
 
@@ -44,6 +50,10 @@ private:
   const KernelOperands &operands;
   Span channels;
   int64_t headLength;
+  /// The most tokens that a sequence can have.
+  int64_t longest = INT64_MAX;
+  /// Whether there are no registers for the last tokens until the head is done.
+  bool loadsLastTokensLate;
   Arithmetic arithmetic;
   TileEmitter tiles;
 };

@@ -75,12 +75,14 @@ void StagedRows::pin(int64_t first, int64_t count) const {
 
 Window::Window(LocBuilder &b, const KernelOperands &operands,
                TileEmitter &tiles, const Arithmetic &arithmetic, Span channels,
-               int64_t numPast, int64_t numTokens)
+               int64_t numPast, int64_t numTokens, Type type)
     : b(b), operands(operands), tiles(tiles), arithmetic(arithmetic),
       channels(channels), lanes(*channels.size.getConstant()), numPast(numPast),
-      samples(tiles.allocate({numPast + numTokens, lanes},
-                             operands.getStorageType())),
-      sources(b, tiles, numPast + numTokens), consumed(b, tiles, numTokens) {}
+      samples(tiles.allocate({numPast + numTokens, lanes}, type)),
+      hasSources(operands.getOp().getProducer() ||
+                 type != operands.getStorageType()),
+      sources(b, tiles, numPast + numTokens), consumed(b, tiles, numTokens),
+      dynamic(b, tiles, numTokens) {}
 
 Value Window::widen(Value tile) {
   return buildWidenTile(b, arithmetic, tile,
@@ -108,19 +110,20 @@ void Window::load(const Sequence &sequence, int64_t first, int64_t last) {
       if (operands.getOp().getConsumer())
         consumed.load(tiles.getConsumerInputs({sequence, {token, 1}, channels}),
                       token);
+      dynamic.load(tiles.loadDynamic({sequence, {token, 1}, channels}), token);
     });
 }
 
 void Window::loadSamples(const Sequence &sequence, int64_t token) {
   SmallVector<Value> from = tiles.getSources({sequence, {token, 1}}, channels);
-  if (operands.getOp().getProducer())
+  if (hasSources)
     sources.load(from, numPast + token);
   else
     buildCopy(b, from.front(), get(token, 1));
 }
 
 void Window::pin(int64_t first, int64_t count) {
-  if (operands.getOp().getProducer())
+  if (hasSources)
     sources.pin(numPast + first, count);
   else
     pinLoads(b, get(first, count));
@@ -129,8 +132,9 @@ void Window::pin(int64_t first, int64_t count) {
 void Window::settle(int64_t first, int64_t count) {
   int64_t firstToken = std::max<int64_t>(first, 0);
   consumed.pin(firstToken, first + count - firstToken);
+  dynamic.pin(firstToken, first + count - firstToken);
   pin(first, count);
-  if (operands.getOp().getProducer())
+  if (!sources.isEmpty())
     for (int64_t token : llvm::seq(first, first + count))
       tiles.produce(sources.get(numPast + token, 1), get(token, 1));
 }
@@ -156,7 +160,8 @@ void Window::emitOutput(const Sequence &sequence, int64_t token,
   auto compute = [&](Value results) {
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, getSamples}, getWeights, bias,
-                   /*getScratch=*/nullptr, results});
+                   /*getScratch=*/nullptr, results, /*stopAtSums=*/false,
+                   dynamic.get(token, 1)});
   };
   tiles.storeResults({sequence, {token, 1}, channels}, compute, isWanted,
                      consumed.get(token, 1));

@@ -24,6 +24,7 @@ public:
   /// Scalars stand for themselves.
   llvm::SmallVector<mlir::Value> get(int64_t first, int64_t count) const;
   void pin(int64_t first, int64_t count) const;
+  bool isEmpty() const { return copies.empty(); }
 
 private:
   LocBuilder &b;
@@ -39,9 +40,10 @@ private:
 /// Tokens count from 0, and the past samples are the negative ones.
 class Window {
 public:
+  /// `type` is that of the samples, which are widened if it is a pool's.
   Window(LocBuilder &b, const KernelOperands &operands, TileEmitter &tiles,
          const Arithmetic &arithmetic, Span channels, int64_t numPast,
-         int64_t numTokens);
+         int64_t numTokens, mlir::Type type);
 
   mlir::Value get(int64_t first, int64_t count) const;
 
@@ -71,8 +73,11 @@ private:
   Span channels;
   int64_t lanes, numPast;
   mlir::Value samples, weights, bias;
-  /// What the producer takes for each sample, and the consumer for each token.
-  StagedRows sources, consumed;
+  /// Whether the samples are made from `sources`, and not just loaded.
+  bool hasSources;
+  /// What the producer takes for each sample, and the consumer and the dynamic
+  /// mode for each token.
+  StagedRows sources, consumed, dynamic;
   /// The samples that the outputs so far have used, as f32.
   llvm::SmallVector<mlir::Value> widened;
 };

@@ -112,11 +112,11 @@ LogicalResult CPUScheduleAttr::verify(
     EmitErrorFn emitError, int64_t tokenTile, int64_t channelBlock,
     int64_t rows, int64_t lanes, bool unrollTaps, bool window, bool fma,
     bool alongTime, int64_t stages, int64_t narrowLanes, bool masks,
-    bool streams, int64_t sequenceCost, int64_t finishRows, int64_t wideTiles,
-    int64_t wideTaps, int64_t timeTiles, int64_t transposeLanes,
-    int64_t transposeRows, int64_t transposeBytes, int64_t decodeWidth,
-    int64_t decodeLanes, int64_t decodeLag, int64_t flatWidth,
-    int64_t variantWidth, int64_t pairs, int64_t narrowRows,
+    bool streams, bool wholeSlots, int64_t sequenceCost, int64_t finishRows,
+    int64_t wideTiles, int64_t wideTaps, int64_t timeTiles,
+    int64_t transposeLanes, int64_t transposeRows, int64_t transposeBytes,
+    int64_t decodeWidth, int64_t decodeLanes, int64_t decodeLag,
+    int64_t flatWidth, int64_t variantWidth, int64_t pairs, int64_t narrowRows,
     int64_t streamStateKib, int64_t streamOutputKib) {
   return verifyFields(
       emitError,
@@ -147,11 +147,13 @@ LogicalResult CPUScheduleAttr::verify(
         /*least=*/0}});
 }
 
-LogicalResult
-CUDAScheduleAttr::verify(EmitErrorFn emitError, int64_t threads, int64_t rows,
-                         int64_t lanes, int64_t registers, bool window,
-                         int64_t head, int64_t warps, int64_t multiprocessors,
-                         int64_t tokenTile, int64_t sequenceCost) {
+LogicalResult CUDAScheduleAttr::verify(EmitErrorFn emitError, int64_t threads,
+                                       int64_t rows, int64_t lanes,
+                                       int64_t registers, bool window,
+                                       int64_t head, int64_t warps,
+                                       int64_t multiprocessors,
+                                       int64_t tokenTile, int64_t sequenceCost,
+                                       bool wholeSlots) {
   if (!llvm::isPowerOf2_64(lanes))
     return emitError() << "lanes: expected a power of two, found " << lanes;
   return verifyFields(emitError, {{"threads", threads, 1024, 32},

@@ -32,6 +32,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> space[] = {
     {"streams", "false true"},
     {"stream_state_kib", "1024 4096 65536"},
     {"stream_output_kib", "4096 32768"},
+    {"whole_slots", "false true"},
     {"pairs", "0 1"},
     {"narrow_rows", "2 4 8"},
     {"sequence_cost", "1 4 16"},

@@ -62,16 +62,18 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     DefaultValuedParameter<"bool", "false",
         "whether narrow tiles are masked, and so fit any C">:$masks,
     DefaultValuedParameter<"bool", "false",
-        "whether large results of f32 are written past the caches">:$streams),
+        "whether large results of f32 are written past the caches">:$streams,
+    DefaultValuedParameter<"bool", "false",
+        "whether a window takes all of a slot that has a cursor">:$whole_slots),
     !dag(ins, tunings, !foreach(tuning, tunings, tuning.fieldName)));
   let builders = [AttrBuilder<
     (ins "int64_t":$tokenTile, "int64_t":$channelBlock, "int64_t":$rows,
          "int64_t":$lanes, "bool":$unrollTaps, "bool":$window, "bool":$fma,
          "bool":$alongTime, "int64_t":$stages,
          "int64_t":$narrowLanes, "bool":$masks,
-         "bool":$streams),
+         "bool":$streams, "bool":$wholeSlots),
     "return $_get($_ctxt, tokenTile, channelBlock, rows, lanes, unrollTaps, "
-    "window, fma, alongTime, stages, narrowLanes, masks, streams, " #
+    "window, fma, alongTime, stages, narrowLanes, masks, streams, wholeSlots, " #
     !interleave(!foreach(tuning, tunings, tuning.defaultValue), ", ") # ");">];
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
@@ -101,7 +103,9 @@ def CCV_CUDAScheduleAttr : AttrDef<CCV_Dialect, "CUDASchedule"> {
     DefaultValuedParameter<"int64_t", "0",
         "ignored; version 0.1 wrote it">:$token_tile,
     DefaultValuedParameter<"int64_t", "0",
-        "ignored; version 0.1 wrote it">:$sequence_cost);
+        "ignored; version 0.1 wrote it">:$sequence_cost,
+    DefaultValuedParameter<"bool", "false",
+        "whether all of a slot that has a cursor is in registers">:$whole_slots);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -57,7 +57,8 @@ private:
         Value sums = getSlice(b, row, {Index(0), {0, length}});
         buildConvTile(b, arithmetic,
                       {TapRun{arithmetic.taps, samples}, weights, bias,
-                       [&] { return sums; }, sums, /*stopAtSums=*/true});
+                       [&] { return sums; }, sums, /*stopAtSums=*/true,
+                       item.loadDynamic({sequence, {token, length}, channel})});
       });
     };
 
@@ -124,9 +125,10 @@ private:
 
 } // namespace
 
-/// Whether one tile holds the head, and its taps are known shuffles.
+/// Whether one tile holds the head, and its taps are known shuffles of T.
 static bool fitsHeadInTile(WorkItem &item) {
   return item.window && item.arithmetic.unrollTaps && item.history > 0 &&
+         !item.op.hasCursor() && !item.op.hasWidePool() &&
          *item.op.getStateWidth() <= getTileLength(item);
 }
 

@@ -9,9 +9,9 @@ using namespace mlir;
 
 /// With one row and no pipeline, a tile needs more channels to keep the core
 /// busy.
-static int64_t getWideLanes(const WorkItem &item) {
+static int64_t getWideLanes(WorkItem &item) {
   CPUScheduleAttr schedule = item.schedule;
-  if (item.isNarrow || schedule.getAlongTime() ||
+  if (item.isNarrow || schedule.getAlongTime() || item.op.isDynamicMode() ||
       item.arithmetic.taps > schedule.getWideTaps())
     return item.lanes;
   return schedule.getWideTiles() * item.lanes;
@@ -76,6 +76,10 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
   else if (arithmetic.unrollTaps)
     shared = findRows(item, piece, token, 0, arithmetic.taps - 1 + rows);
 
+  auto locate = [&](Span inBlock) {
+    return Results{
+        piece.sequence, {token, rows, dilation}, item.toChannels(inBlock)};
+  };
   auto sum = [&](Span inBlock, Value sums) {
     int64_t count = *inBlock.size.getConstant();
     Value staged;
@@ -95,17 +99,13 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, samples}, weights,
                    item.getPackedBias(columns), [&] { return sums; }, sums,
-                   /*stopAtSums=*/true});
+                   /*stopAtSums=*/true, item.loadDynamic(locate(inBlock))});
   };
   auto emitTile = [&](Span inBlock) {
     pipeline.push(token, inBlock, [&](Value sums) { sum(inBlock, sums); });
   };
   int64_t widest =
       rows == 1 && pipeline.hasOneStage() ? getWideLanes(item) : item.lanes;
-  auto locate = [&](Span inBlock) {
-    return Results{
-        piece.sequence, {token, rows, dilation}, item.toChannels(inBlock)};
-  };
   item.forEachResultSpan(0, item.numChannels, {widest, item.lanes}, locate,
                          emitTile, [&] { pipeline.drain(); });
 }

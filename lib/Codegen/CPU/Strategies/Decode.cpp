@@ -10,7 +10,7 @@ using namespace mlir;
 
 /// Whether a lone token and narrow tiles are worth their time to compile.
 static bool hasVariants(WorkItem &item) {
-  return item.op.getStateWidth() <= item.schedule.getVariantWidth();
+  return item.windowWidth <= item.schedule.getVariantWidth();
 }
 
 namespace {
@@ -20,7 +20,8 @@ class DecodeEmitter {
 public:
   DecodeEmitter(WorkItem &item, const Sequence &sequence)
       : item(item), b(item.b), sequence(sequence), lanes(item.lanes),
-        width(*item.op.getStateWidth()),
+        width(item.windowWidth), slot(b, item.operands, sequence),
+        written(findWrittenPlaces()),
         pipeline(item, {sequence, {0, 1}, {0, lanes}},
                  item.isNarrow ? 1 : item.schedule.getDecodeLag() + 1) {}
 
@@ -45,6 +46,19 @@ private:
   /// One tile of such a state fills the registers.
   bool hasWideState() const { return width >= item.schedule.getFlatWidth(); }
 
+  /// A narrow slot is quicker to write whole than in part.
+  Span findWrittenPlaces() const {
+    if (!item.op.hasCursor() || (item.hasWholeSlot && !hasWideState()))
+      return {0, width};
+    return slot.wraps() ? Span(slot.locateNew(0), 1) : Span(0, item.history);
+  }
+
+  /// Returns the staged row of a token up to 0.
+  Index locate(Index token) {
+    return select(b, isLess(b, token, 0), item.locateInWindow(sequence, token),
+                  width);
+  }
+
   void emitLoop(Mode mode) {
     forEachTile(mode, [&](Span inBlock, Value updated) {
       pipeline.push(0, inBlock, [&](Value sums) {
@@ -55,28 +69,55 @@ private:
 
   void emitTile(Span inBlock, Mode mode, Value sums, Value updated) {
     Span channels = item.toChannels(inBlock);
-    // It has a row for each sample of the state, and then one for the token.
-    Value staged =
-        item.tiles.allocate({width + 1, lanes}, item.operands.getStorageType());
-    Value old = item.operands.getOldState(sequence, {0, width}, channels);
-    buildCopy(b, old, getRows(staged, 0, width));
-    buildCopy(b, item.tiles.loadSamples({sequence, {0, 1}}, channels),
-              getRows(staged, width, 1));
+    // It has the rows of a window, and then one for the token.
+    Value staged = item.tiles.allocate({width + 1, lanes},
+                                       item.operands.getStateStorageType());
+    auto loadOld = [&](Index place, int64_t row, int64_t count) {
+      Value old = item.operands.getOldState(sequence, {place, count}, channels);
+      buildCopy(b, old, getRows(staged, row, count));
+      return old;
+    };
+    Value old;
+    if (item.hasWholeSlot)
+      old = loadOld(0, 0, width);
+    else
+      for (int64_t row : llvm::seq(width))
+        loadOld(slot.locateOld(row - width), row, 1);
+    item.tiles.copySamples({sequence, {0, 1}}, channels,
+                           getRows(staged, width, 1));
     sumTaps(staged, inBlock, mode, sums);
+    if (item.op.hasCursor())
+      storeAtCursor(staged, updated);
+    else
+      storeShifted(staged, old, inBlock, updated, mode == Mode::Streamed);
+  }
 
-    bool streams = mode == Mode::Streamed;
+  void storeShifted(Value staged, Value old, Span inBlock, Value updated,
+                    bool streams) {
     bool areFlat = !item.isMasked && isFlat(old) && isFlat(updated);
     if (areFlat && hasWideState())
       shiftFlat(b, item.tiles, old, spillToken(staged, inBlock), updated);
-    else if (areFlat && item.arithmetic.dataType.isF32())
+    else if (areFlat && item.op.getStateType().isF32())
       mergeFlat(b, old, getRows(staged, width, 1), updated, streams);
     else
       buildCopy(b, getRows(staged, 1, width),
                 streams ? markStreamed(updated) : updated);
   }
 
+  void storeAtCursor(Value staged, Value updated) {
+    Value rows = item.tiles.allocateLike(updated);
+    int64_t count = *written.size.getConstant();
+    for (int64_t row : llvm::seq(count)) {
+      Index place = written.begin + row;
+      Index token = slot.wraps() && count == 1 ? 0 : slot.findWritten(place);
+      Index source = select(b, isAtMost(b, token, 0), locate(token), place);
+      buildCopy(b, getRows(staged, source, 1), getRows(rows, row, 1));
+    }
+    buildCopy(b, rows, updated);
+  }
+
   Value getNewState(Index at) {
-    return item.operands.getNewState(sequence, {0, width},
+    return item.operands.getNewState(sequence, written,
                                      item.toChannels({at, lanes}));
   }
 
@@ -129,7 +170,7 @@ private:
                                  : item.schedule.getChannelBlock();
     if (!spilled)
       spilled = item.tiles.allocate({1, most + lanes},
-                                    item.operands.getStorageType());
+                                    item.operands.getStateStorageType());
     return buildCopy(b, getRows(staged, width, 1),
                      getSlice(b, spilled, {{0, 1}, inBlock}));
   }
@@ -145,7 +186,7 @@ private:
     Span channels = item.toChannels(inBlock);
     auto samples = [&](Index tap) {
       return widen(
-          getRows(staged, tap * item.dilation + (width - item.history), 1));
+          getRows(staged, locate(tap * item.dilation - item.history), 1));
     };
 
     Span columns = item.toPackedColumns(inBlock);
@@ -161,13 +202,16 @@ private:
     };
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, samples}, weights, bias,
-                   /*getScratch=*/nullptr, sums, /*stopAtSums=*/true});
+                   /*getScratch=*/nullptr, sums, /*stopAtSums=*/true,
+                   item.loadDynamic({sequence, {0, 1}, channels})});
   }
 
   WorkItem &item;
   LocBuilder &b;
   const Sequence &sequence;
   int64_t lanes, width;
+  SlotMap slot;
+  Span written;
   ResultPipeline pipeline;
   Value spilled;
 };
@@ -179,7 +223,7 @@ Value ccv::canDecode(WorkItem &item, const Sequence &sequence) {
   CPUScheduleAttr schedule = item.schedule;
   if (item.history == 0 || !schedule.getUnrollTaps() ||
       (item.isNarrow && !hasVariants(item)) ||
-      *item.op.getStateWidth() > schedule.getDecodeWidth())
+      item.windowWidth > schedule.getDecodeWidth())
     return getBool(b, false);
 
   Value isDecode = allOf(b, {isEqual(b, sequence.length, 1),
