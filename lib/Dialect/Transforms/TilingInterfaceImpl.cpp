@@ -10,6 +10,7 @@
 #include "ccv/Dialect/Transforms/ExternalModels.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -37,10 +38,18 @@ static OpOperand &getDestination(Operation *op, unsigned result) {
 
 static std::optional<size_t> findChannelDim(StatefulOp op, OpOperand &use) {
   std::array dims = op.getDims(use);
-  auto *found = llvm::find(dims, Dim::Channels);
+  auto *found = llvm::find_if(
+      dims, [](Dim dim) { return dim == Dim::Channels || dim == Dim::Groups; });
   if (found == dims.end())
     return std::nullopt;
   return found - dims.begin();
+}
+
+/// The channels that one index of that dimension stands for.
+static int64_t getChannelsPerIndex(StatefulOp op, OpOperand &use) {
+  return op.identify(use) == Operand::KernelDelta
+             ? op.getContractAttributes().groupSize
+             : 1;
 }
 
 static Tile getWhole(OpBuilder &builder, Value array) {
@@ -76,13 +85,56 @@ static bool isSameSize(OpFoldResult lhs, OpFoldResult rhs) {
               OperationEquivalence::IgnoreLocations));
 }
 
+/// Knows constants, loops' counters, and what upstream's tiling makes of them.
+static bool isKnownMultiple(OpFoldResult number, int64_t divisor) {
+  if (std::optional<int64_t> known = getConstantIntValue(number))
+    return *known % divisor == 0;
+  auto isMultiple = [&](OpFoldResult part) {
+    return isKnownMultiple(part, divisor);
+  };
+  auto value = cast<Value>(number);
+  if (auto apply = value.getDefiningOp<affine::AffineApplyOp>())
+    return apply.getAffineMap().getResult(0).isMultipleOf(divisor);
+  auto loop =
+      dyn_cast<LoopLikeOpInterface>(value.getParentBlock()->getParentOp());
+  if (!loop || !loop.getLoopInductionVars() || !loop.getLoopLowerBounds() ||
+      !loop.getLoopSteps())
+    return false;
+  for (auto [counter, begin, step] :
+       llvm::zip_equal(*loop.getLoopInductionVars(), *loop.getLoopLowerBounds(),
+                       *loop.getLoopSteps()))
+    if (counter == value)
+      return isMultiple(begin) && isMultiple(step);
+  return false;
+}
+
+/// Whether a tile of the loops is whole groups of the dynamic mode.
+static bool keepsGroups(OpBuilder &b, StatefulOp op, const Tile &loops) {
+  int64_t group = op.getContractAttributes().groupSize;
+  OpFoldResult offset = loops.offsets[channelLoop],
+               size = loops.sizes[channelLoop];
+  if (group == 1)
+    return true;
+  // A loop's tile ends where its next one starts, or at C.
+  bool isLoopTile = !getConstantIntValue(offset) && isa<Value>(size) &&
+                    cast<Value>(size).getDefiningOp<affine::AffineMinOp>();
+  return isKnownMultiple(offset, group) &&
+         (isLoopTile || isKnownMultiple(size, group) ||
+          isSameSize(size, getAllLoops(b, op).sizes[channelLoop]));
+}
+
 /// Returns the part of an operand that a tile of the loops covers.
 static Tile getOperandTile(OpBuilder &b, StatefulOp op, OpOperand &use,
                            const Tile &loops) {
   Tile tile = getWhole(b, use.get());
   if (std::optional<size_t> dim = findChannelDim(op, use)) {
-    tile.offsets[*dim] = loops.offsets[channelLoop];
-    tile.sizes[*dim] = loops.sizes[channelLoop];
+    LocBuilder folder(op.getLoc(), b);
+    auto scale = [&](OpFoldResult channels) {
+      return (Index(folder, channels) / getChannelsPerIndex(op, use))
+          .getFoldResult(folder);
+    };
+    tile.offsets[*dim] = scale(loops.offsets[channelLoop]);
+    tile.sizes[*dim] = scale(loops.sizes[channelLoop]);
   }
   return tile;
 }
@@ -91,7 +143,7 @@ static Tile getOperandTile(OpBuilder &b, StatefulOp op, OpOperand &use,
 static FailureOr<Tile> getLoopTile(OpBuilder &b, StatefulOp op, OpOperand &use,
                                    const Tile &tile) {
   std::optional<size_t> channels = findChannelDim(op, use);
-  if (!channels)
+  if (!channels || getChannelsPerIndex(op, use) != 1)
     return failure();
   for (auto [dim, size] : llvm::enumerate(getWhole(b, use.get()).sizes))
     if (dim != channels && !isSameSize(size, tile.sizes[dim]))
@@ -99,6 +151,8 @@ static FailureOr<Tile> getLoopTile(OpBuilder &b, StatefulOp op, OpOperand &use,
   Tile loops = getAllLoops(b, op);
   loops.offsets[channelLoop] = tile.offsets[*channels];
   loops.sizes[channelLoop] = tile.sizes[*channels];
+  if (!keepsGroups(b, op, loops))
+    return failure();
   return loops;
 }
 
@@ -212,7 +266,11 @@ struct Model : TilingInterface::ExternalModel<Model<OpT>, OpT> {
                     getAllLoops(b, stateful).sizes[tokenLoop]))
       return op->emitOpError("cannot be tiled along its tokens, which share "
                              "their states; only along its channels");
-    return tileChannels(b, stateful, {Extents(offsets), Extents(sizes)});
+    Tile loops{Extents(offsets), Extents(sizes)};
+    if (!keepsGroups(b, stateful, loops))
+      return op->emitOpError(
+          "needs tiles that are multiples of its group_size");
+    return tileChannels(b, stateful, loops);
   }
 
   LogicalResult getResultTilePosition(Operation *op, OpBuilder &b,
@@ -240,7 +298,8 @@ struct Model : TilingInterface::ExternalModel<Model<OpT>, OpT> {
     loops.offsets[channelLoop] =
         std::exchange(wanted.offsets[channels], b.getIndexAttr(0));
     loops.sizes[channelLoop] = sizes[channels];
-    if (!llvm::all_of(wanted.offsets, isZeroInteger))
+    if (!llvm::all_of(wanted.offsets, isZeroInteger) ||
+        !keepsGroups(b, stateful, loops))
       return failure();
 
     TilingResult tiled = tileChannels(b, stateful, loops);
