@@ -13,31 +13,29 @@ using llvm::Error;
 static constexpr std::pair<Operand, int64_t> inputs[] = {
     {Operand::Input, 2},        {Operand::Weight, 3},
     {Operand::Offsets, 1},      {Operand::Bias, 1},
-    {Operand::InitialState, 3}, {Operand::CaptureCount, 1}};
+    {Operand::InitialState, 3}, {Operand::CaptureCount, 1},
+    {Operand::KernelDelta, 3},  {Operand::PreviousMask, 2}};
 
-static Error checkSchema(const Node &node) {
-  constexpr size_t kernelDelta = std::size(inputs);
-  if (Error error = node.checkSchema(kernelDelta + 2, 3,
+static Error readAttributes(const Node &node, Attributes &attributes) {
+  if (Error error = node.checkSchema(std::size(inputs), 3,
                                      {"activation", "delta_offset", "dilation",
                                       "group_size", "state_update_capacity"}))
     return error;
-  if (node.getInputType(kernelDelta) || node.getInputType(kernelDelta + 1))
-    return explain("kernel_delta and previous_mask are not implemented");
-  if (Error error = node.checkDefault("group_size", 1))
+  if (Error error = node.read("activation", attributes.activation))
     return error;
-  return node.checkDefault("delta_offset", 0);
+  for (auto [name, value] :
+       {std::pair("dilation", &attributes.dilation),
+        {"state_update_capacity", &attributes.captureCapacity},
+        {"group_size", &attributes.groupSize},
+        {"delta_offset", &attributes.deltaOffset}})
+    if (Error error = node.read(name, *value))
+      return error;
+  return Error::success();
 }
 
 Error ccv::importVarlen(const Node &node, PatternRewriter &rewriter) {
   Attributes attributes;
-  if (Error error = checkSchema(node))
-    return error;
-  if (Error error = node.read("activation", attributes.activation))
-    return error;
-  if (Error error = node.read("dilation", attributes.dilation))
-    return error;
-  if (Error error =
-          node.read("state_update_capacity", attributes.captureCapacity))
+  if (Error error = readAttributes(node, attributes))
     return error;
 
   PerOperand<ShapedType> types;
@@ -62,7 +60,7 @@ Error ccv::importVarlen(const Node &node, PatternRewriter &rewriter) {
     values.push_back(node.getInput(b, index, input.second));
   auto op = VarlenCausalConvOp::createWithEmptyDestinations(
       b, b.getLoc(), values[0], values[1], values[2], values[3], values[4],
-      values[5], attributes);
+      values[5], attributes, values[6], values[7]);
   node.copyScheduleTo(op);
   SmallVector<Value> results = op.getResults();
   // With no capacity, the capture has no elements to compute.
