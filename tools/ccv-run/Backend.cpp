@@ -22,11 +22,14 @@ bool ccv::isInPlace(const Call &call) {
 
 CopySizes::CopySizes(const Call &call) {
   Operand state = getOldState(call.kind);
-  size_t rowBytes = call.getNumChannels() *
-                    getByteWidth(call.buffers[state]->type.elementType);
+  auto getRowBytes = [&](Operand operand) -> size_t {
+    return call.getNumChannels() *
+           getByteWidth(call.buffers[operand]->type.elementType);
+  };
   // An input may be broadcast, and a padded batch larger than its pool.
-  tokens = std::min(call.getNumTokens() * rowBytes,
+  tokens = std::min(call.getNumTokens() * getRowBytes(getTokens(call.kind)),
                     getBytes(call, Operand::Input).size());
-  states = std::min(call.getNumSequences() * call.getStateWidth() * rowBytes,
+  states = std::min(call.getNumSequences() * call.getStateWidth() *
+                        getRowBytes(state),
                     getBytes(call, state).size());
 }

@@ -24,6 +24,7 @@ struct Copy {
     reads.push_back(getBytes(call, Operand::Weight));
     for (Operand operand : llvm::make_filter_range(allOperands, isFused))
       reads.push_back(getBytes(call, operand).take_front(sizes.tokens));
+    reads.push_back(getBytes(call, Operand::KernelDelta));
     moves.emplace_back(getBytes(call, Operand::Input).take_front(sizes.tokens),
                        getBytes(call, Operand::Output).data());
     ArrayRef<char> states = getBytes(call, getOldState(call.kind));
@@ -43,7 +44,7 @@ struct Copy {
       int64_t slot = slots ? static_cast<const int32_t *>(
                                  slots->data)[index * slots->strides[0]]
                            : index;
-      if (slot < 0)
+      if (slot < 0 || slot == call.attributes.padSlot)
         continue;
       size_t size = std::min<size_t>(
           call.getNumChannels() * call.getStateWidth() * width, spare.size());

@@ -183,7 +183,8 @@ public:
 private:
   static Attributes readAttributes(const Node &node) {
     node.allowOnly({"activation", "dilation", "state_update_capacity",
-                    "tokens_per_sequence"});
+                    "tokens_per_sequence", "state_layout", "pad_slot",
+                    "group_size", "delta_offset"});
     Attributes attributes;
     if (Node activation = node["activation"])
       attributes.activation = activation.getString();
@@ -193,6 +194,14 @@ private:
       attributes.captureCapacity = capacity.getInteger();
     if (Node length = node["tokens_per_sequence"])
       attributes.tokensPerSequence = length.getInteger(0);
+    if (Node layout = node["state_layout"])
+      attributes.stateLayout = layout.getString();
+    if (Node slot = node["pad_slot"])
+      attributes.padSlot = slot.getInteger();
+    if (Node size = node["group_size"])
+      attributes.groupSize = size.getInteger();
+    if (Node offset = node["delta_offset"])
+      attributes.deltaOffset = offset.getInteger();
     return attributes;
   }
 

@@ -17,6 +17,17 @@ static int64_t getInteger(const HostCall &call, Operand operand, int64_t index,
                               : absent;
 }
 
+/// Returns -1 for the pad slot.
+static int64_t getSlot(const HostCall &call, Operand operand, int64_t index,
+                       int64_t absent) {
+  int64_t slot = getInteger(call, operand, index, absent);
+  return slot == call.attributes.padSlot ? -1 : slot;
+}
+
+static double roundTo(ElementType type, double value) {
+  return decode(type, encode(type, value));
+}
+
 namespace {
 
 /// One sequence of a call. Without a pool, its slot is its index.
@@ -25,10 +36,14 @@ struct ReferenceSequence {
       : states(call.getOldStates()), tokens(call[getTokens(call.kind)]),
         gate(call.arrays[Operand::InputGate]), channels(states.getShape()[1]),
         width(states.getShape()[2]),
-        slot(getInteger(call, Operand::Slots, index, index)),
-        writeSlot(
-            slot < 0 ? -1 : getInteger(call, Operand::WriteSlots, index, slot)),
-        hasState(getInteger(call, Operand::HasInitialState, index, 1)) {
+        slot(getSlot(call, Operand::Slots, index, index)),
+        writeSlot(slot < 0 ? -1
+                           : getSlot(call, Operand::WriteSlots, index, slot)),
+        hasState(getInteger(call, Operand::HasInitialState, index, 1)),
+        layout(call.attributes.stateLayout),
+        cursor(getInteger(call, Operand::Cursor, index)) {
+    if (const std::optional<HostArray> &weight = call.arrays[Operand::Weight])
+      history = (weight->getShape()[2] - 1) * call.attributes.dilation;
     if (call.arrays[Operand::Accepted]) {
       start = index * tokens.getShape()[1];
       length = getInteger(call, Operand::Accepted, index);
@@ -41,31 +56,75 @@ struct ReferenceSequence {
     }
   }
 
-  /// The W old samples of channel `c`, followed by its tokens.
+  /// The slot's row for channel `c`, before the call.
+  double s(int64_t c, int64_t j) const {
+    return hasState ? states.get((((slot * channels) + c) * width) + j) : 0;
+  }
+
+  /// The history of channel `c`, followed by its tokens. A slot that shifts has
+  /// W - P more samples before those.
   double v(int64_t c, int64_t i) const {
-    if (i >= width)
-      return getSample(((start + i - width) * channels) + c);
-    return hasState ? states.get((((slot * channels) + c) * width) + i) : 0;
+    if (i >= history)
+      return getSample(((start + i - history) * channels) + c);
+    if (layout == "draft")
+      return s(c, cursor - 1 + i);
+    if (layout == "ring")
+      return s(c, (cursor - history + i + width) % width);
+    return s(c, width - history + i);
+  }
+
+  /// The slot's row after the call.
+  double getNew(int64_t c, int64_t j) const {
+    if (layout == "draft")
+      return j < history - 1 + length ? v(c, j + 1) : s(c, j);
+    if (layout == "shift")
+      return v(c, history + length - width + j);
+    for (int64_t t = length - 1; t >= 0; --t)
+      if ((cursor + t) % width == j)
+        return v(c, history + t);
+    return s(c, j);
   }
 
   /// A sample is a value of T, like those of the state. The product is exact.
   double getSample(int64_t index) const {
     if (!gate)
       return tokens.get(index);
-    ElementType type = tokens.getElementType();
-    return decode(type, encode(type, tokens.get(index) * gate->get(index)));
+    return roundTo(tokens.getElementType(),
+                   tokens.get(index) * gate->get(index));
   }
 
   const HostArray &states, &tokens;
   const std::optional<HostArray> &gate;
   int64_t channels, width, slot, writeSlot;
   bool hasState;
-  int64_t start = 0, length = 0;
+  std::string_view layout;
+  int64_t cursor, history = 0, start = 0, length = 0;
 };
 
 } // namespace
 
 using Sequences = std::vector<ReferenceSequence>;
+
+/// Here alone, every step rounds to T.
+static double convolveDynamic(const HostCall &call,
+                              const ReferenceSequence &sequence, int64_t t,
+                              int64_t c) {
+  const HostArray &weight = call[Operand::Weight];
+  const HostArray &deltas = call[Operand::KernelDelta];
+  auto round = [&](double x) { return roundTo(weight.getElementType(), x); };
+  int64_t n = sequence.start + t, o = call.attributes.deltaOffset;
+  auto delta = [&](int64_t j) {
+    return deltas.get(
+        (((n * deltas.getShape()[1]) + j) * deltas.getShape()[2]) +
+        (c / call.attributes.groupSize));
+  };
+  double current =
+      round(round(weight.get((2 * c) + 1) + delta(o)) * sequence.v(c, t + 1));
+  double previous =
+      round(round(round(weight.get(2 * c) + delta(o + 1)) * sequence.v(c, t)) *
+            call[Operand::PreviousMask].get(n));
+  return round(current + previous);
+}
 
 static void computeOutput(const HostCall &call, const Sequences &sequences,
                           ElementSink sink) {
@@ -75,11 +134,12 @@ static void computeOutput(const HostCall &call, const Sequences &sequences,
   int64_t dilation = call.attributes.dilation;
   bool hasSiLU = call.attributes.activation != "none";
   auto convolve = [&](const ReferenceSequence &sequence, int64_t t, int64_t c) {
-    int64_t first = sequence.width - ((taps - 1) * dilation) + t;
     double sum = bias ? bias->get(c) : 0;
     for (int64_t k : seq(taps))
-      sum += weight.get((c * taps) + k) * sequence.v(c, first + (k * dilation));
+      sum += weight.get((c * taps) + k) * sequence.v(c, t + (k * dilation));
     double result = hasSiLU ? sum / (1 + std::exp(-sum)) : sum;
+    if (call.arrays[Operand::KernelDelta])
+      result = convolveDynamic(call, sequence, t, c);
     int64_t index = ((sequence.start + t) * sequence.channels) + c;
     if (const std::optional<HostArray> &gate = call.arrays[Operand::OutputGate])
       result *= gate->get(index);
@@ -101,14 +161,15 @@ static void computeStates(const HostArray &old, const Sequences &sequences,
                           ElementSink sink) {
   std::map<int64_t, const ReferenceSequence *> writers;
   for (const ReferenceSequence &sequence : sequences)
-    writers[sequence.writeSlot] = &sequence;
+    if (sequence.layout == "shift" || sequence.length > 0)
+      writers[sequence.writeSlot] = &sequence;
 
   int64_t next = 0;
   for (int64_t slot : seq(old.getShape()[0])) {
     const ReferenceSequence *writer = writers[slot];
     for (int64_t c : seq(old.getShape()[1]))
       for (int64_t j : seq(old.getShape()[2])) {
-        sink(next, writer ? writer->v(c, writer->length + j) : old.get(next));
+        sink(next, writer ? writer->getNew(c, j) : old.get(next));
         ++next;
       }
   }
@@ -122,7 +183,7 @@ static void computeStateUpdate(const HostCall &call, const Sequences &sequences,
       bool isCaptured = sequence.slot >= 0 && t < sequence.length &&
                         t < getInteger(call, Operand::CaptureCount, index);
       for (int64_t c : seq(sequence.channels))
-        sink(next++, isCaptured ? sequence.v(c, sequence.width + t) : 0);
+        sink(next++, isCaptured ? sequence.v(c, sequence.history + t) : 0);
     }
 }
 
