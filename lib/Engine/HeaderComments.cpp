@@ -25,6 +25,13 @@ std::string ccv::describeCalls(StringRef name, const Specialization &takes) {
                   "// state_update_capacity {2}, and ",
                   getName(takes.activation), takes.dilation,
                   takes.captureCapacity);
+  if (takes.has(Operand::Cursor))
+    os << "state_layout \"" << getName(takes.stateLayout) << "\" and\n// ";
+  if (takes.padSlotPlusOne != 0)
+    os << "pad_slot " << takes.padSlotPlusOne - 1 << " and ";
+  if (takes.has(Operand::KernelDelta))
+    os << formatv("group_size {0}, delta_offset {1} and\n// ", takes.groupSize,
+                  takes.deltaOffset);
   if (takes.getAttributes().tokensPerSequence != 0)
     os << "tokensPerSequence and ";
   os << "exactly these operands:\n";

@@ -40,7 +40,9 @@ Exits with 0 on success, 1 when compiling fails, and 2 when a flag is unusable.
 static Error checkKernelFlags(const InputArgList &list, OpKind kind) {
   const Arg *misplaced = findMisplacedSwitch(list, kind);
   if (!misplaced && kind == OpKind::Varlen)
-    misplaced = list.getLastArg(OPT_state_width);
+    misplaced = list.getLastArg(OPT_state_width, OPT_pool_dtype, OPT_pad_slot);
+  if (!misplaced && kind != OpKind::Varlen)
+    misplaced = list.getLastArg(OPT_group_size, OPT_delta_offset);
   if (!misplaced && kind == OpKind::Commit)
     misplaced = list.getLastArg(OPT_taps, OPT_dilation, OPT_activation,
                                 OPT_weight_dtype);
@@ -57,13 +59,29 @@ static Error checkKernelFlags(const InputArgList &list, OpKind kind) {
   return Error::success();
 }
 
+/// The one flag has both the order in memory and the op's `state_layout`.
+static Error readStateLayouts(const InputArgList &list, Layout &order,
+                              StateLayout &layout) {
+  for (const Arg *flag : list.filtered(OPT_state_layout)) {
+    StringRef value = flag->getValue();
+    if (std::optional<StateLayout> parsed = parseStateLayout(value))
+      layout = *parsed;
+    else if (value == "channel-major" || value == "channel-innermost")
+      order = value == "channel-major" ? Layout::Packed : Layout::Transposed;
+    else
+      return refuseValue(
+          *flag, "one of channel-major, channel-innermost, shift, draft, ring");
+  }
+  return Error::success();
+}
+
 static Error readKernel(const InputArgList &list, Specialization &kernel) {
   const std::pair<StringRef, ElementType> types[] = {
       {"f32", ElementType::F32},
       {"f16", ElementType::F16},
       {"bf16", ElementType::BF16}};
   OpKind kind = OpKind::Varlen;
-  Layout stateLayout = Layout::Packed;
+  Layout stateOrder = Layout::Packed;
   Error errors = Error::success();
   auto read = [&](Error error) {
     errors ? consumeError(std::move(error)) : void(errors = std::move(error));
@@ -85,10 +103,16 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
                                {"silu", Activation::SiLU},
                                {"swish", Activation::SiLU}},
                               kernel.activation));
-  read(readChoice<Layout>(list.getLastArg(OPT_state_layout),
-                          {{"channel-major", Layout::Packed},
-                           {"channel-innermost", Layout::Transposed}},
-                          stateLayout));
+  ElementType poolType = kernel.dataType;
+  read(readChoice<ElementType>(list.getLastArg(OPT_pool_dtype), types,
+                               poolType));
+  read(readStateLayouts(list, stateOrder, kernel.stateLayout));
+  int64_t padSlot = -1;
+  read(readInteger(list.getLastArg(OPT_pad_slot), -1, INT32_MAX, padSlot));
+  read(readInteger(list.getLastArg(OPT_group_size), 1, INT32_MAX,
+                   kernel.groupSize));
+  read(readInteger(list.getLastArg(OPT_delta_offset), 0, INT32_MAX,
+                   kernel.deltaOffset));
   read(readInteger(list.getLastArg(OPT_taps), 1, maxTaps, kernel.taps));
   read(readInteger(list.getLastArg(OPT_dilation), 1, maxHistory,
                    kernel.dilation));
@@ -103,13 +127,18 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
     return error;
 
   kernel.kind = kind;
+  kernel.hasWidePool = poolType != kernel.dataType;
+  kernel.padSlotPlusOne = padSlot + 1;
   PerOperand<ArrayType> operands;
   for (Operand operand : allOperands)
-    if (isWanted(list, kind, operand, kernel.captureCapacity)) {
-      kernel.setLayout(operand,
-                       isState(operand) ? stateLayout : Layout::Packed);
+    if (isWanted(list, kernel, operand)) {
+      kernel.setLayout(operand, isState(operand) ? stateOrder : Layout::Packed);
       operands[operand] = kernel.getType(operand);
     }
+  if (kernel.has(Operand::KernelDelta) && kernel.groupSize == 0)
+    kernel.groupSize = 1;
+  if (std::optional<ArrayType> &pool = operands[Operand::StatePool])
+    pool->elementType = poolType;
   return toError(checkConstraints(kind, kernel.getAttributes(), operands));
 }
 

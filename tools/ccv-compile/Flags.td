@@ -40,8 +40,16 @@ let Group = kernel in {
       "The tokens to capture, or to commit from (default: 0)">;
   defm state_width : Valued<"state-width", "W",
       "The samples in a slot of the pool (default: (K - 1) * D)">;
-  defm state_layout : Valued<"state-layout", "channel-major|channel-innermost",
-      "Whether a state's samples or its channels have unit stride (default: channel-major)">;
+  defm state_layout : Valued<"state-layout", "channel-major|channel-innermost|shift|draft|ring",
+      "Whether a state's samples or its channels have unit stride (default: channel-major), "
+      "or where a slot's history lies (default: shift). Repeat the flag to give both">;
+  defm pool_dtype : Valued<"pool-dtype", "f32|f16|bf16",
+      "The pool's type (default: the data's)">;
+  defm pad_slot : Valued<"pad-slot", "SLOT", "A slot that marks padding">;
+  defm group_size : Valued<"group-size", "G",
+      "The channels that share an element of kernel_delta (default: 1)">;
+  defm delta_offset : Valued<"delta-offset", "O",
+      "The first of a token's deltas to use (default: 0)">;
 }
 
 #endif // CCV_TOOLS_CCV_COMPILE_FLAGS_TD

@@ -21,7 +21,8 @@ static bool isCapture(Operand operand) {
 
 static auto getSwitchedOperands() {
   return make_filter_range(allOperands, [](Operand operand) {
-    return getInfo(operand).optionalFor != 0 && !isCapture(operand);
+    return getInfo(operand).optionalFor != 0 && !isCapture(operand) &&
+           operand != Operand::Cursor;
   });
 }
 
@@ -54,12 +55,14 @@ const Arg *ccv::findMisplacedSwitch(const InputArgList &list,
   return nullptr;
 }
 
-bool ccv::isWanted(const InputArgList &list, OpKind kind, Operand operand,
-                   int64_t captureCapacity) {
-  if (!isOptional(kind, operand))
-    return isRequired(kind, operand);
+bool ccv::isWanted(const InputArgList &list, const Specialization &kernel,
+                   Operand operand) {
+  if (!isOptional(kernel.kind, operand))
+    return isRequired(kernel.kind, operand);
   if (isCapture(operand))
-    return captureCapacity > 0;
+    return kernel.captureCapacity > 0;
+  if (operand == Operand::Cursor)
+    return kernel.stateLayout != StateLayout::Shift;
   bool isSwitched = findSwitch(list, getSwitch(operand)) != nullptr;
   return isUsual(operand) != isSwitched;
 }

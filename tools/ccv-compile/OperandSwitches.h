@@ -3,7 +3,7 @@
 #ifndef CCV_TOOLS_CCV_COMPILE_OPERANDSWITCHES_H
 #define CCV_TOOLS_CCV_COMPILE_OPERANDSWITCHES_H
 
-#include "ccv/Contract/Operands.h"
+#include "ccv/Runtime/Specialization.h"
 #include "llvm/Option/ArgList.h"
 
 namespace ccv {
@@ -17,9 +17,9 @@ void printOperandSwitches(llvm::raw_ostream &os);
 const llvm::opt::Arg *findMisplacedSwitch(const llvm::opt::InputArgList &list,
                                           std::optional<OpKind> kind);
 
-/// Whether the flags ask for a kernel that has `operand`.
-bool isWanted(const llvm::opt::InputArgList &list, OpKind kind, Operand operand,
-              int64_t captureCapacity);
+/// Whether the flags ask for `operand`, in a kernel whose attributes are set.
+bool isWanted(const llvm::opt::InputArgList &list, const Specialization &kernel,
+              Operand operand);
 
 } // namespace ccv
 
