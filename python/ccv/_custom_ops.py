@@ -30,11 +30,16 @@ def _varlen_causal_conv(
     input_gate: Tensor | None = None,
     output_gate: Tensor | None = None,
     residual: Tensor | None = None,
+    kernel_delta: Tensor | None = None,
+    previous_mask: Tensor | None = None,
+    group_size: int = 1,
+    delta_offset: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor]:
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
         activation, dilation, state_update_capacity, tokens_per_sequence,
         input_gate, output_gate, residual,
+        kernel_delta, previous_mask, group_size, delta_offset,
     )  # fmt: skip
     output, final_state, state_update = _VARLEN.call_directly(arguments)
     return output, final_state, state_update
@@ -57,11 +62,15 @@ def _pooled_causal_conv(
     input_gate: Tensor | None = None,
     output_gate: Tensor | None = None,
     residual: Tensor | None = None,
+    state_layout: str = "shift",
+    cursor: Tensor | None = None,
+    pad_slot: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     arguments = (
         input, weight, cumulative_sequence_length, bias, state_pool, slots,
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, input_gate, output_gate, residual,
+        state_layout, cursor, pad_slot,
     )  # fmt: skip
     output, state_update = _POOLED.call_directly(arguments)
     return output, state_update
@@ -73,8 +82,9 @@ def _commit_state(
     state_update: Tensor,
     accepted: Tensor,
     has_initial_state: Tensor | None = None,
+    pad_slot: int | None = None,
 ) -> None:
-    arguments = (state_pool, slots, state_update, accepted, has_initial_state)
+    arguments = (state_pool, slots, state_update, accepted, has_initial_state, pad_slot)
     _COMMIT.call_directly(arguments)
 
 

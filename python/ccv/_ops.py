@@ -44,6 +44,10 @@ def varlen_causal_conv(
     input_gate: Array | None = None,
     output_gate: Array | None = None,
     residual: Array | None = None,
+    kernel_delta: Array | None = None,
+    previous_mask: Array | None = None,
+    group_size: int = 1,
+    delta_offset: int = 0,
 ) -> tuple[ArrayT, ArrayT, ArrayT]:
     """Convolves packed sequences, and returns (output, final_state, state_update).
 
@@ -54,11 +58,15 @@ def varlen_causal_conv(
 
     The gates and `residual` are [N, C]. The samples are `input * input_gate`, and the
     output is `result * output_gate + residual`. `residual` may be `out`.
+
+    `kernel_delta`, of [N, J, C / group_size], and `previous_mask`, of [N, 1], select
+    the dynamic two-tap mode.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
         activation, dilation, state_update_capacity, tokens_per_sequence,
         out, final_state, state_update, input_gate, output_gate, residual,
+        kernel_delta, previous_mask, group_size, delta_offset,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT, ArrayT] | None = None
     if not _is_being_compiled():
@@ -90,19 +98,25 @@ def pooled_causal_conv(
     input_gate: Array | None = None,
     output_gate: Array | None = None,
     residual: Array | None = None,
+    state_layout: str = "shift",
+    cursor: Integers | None = None,
+    pad_slot: int | None = None,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
     Sequence b reads slot `slots[b]` of the [S, C, W] `state_pool`, and writes slot
-    `write_slots[b]`, by default the same. A negative slot marks padding. If `slots`
-    is None, sequence b uses slot b. The rows of padding are zero, whatever the gates
-    and `residual` hold.
+    `write_slots[b]`, by default the same. A negative slot marks padding, and so does
+    `pad_slot`. If `slots` is None, sequence b uses slot b. The rows of padding are
+    zero, whatever the gates and `residual` hold.
+
+    With a `state_layout` of "draft", `cursor[b]` is the number of tokens accepted from
+    the last step, and with "ring" the number of tokens so far.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, state_pool, slots,
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, out, state_update,
-        input_gate, output_gate, residual,
+        input_gate, output_gate, residual, state_layout, cursor, pad_slot,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT] | None = None
     if not _is_being_compiled():
@@ -121,9 +135,10 @@ def commit_state(
     accepted: Integers,
     *,
     has_initial_state: Flags | None = None,
+    pad_slot: int | None = None,
 ) -> None:
     """Appends `state_update[b, :accepted[b]]` to slot `slots[b]` of the pool."""
-    arguments = (state_pool, slots, state_update, accepted, has_initial_state)
+    arguments = (state_pool, slots, state_update, accepted, has_initial_state, pad_slot)
     if _is_being_compiled() or NATIVE["commit_state"].call(arguments) is None:
         from ccv import _dispatch
 

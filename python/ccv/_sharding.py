@@ -9,9 +9,10 @@ from torch.distributed.tensor.experimental import register_sharding
 from ccv import _custom_ops, _native
 
 _CHANNEL_DIMS = {
-    name: dims.index("C")
+    name: position
     for name, (_, dims) in _native.describe_operands().items()
-    if "C" in dims
+    for position, dim in enumerate(dims)
+    if dim in ("C", "C / g")
 }
 
 Placements = list[Placement | None]
@@ -31,6 +32,10 @@ def _register(op: Any, result_dims: list[int]) -> None:
 
     def list_strategies(*arguments: Any) -> list[tuple[Placements, ...]]:
         choices = {False, True}
+        deltas = dict(zip(names, arguments, strict=False)).get("kernel_delta")
+        if deltas is not None and deltas.shape[-1] % deltas.mesh.size() != 0:
+            # A rank would have part of a group.
+            choices = {False}
         if "state_pool" in names:
             # To move the pool would be to update a copy of it.
             placements = set(arguments[names.index("state_pool")].placements)

@@ -40,26 +40,43 @@ static int64_t readInteger(handle value, const char *constraint,
   return number;
 }
 
-static const char *readActivation(handle value) {
+/// None gives null, which is the default.
+static const char *readName(handle value, const char *subject) {
   if (value.is_none())
-    return "none";
+    return nullptr;
   if (!nb::isinstance<nb::str>(value))
-    nb::raise_type_error("C8: activation: expected a string, found %s",
+    nb::raise_type_error("%s: expected a string, found %s", subject,
                          nb::inst_name(value).c_str());
   Py_ssize_t length = 0;
   const char *name = PyUnicode_AsUTF8AndSize(value.ptr(), &length);
   if (!name)
     throw nb::python_error();
   if (std::strlen(name) != static_cast<size_t>(length))
-    throw nb::value_error("C8: activation: expected a name, found a null");
+    throw nb::value_error(
+        (subject + std::string(": expected a name, found a null")).c_str());
   return name;
+}
+
+static void readPadSlot(handle value, CcvCall &call) {
+  int64_t slot = value.is_none() ? -1 : readInteger(value, "C5", "pad_slot");
+  if (slot > INT32_MAX)
+    throw nb::value_error("C5: pad_slot: expected a number that fits i32");
+  call.hasPadSlot = slot >= 0;
+  call.padSlot = static_cast<int32_t>(slot);
+}
+
+static void readGroupSize(handle value, CcvCall &call) {
+  call.groupSize = readInteger(value, "C12", "group_size");
+  // C takes this for the default.
+  if (call.groupSize == 0)
+    throw nb::value_error("C12: group_size: expected at least 1, found 0");
 }
 
 static constexpr std::pair<std::string_view, void (*)(handle, CcvCall &)>
     attributeReaders[] = {
         {"activation",
          [](handle value, CcvCall &call) {
-           call.activation = readActivation(value);
+           call.activation = readName(value, "C8: activation");
          }},
         {"dilation",
          [](handle value, CcvCall &call) {
@@ -69,6 +86,16 @@ static constexpr std::pair<std::string_view, void (*)(handle, CcvCall &)>
          [](handle value, CcvCall &call) {
            call.stateUpdateCapacity =
                readInteger(value, "C10", "state_update_capacity");
+         }},
+        {"state_layout",
+         [](handle value, CcvCall &call) {
+           call.stateLayout = readName(value, "C5: state_layout");
+         }},
+        {"pad_slot", readPadSlot},
+        {"group_size", readGroupSize},
+        {"delta_offset",
+         [](handle value, CcvCall &call) {
+           call.deltaOffset = readInteger(value, "C12", "delta_offset");
          }},
         {"tokens_per_sequence", [](handle value, CcvCall &call) {
            call.tokensPerSequence =
