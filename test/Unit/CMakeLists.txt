@@ -7,11 +7,13 @@ add_executable(CCVUnitTests
   CUDAEngineTest.cpp
   DialectTest.cpp
   DiskCacheTest.cpp
+  DynamicModeTest.cpp
   GateTest.cpp
   HostArrayTest.cpp
   KernelCacheTest.cpp
   KernelTest.cpp
   NumericsTest.cpp
+  PoolKindsTest.cpp
   PoolTest.cpp
   PropertyTest.cpp
   ScheduleTest.cpp

@@ -33,10 +33,14 @@ static std::vector<bool> findComputedRows(const HostCall &call) {
   };
   int64_t count = length ? static_cast<int64_t>(rows.size()) / length
                          : call[Operand::Offsets].getNumElements() - 1;
-  for (int64_t index = 0; index < count; ++index)
-    if (!call.arrays[Operand::Slots] || call[Operand::Slots].get(index) >= 0)
+  for (int64_t index = 0; index < count; ++index) {
+    int64_t slot = call.arrays[Operand::Slots]
+                       ? static_cast<int64_t>(call[Operand::Slots].get(index))
+                       : index;
+    if (slot >= 0 && slot != call.attributes.padSlot)
       std::fill(rows.begin() + getOffset(index),
                 rows.begin() + getOffset(index + 1), true);
+  }
   return rows;
 }
 
@@ -86,12 +90,14 @@ using Gates = EveryTarget;
 TEST_P(Gates, GiveTheUnfusedBits) {
   std::mt19937_64 generator(readSetting("CCV_RANDOM_SEED", 1) +
                             std::hash<std::string>()(GetParam()));
-  uint64_t kernels =
-      readSetting("CCV_RANDOM_KERNELS", 40) / (GetParam() == "Tuned" ? 2 : 8);
+  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) * 3 /
+                     (GetParam() == "Tuned" ? 4 : 16);
   for (uint64_t kernel = 0; kernel < kernels; ++kernel) {
     RandomCase random = RandomCase::drawKernel(generator);
     if (random.kind == OpKind::Commit)
       random.kind = OpKind::Pooled;
+    if (kernel % 3 == 2)
+      random.drawVariant(generator);
     auto which = choose<unsigned>(generator, {1, 2, 3, 4, 5, 6, 7, 7, 7});
     for (int call = 0; call < 8; ++call) {
       random.drawCall(generator);

@@ -1,9 +1,8 @@
 //===- PoolTest.cpp - The pooled form and commits, on every target --------===//
 
-#include "Support/Target.h"
+#include "Support/OnPool.h"
 
 #include <cmath>
-#include <gmock/gmock.h>
 #include <numeric>
 
 using namespace ccv;
@@ -11,36 +10,7 @@ using namespace ccv::test;
 
 namespace {
 
-class Pooled : public EveryTarget {
-protected:
-  /// Checks in both common layouts of the pool, against both guard pages.
-  void check(const FixtureCase &fixture) {
-    llvm::ArrayRef<int64_t> shape = fixture.tensors[Operand::StatePool]->shape;
-    Placement placement;
-    EXPECT_TRUE(target.check(fixture, placement)) << "W=" << shape[2];
-    placement.guardInFront = true;
-    placement.strides[Operand::StatePool] = {(shape[1] * shape[2]) + 8, 1,
-                                             shape[1]};
-    EXPECT_TRUE(target.check(fixture, placement))
-        << "W=" << shape[2] << ", channels innermost";
-  }
-
-  /// A target that does not check first must still stay inside its buffers.
-  void expectRefusal(const FixtureCase &fixture, const char *rule) {
-    HostCall call = cantFail(HostCall::create(fixture));
-    EXPECT_THAT(toString(target.run(call)), testing::StartsWith(rule));
-    if (!target.checksBeforeWriting())
-      return;
-    EXPECT_EQ(getBits(call[Operand::StatePool]), getBits(*call.oldPool));
-    if (const std::optional<HostArray> &output = call.arrays[Operand::Output])
-      for (int64_t index = 0; index < output->getNumElements(); ++index)
-        ASSERT_TRUE(output->isPoison(index));
-  }
-
-  static Problem withLengths(std::vector<int64_t> lengths) {
-    return {ElementType::BF16, 4, 1, 4, 40, std::move(lengths)};
-  }
-};
+using Pooled = OnPool;
 
 TEST_P(Pooled, EveryMixOfSlotsAndLengths) {
   Problem problem = withLengths({});

@@ -36,7 +36,8 @@ static llvm::Error runAlone(Target &target, const RandomCase &random,
                : absent;
   };
   int64_t slot = read(Operand::Slots, sequence, sequence);
-  if (slot < 0)
+  if (slot < 0 || slot == whole.attributes.padSlot ||
+      random.problem.lengths[sequence] == 0)
     return llvm::Error::success();
   Problem piece = random.problem;
   piece.capacity = 0;
@@ -46,9 +47,13 @@ static llvm::Error runAlone(Target &target, const RandomCase &random,
   ElementFn state = [&](int64_t i) -> double {
     if (!read(Operand::HasInitialState, sequence, 1))
       return 0;
+    int64_t cursor = read(Operand::Cursor, sequence, 0);
+    int64_t first = random.layout == StateLayout::Draft
+                        ? cursor - 1
+                        : cursor + width - history;
     return whole.getOldStates().get(
-        (((slot * channels) + (i / history)) * width) + (width - history) +
-        (i % history));
+        (((slot * channels) + (i / history)) * width) +
+        ((first + (i % history)) % width));
   };
 
   int64_t length = piece.lengths[sequence];
@@ -58,9 +63,14 @@ static llvm::Error runAlone(Target &target, const RandomCase &random,
     piece.lengths = {count};
     FixtureCase fixture = piece.getFixture();
     fixture.tensors[Operand::InitialState]->data = state;
-    fixture.tensors[Operand::Input]->data = [&](int64_t i) {
-      return whole[Operand::Input].get((row * channels) + i);
-    };
+    for (Operand operand :
+         {Operand::Input, Operand::KernelDelta, Operand::PreviousMask})
+      if (std::optional<FixtureTensor> &rows = fixture.tensors[operand])
+        rows->data = [&, operand,
+                      size = llvm::product_of(llvm::drop_begin(rows->shape))](
+                         int64_t i) {
+          return whole[operand].get((row * size) + i);
+        };
     auto call = std::make_shared<HostCall>(cantFail(HostCall::create(fixture)));
     if (llvm::Error error = target.run(*call))
       return error;
@@ -83,6 +93,16 @@ static std::optional<Failure> findFailure(Target &target,
         error || random.kind == OpKind::Commit)
       return error;
 
+    // A plain state cannot hold all that a pool of f32 can, so it has less.
+    if (random.hasF32Pool) {
+      ElementFn &pool = fixture.tensors[Operand::StatePool]->data;
+      pool = [wide = pool, type = random.problem.type](int64_t index) {
+        return decode(type, encode(type, wide(index)));
+      };
+      call = cantFail(HostCall::create(fixture));
+      if (llvm::Error error = target.run(call, random.getPlacement(fixture)))
+        return error;
+    }
     // Invariance, as a fixture that expects exactly the other run's outputs.
     FixtureTensor &output = *fixture.tensors[Operand::Output];
     std::vector<double> alone(call[Operand::Output].getNumElements());
@@ -124,22 +144,34 @@ struct Subject {
   uint64_t share;
 };
 
-using Property = testing::TestWithParam<Subject>;
+class Property : public testing::TestWithParam<Subject> {
+protected:
+  static void checkRandomKernels(bool areVariants);
+};
 
-TEST_P(Property, MatchesTheReferenceAndItself) {
+TEST_P(Property, MatchesTheReferenceAndItself) { checkRandomKernels(false); }
+
+TEST_P(Property, HoldsForTheDynamicModeAndOtherPools) {
+  checkRandomKernels(true);
+}
+
+void Property::checkRandomKernels(bool areVariants) {
   Target &target = Target::get(GetParam().target);
   uint64_t seed = readSetting("CCV_RANDOM_SEED", 1);
   uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) / GetParam().share;
   std::mt19937_64 generator(seed);
   for (uint64_t kernel = 0; kernel < kernels; ++kernel) {
     RandomCase random = RandomCase::drawKernel(generator);
+    if (areVariants)
+      random.drawVariant(generator);
     for (int call = 0; call < callsPerKernel; ++call) {
       random.drawCall(generator);
       if (!findFailure(target, random))
         continue;
       random = shrink(target, random);
       llvm::SmallString<128> path(std::string("failure-") + GetParam().target +
-                                  "-" + std::to_string(seed) + ".json");
+                                  (areVariants ? "-variant-" : "-") +
+                                  std::to_string(seed) + ".json");
       std::ignore = llvm::sys::fs::make_absolute(path);
       FAIL() << save(target, random, path) << "\nReplay it with: ccv-run "
              << path.c_str() << ' ' << GetParam().replayFlags

@@ -51,7 +51,8 @@ private:
 } // namespace
 
 /// The largest tiles are drawn only for few taps, since they compile slowly.
-static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps) {
+static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps,
+                                   int64_t width) {
   ScheduleWriter writer(random);
   bool isUnrolled = taps <= 8 && random() % 4 > 0;
   // Pairs and narrow tiles need lanes that have divisors.
@@ -83,6 +84,7 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps) {
   writer.add("narrow_lanes", 1, 16);
   writer.add("narrow_rows", 1, 8);
   writer.setFlag("masks", random() % 2 == 0);
+  writer.setFlag("whole_slots", width <= 32 && random() % 2 == 0);
   return writer.finish("cpu");
 }
 
@@ -95,6 +97,7 @@ static std::string drawCUDASchedule(std::mt19937_64 &random, bool fitsWindow) {
   writer.setFlag("window", fitsWindow && random() % 4 > 0);
   writer.add("head", 1, 16);
   writer.add("warps", 1, 16);
+  writer.setFlag("whole_slots", random() % 2 == 0);
   return writer.finish("cuda");
 }
 
@@ -125,13 +128,15 @@ TEST_P(AnySchedule, GivesTheBitsOfTheDefault) {
     if (simulator)
       *simulator = {};
   });
-  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) / 2;
+  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) * 3 / 4;
   for (uint64_t kernel = 0; kernel < kernels && !HasFailure(); ++kernel) {
     RandomCase random = RandomCase::drawKernel(generator);
+    if (kernel % 3 == 2)
+      random.drawVariant(generator);
     int64_t width = random.problem.getHistory() + random.extraWidth;
     std::string schedule =
         onCUDA ? drawCUDASchedule(generator, width <= 32)
-               : drawCPUSchedule(generator, random.problem.taps);
+               : drawCPUSchedule(generator, random.problem.taps, width);
     SCOPED_TRACE(testing::Message() << "seed " << seed << ", kernel " << kernel
                                     << ": " << schedule);
     // The order seeds the simulator's approximations too, so both share one.

@@ -45,7 +45,12 @@ static void addPool(FixtureCase &fixture, const Problem &problem,
                     const PoolUse &use) {
   auto sequences = static_cast<int64_t>(problem.lengths.size());
   PerOperand<FixtureTensor> &tensors = fixture.tensors;
-  tensors[Operand::StatePool] = {problem.type,
+  fixture.attributes.stateLayout = getName(use.layout);
+  fixture.attributes.padSlot = use.padSlot;
+  if (!use.cursor.empty())
+    tensors[Operand::Cursor] = {
+        ElementType::I32, {sequences}, getCycle(use.cursor)};
+  tensors[Operand::StatePool] = {use.isF32 ? ElementType::F32 : problem.type,
                                  {use.numSlots, problem.channels, use.width},
                                  getNoise(4, 2),
                                  {0, 0, /*allowNaN=*/true}};
@@ -57,6 +62,16 @@ static void addPool(FixtureCase &fixture, const Problem &problem,
   if (!use.writeSlots.empty())
     tensors[Operand::WriteSlots] = {
         ElementType::I32, {sequences}, getCycle(use.writeSlots)};
+}
+
+Problem test::makeDynamic(Problem problem, int64_t groupSize,
+                          int64_t deltaOffset) {
+  problem.taps = 2;
+  problem.dilation = 1;
+  problem.bias = problem.silu = problem.f32Weights = false;
+  problem.groupSize = groupSize;
+  problem.deltaOffset = deltaOffset;
+  return problem;
 }
 
 FixtureCase test::getPooled(const Problem &problem, const PoolUse &use) {
@@ -110,6 +125,18 @@ FixtureCase Problem::getFixture() const {
   tensors[Operand::Output] = {
       type, {tokens, channels}, nullptr, getOutputTolerance(type)};
   tensors[Operand::FinalState] = {type, {sequences, channels, getHistory()}};
+  if (groupSize > 0) {
+    fixture.attributes.groupSize = groupSize;
+    fixture.attributes.deltaOffset = deltaOffset;
+    tensors[Operand::KernelDelta] = {
+        type,
+        {tokens, (2 * deltaOffset) + 2, channels / groupSize},
+        getNoise(5, 1)};
+    tensors[Operand::PreviousMask] = {
+        type, {tokens, 1}, getCycle({1, 0.7, 1, 0, -1.3, 1, 1})};
+    // Its formula leaves no bit open.
+    tensors[Operand::Output]->tolerance = {};
+  }
   if (capacity > 0) {
     tensors[Operand::CaptureCount] = {ElementType::I32,
                                       {sequences},

@@ -23,6 +23,9 @@ struct Problem {
   bool bias = true;
   bool silu = true;
   bool f32Weights = false;
+  /// g, for the dynamic mode, and else 0. The other fields must meet C12.
+  int64_t groupSize = 0;
+  int64_t deltaOffset = 0;
 
   int64_t getHistory() const { return (taps - 1) * dilation; }
   FixtureCase getFixture() const;
@@ -35,8 +38,15 @@ struct PoolUse {
   std::vector<double> slots, hasInitialState, writeSlots;
   /// The rows past the last sequence.
   int64_t tail = 0;
+  StateLayout layout = StateLayout::Shift;
+  std::vector<double> cursor;
+  int64_t padSlot = -1;
+  bool isF32 = false;
 };
 
+/// Returns `problem` in the dynamic mode, with what that forbids changed.
+Problem makeDynamic(Problem problem, int64_t groupSize,
+                    int64_t deltaOffset = 0);
 /// Returns `problem` in the pooled form.
 FixtureCase getPooled(const Problem &problem, const PoolUse &use);
 /// Returns a commit, in which `problem`'s lengths are the accepted counts.

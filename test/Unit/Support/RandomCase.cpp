@@ -48,12 +48,39 @@ RandomCase RandomCase::drawKernel(std::mt19937_64 &random) {
   return result;
 }
 
+void RandomCase::drawVariant(std::mt19937_64 &random) {
+  if (random() % 4 == 0) {
+    kind = OpKind::Varlen;
+    int64_t groupSize =
+        choose<int64_t>(random, {1, 1, 2, 3, 4, 8, 12, 16, 16, 48, 64});
+    problem = makeDynamic(problem, groupSize, draw(random, 0, 2));
+    return;
+  }
+  hasPadSlot = random() % 2 == 0;
+  hasF32Pool = random() % 2 == 0;
+  if (kind == OpKind::Commit)
+    return;
+  kind = OpKind::Pooled;
+  layout = choose(random,
+                  {StateLayout::Shift, StateLayout::Draft, StateLayout::Draft,
+                   StateLayout::Ring, StateLayout::Ring});
+  if (layout == StateLayout::Shift)
+    return;
+  hasFlags = hasWriteSlots = false;
+  problem.capacity = 0;
+  extraWidth = choose<int64_t>(random, {0, 1, 2, 3, 5, 15, 40, 300});
+}
+
 void RandomCase::drawCall(std::mt19937_64 &random) {
   problem.channels =
       draw(random, 2, choose<int64_t>(random, {9, 40, 40, 140, 140, 2200}));
+  problem.channels =
+      llvm::alignTo(problem.channels, std::max<int64_t>(problem.groupSize, 1));
   // The cost grows with all of these.
   int64_t budget = 400'000 / (problem.channels * problem.taps);
   int64_t longest = std::min(choose<int64_t>(random, {1, 4, 20, 150}), budget);
+  if (layout == StateLayout::Draft)
+    longest = std::min(longest, extraWidth + 1);
   problem.lengths.resize(
       draw(random, 1, budget > 20 * problem.dilation ? 6 : 1));
   for (int64_t &length : problem.lengths)
@@ -65,6 +92,18 @@ void RandomCase::drawCall(std::mt19937_64 &random) {
   hasNonFinite = random() % 4 == 0;
   numThreads = draw(random, 1, 4);
   seed = random();
+}
+
+/// A variant ties some of the numbers together.
+static bool isValid(const RandomCase &c) {
+  const Problem &problem = c.problem;
+  if (problem.groupSize > 0)
+    return problem.taps == 2 && problem.channels % problem.groupSize == 0;
+  if (c.layout == StateLayout::Shift)
+    return true;
+  return c.kind == OpKind::Pooled &&
+         (c.layout == StateLayout::Ring ||
+          *llvm::max_element(problem.lengths) <= c.extraWidth + 1);
 }
 
 std::vector<RandomCase> RandomCase::listSimpler() const {
@@ -103,7 +142,9 @@ std::vector<RandomCase> RandomCase::listSimpler() const {
            &RandomCase::hasWriteSlots, &RandomCase::dropsOffsets,
            &RandomCase::dropsSlots, &RandomCase::tokenOrder,
            &RandomCase::stateOrder, &RandomCase::weightOrder,
-           &RandomCase::inPlace, &RandomCase::hasNonFinite);
+           &RandomCase::inPlace, &RandomCase::hasNonFinite,
+           &RandomCase::hasPadSlot, &RandomCase::hasF32Pool);
+  llvm::erase_if(simpler, [](const RandomCase &c) { return !isValid(c); });
   return simpler;
 }
 
@@ -122,6 +163,15 @@ static PoolUse drawPoolUse(const RandomCase &of, std::mt19937_64 &random) {
           choose(random, {-1.0, unused[i], unused[sequences + i]}));
   }
   use.tail = of.dropsOffsets ? 0 : choose<int64_t>(random, {0, 0, 1, 70});
+  use.isF32 = of.hasF32Pool;
+  use.padSlot = of.hasPadSlot ? 1 : -1;
+  use.layout = of.layout;
+  for (int64_t i = 0; i < sequences && of.layout != StateLayout::Shift; ++i)
+    use.cursor.push_back(
+        of.layout == StateLayout::Draft
+            ? draw(random, 1, of.extraWidth + 1)
+            : choose<int64_t>(random, {draw(random, 0, 3), draw(random, 0, 999),
+                                       INT32_MAX}));
   return use;
 }
 

@@ -26,6 +26,8 @@ struct RandomCase {
 
   /// Draws all that a kernel is specialized on.
   static RandomCase drawKernel(std::mt19937_64 &random);
+  /// Turns it into a kernel of the dynamic mode, or of another kind of pool.
+  void drawVariant(std::mt19937_64 &random);
   /// Draws the rest.
   void drawCall(std::mt19937_64 &random);
 
@@ -41,6 +43,8 @@ struct RandomCase {
   /// W - P.
   int64_t extraWidth = 0;
   bool hasFlags = false, hasWriteSlots = false;
+  StateLayout layout = StateLayout::Shift;
+  bool hasPadSlot = false, hasF32Pool = false;
   /// Each holds only for a call that can do without that operand.
   bool dropsOffsets = false, dropsSlots = false;
   Order tokenOrder = Order::Packed, stateOrder = Order::Packed,

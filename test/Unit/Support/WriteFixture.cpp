@@ -71,7 +71,11 @@ Error test::writeFixture(StringRef path, const FixtureCase &fixture,
        json::Object{{"activation", attributes.activation},
                     {"dilation", attributes.dilation},
                     {"state_update_capacity", attributes.captureCapacity},
-                    {"tokens_per_sequence", attributes.tokensPerSequence}}},
+                    {"tokens_per_sequence", attributes.tokensPerSequence},
+                    {"state_layout", attributes.stateLayout},
+                    {"pad_slot", attributes.padSlot},
+                    {"group_size", attributes.groupSize},
+                    {"delta_offset", attributes.deltaOffset}}},
       {"inputs", std::move(inputs)},
       {"outputs", std::move(outputs)}};
   return writeToOutput(path, [&](raw_ostream &os) {
