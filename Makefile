@@ -50,6 +50,7 @@ benchmark: wheel
 	$(BENCHMARK).fused
 	$(BENCHMARK).scaling
 	$(BENCHMARK).sweep
+	$(BENCHMARK).variants
 	$(BENCHMARK).overhead
 	$(BENCHMARK).hosts
 	$(BENCHMARK).model
