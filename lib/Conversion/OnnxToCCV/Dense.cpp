@@ -10,9 +10,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Node.h"
+#include "Reshapes.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -21,9 +21,6 @@
 using namespace ccv;
 using namespace mlir;
 using llvm::Error;
-
-using Sizes = SmallVector<OpFoldResult>;
-using Groups = SmallVector<ReassociationIndices>;
 
 static constexpr int64_t dynamic = ShapedType::kDynamic;
 
@@ -35,65 +32,6 @@ static int64_t multiply(ArrayRef<int64_t> sizes) {
     product = llvm::checkedMul(product, size).value_or(INT64_MAX);
   }
   return product;
-}
-
-/// Splits the dimensions of `array` into those of `sizes`.
-static Value expand(LocBuilder &b, Value array, const Groups &groups,
-                    const Sizes &sizes) {
-  Type element = getElementTypeOrSelf(array);
-  auto type = RankedTensorType::get(decomposeMixedValues(sizes).first, element);
-  array = b.createOrFold<tensor::CastOp>(
-      tensor::CollapseShapeOp::inferCollapsedType(type, groups), array);
-  if (groups.size() == sizes.size())
-    return array;
-  auto isSimple = [&](const ReassociationIndices &group) {
-    return llvm::count_if(
-               group, [&](int64_t dim) { return type.isDynamicDim(dim); }) <= 1;
-  };
-  if (llvm::all_of(groups, isSimple))
-    return tensor::ExpandShapeOp::create(b, type, array, groups, sizes);
-  // Upstream's lowering of that op crashes on two dynamic sizes in one group.
-  Value shape = tensor::FromElementsOp::create(
-      b, getValueOrCreateConstantIndexOp(b, b.getLoc(), sizes));
-  return tensor::ReshapeOp::create(b, type, array, shape);
-}
-
-static Sizes getSizes(LocBuilder &b, Value array) {
-  return tensor::getMixedSizes(b, b.getLoc(), array);
-}
-
-static Value collapse(LocBuilder &b, Value array, const Groups &groups) {
-  return tensor::CollapseShapeOp::create(b, array, groups);
-}
-
-/// The tuned pipelines turn this into strides, where it is next to the op.
-static Value swapLastTwo(LocBuilder &b, Value array) {
-  Sizes sizes = getSizes(b, array);
-  size_t last = sizes.size() - 1;
-  std::swap(sizes[last - 1], sizes[last]);
-  if (last == 2 && (isOneInteger(sizes[1]) || isOneInteger(sizes[2])))
-    return expand(b, collapse(b, array, {{0}, {1, 2}}), {{0}, {1, 2}}, sizes);
-  SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(last + 1));
-  std::swap(order[last - 1], order[last]);
-  Value empty = tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(array));
-  return getWrittenArray(linalg::TransposeOp::create(b, array, empty, order));
-}
-
-/// Returns `count` copies of `array`, one after another along its first
-/// dimension. Null gives null.
-static Value repeat(LocBuilder &b, Value array, OpFoldResult count) {
-  if (!array || isOneInteger(count))
-    return array;
-  Sizes sizes = getSizes(b, array);
-  sizes.insert(sizes.begin(), count);
-  Groups groups = {{0, 1}};
-  for (int64_t dim : llvm::seq<int64_t>(2, sizes.size()))
-    groups.push_back({dim});
-  Value empty = tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(array));
-  return collapse(b,
-                  getWrittenArray(linalg::BroadcastOp::create(
-                      b, array, empty, ArrayRef<int64_t>{0})),
-                  groups);
 }
 
 /// Returns 0, L, 2L and so on to B * L.
