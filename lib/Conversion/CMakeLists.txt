@@ -1,5 +1,6 @@
 ccv_add_library(CCVOnnxToCCV
   OnnxToCCV/Dense.cpp
+  OnnxToCCV/DenseNode.cpp
   OnnxToCCV/Node.cpp
   OnnxToCCV/OnnxToCCV.cpp
   OnnxToCCV/OpaqueDialects.cpp

@@ -1,38 +1,22 @@
 //===- Dense.cpp - Import CausalConvWithState -----------------------------===//
 //
-// A dense batch is B sequences of L tokens each. Its input is [B, C, L] and its
-// state [B, C, P]. With `channels_last` they are [B, L, ...] and [B, P, ...],
-// where the trailing dimensions together are the channels.
-//
-// No strides make [B, C, L] into [B * L, C]. But it is the transpose of one
+// With its channels last, a dense batch is sequences of equal length. No
+// strides make [B, C, L] into [B * L, C]. But it is the transpose of one
 // sequence with B * C channels.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Node.h"
+#include "DenseNode.h"
 #include "Reshapes.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "llvm/Support/CheckedArithmetic.h"
 
 using namespace ccv;
 using namespace mlir;
 using llvm::Error;
-
-static constexpr int64_t dynamic = ShapedType::kDynamic;
-
-static int64_t multiply(ArrayRef<int64_t> sizes) {
-  int64_t product = 1;
-  for (int64_t size : sizes) {
-    if (size == dynamic)
-      return dynamic;
-    product = llvm::checkedMul(product, size).value_or(INT64_MAX);
-  }
-  return product;
-}
 
 /// Returns 0, L, 2L and so on to B * L.
 static Value buildOffsets(LocBuilder &b, Index sequences, Index length) {
@@ -53,17 +37,10 @@ static Value buildOffsets(LocBuilder &b, Index sequences, Index length) {
 
 namespace {
 
-class DenseImporter {
+class DenseImporter : DenseNode {
 public:
-  explicit DenseImporter(const Node &node) : node(node) {}
-
-  Error check() {
-    if (Error error = readAttributes())
-      return error;
-    if (Error error = checkRanks())
-      return error;
-    return checkShapes();
-  }
+  explicit DenseImporter(const Node &node, const DenseNode &dense)
+      : DenseNode(dense), node(node) {}
 
   void replace(PatternRewriter &rewriter) const {
     LocBuilder b(node.getLoc(), rewriter);
@@ -74,13 +51,12 @@ public:
     if (channelsLast || length == 1)
       node.replace(rewriter, buildAsSequences(b, given));
     else
-      node.replace(rewriter, length == dynamic ? buildAsEither(b, given)
-                                               : buildAsChannels(b, given));
+      node.replace(rewriter, ShapedType::isDynamic(length)
+                                 ? buildAsEither(b, given)
+                                 : buildAsChannels(b, given));
   }
 
 private:
-  enum InputIndex : uint8_t { Input, Weight, Bias, PastState, NumInputs };
-
   SmallVector<Value> buildAsSequences(LocBuilder &b, Value given) const {
     Value input = channelsLast ? collapseChannels(b, given) //
                                : swapLastTwo(b, given);
@@ -153,88 +129,6 @@ private:
     return {op->getResult(0), op->getResult(1)};
   }
 
-  Error readAttributes() {
-    int64_t axes = 1;
-    // ONNX Runtime's extensions, and the values that turn them off.
-    constexpr std::pair<StringLiteral, int64_t> extensions[] = {
-        {"input_channel_offset", 0},  {"input_channels", 0},
-        {"state_channels_last", -1},  {"state_length", 0},
-        {"state_update_capacity", 0}, {"state_window", 0}};
-    SmallVector<StringRef> names = {"activation", "channels_last", "dilation",
-                                    "ndim"};
-    llvm::append_range(names, llvm::make_first_range(extensions));
-    if (Error error = node.checkSchema(NumInputs, 3, names))
-      return error;
-    for (auto [name, off] : extensions)
-      if (Error error = node.checkDefault(name, off))
-        return error;
-    if (node.hasOutput(2))
-      return explain("state_update: expected no such result at capacity 0");
-    if (Error error = node.read("activation", attributes.activation))
-      return error;
-    if (Error error = node.read("channels_last", channelsLast))
-      return error;
-    if (Error error = node.read("dilation", attributes.dilation))
-      return error;
-    if (Error error = node.read("ndim", axes))
-      return error;
-    if (axes != 1)
-      return explain("ndim: expected one spatial axis, found {0}", axes);
-    if (channelsLast != 0 && channelsLast != 1)
-      return explain("channels_last: expected 0 or 1, found {0}", channelsLast);
-    return Error::success();
-  }
-
-  Error checkRanks() {
-    auto input =
-        dyn_cast_if_present<RankedTensorType>(node.getInputType(Input));
-    if (!node.getInputType(Input) || (channelsLast && !input))
-      return explain("input: expected a tensor of known rank");
-    if (input && channelsLast)
-      rank = std::max(input.getRank(), rank);
-    for (auto [index, name] : {std::pair(Input, "input"), //
-                               std::pair(PastState, "past_state")})
-      if (RankedTensorType type = node.getInputType(index, rank);
-          type && type.getRank() != rank)
-        return explain("{0}: expected rank {1}, found {2}", name, rank, type);
-    return Error::success();
-  }
-
-  /// Returns the [B, C, time] that an input or a state stands for.
-  std::array<int64_t, 3> normalize(ArrayRef<int64_t> shape) const {
-    if (channelsLast)
-      return {shape[0], multiply(shape.drop_front(2)), shape[1]};
-    return {shape[0], shape[1], shape[2]};
-  }
-
-  Error checkShapes() {
-    RankedTensorType input = node.getInputType(Input, rank);
-    RankedTensorType past = node.getInputType(PastState, rank);
-    auto [sequences, channels, length] = normalize(input.getShape());
-    PerOperand<ShapedType> types;
-    types[Operand::Input] = types[Operand::Output] =
-        input.clone({multiply({sequences, length}), channels});
-    types[Operand::Offsets] = input.clone(
-        sequences == dynamic ? dynamic : std::min(sequences, INT64_MAX - 1) + 1,
-        IntegerType::get(input.getContext(), 32));
-    types[Operand::InitialState] = types[Operand::FinalState] =
-        past ? past.clone(normalize(past.getShape()))
-             : input.clone({sequences, channels, dynamic});
-    if (RankedTensorType weight = node.getInputType(Weight, 3))
-      types[Operand::Weight] = weight;
-    if (RankedTensorType bias = node.getInputType(Bias, 1))
-      types[Operand::Bias] = bias;
-    if (Error error = checkTypes(OpKind::Varlen, attributes, types))
-      return error;
-
-    history = (types[Operand::Weight]->getDimSize(2) - 1) * attributes.dilation;
-    SmallVector<int64_t> state(input.getShape());
-    state[channelsLast ? 1 : 2] = history;
-    if (!channelsLast && past)
-      return node.checkOutputs({input, past});
-    return node.checkOutputs({input, input.clone(state)});
-  }
-
   static Groups getBatchGroups() { return {{0, 1}, {2}}; }
 
   Groups getChannelGroups() const {
@@ -259,19 +153,14 @@ private:
   }
 
   const Node &node;
-  Attributes attributes;
-  int64_t channelsLast = 0;
-  /// Of the input and the states.
-  int64_t rank = 3;
-  int64_t history = 0;
 };
 
 } // namespace
 
 Error ccv::importDense(const Node &node, PatternRewriter &rewriter) {
-  DenseImporter importer(node);
-  if (Error error = importer.check())
-    return error;
-  importer.replace(rewriter);
+  llvm::Expected<DenseNode> dense = DenseNode::read(node);
+  if (!dense)
+    return dense.takeError();
+  DenseImporter(node, *dense).replace(rewriter);
   return Error::success();
 }
