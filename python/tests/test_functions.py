@@ -310,6 +310,16 @@ def test_the_dense_op_agrees_with_onnx_runtime(
     )
 
 
+@on_both
+def test_an_empty_tensor_takes_a_new_shape(target, tmp_path):
+    source = """func.func @f(%x: tensor<0x4xf32>) -> tensor<2x0x4xf32> {
+      %y = tensor.expand_shape %x [[0, 1], [2]] output_shape [2, 0, 4]
+          : tensor<0x4xf32> into tensor<2x0x4xf32>
+      return %y : tensor<2x0x4xf32>
+    }"""
+    assert_same(call(tmp_path, source, [noise(0, 4)], 1, target), [noise(2, 0, 4)])
+
+
 def stack_of_layers(count):
     """Each has weights and a state of its own, and a residual."""
     types = TYPES.replace("37", "2048").replace("f32", "bf16")

@@ -9,6 +9,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/RuntimeOpVerification.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
@@ -85,6 +86,10 @@ static void checkSizes(LocBuilder &b, linalg::LinalgOp op, func::FuncOp entry) {
 
 static void checkSizes(LocBuilder &b, RuntimeVerifiableOpInterface op,
                        func::FuncOp entry) {
+  // Upstream's check would divide by that size.
+  if (auto reshape = dyn_cast<memref::ExpandShapeOp>(*op);
+      reshape && llvm::is_contained(reshape.getResultType().getShape(), 0))
+    return;
   op.generateRuntimeVerification(
       b, b.getLoc(), [&](Operation *, StringRef why) -> std::string {
         return llvm::formatv("{0}'{1}' op: {2}{3}", getPlace(op), op->getName(),
