@@ -156,10 +156,10 @@ private:
   /// top.
   Value loadExcerpt(const Sequence &sequence, Index first, Index count) {
     Value loaded = excerpt;
-    bool hasOld = numOld.getConstant() != 0;
-    Index firstOld = hasOld ? min(first, numOld) : 0;
+    Index firstOld = numOld.getConstant() != 0 ? min(first, numOld) : 0;
     Index numLoaded = numOld - firstOld;
-    if (hasOld)
+    // Upstream's verifier refuses an empty slice at a static end.
+    if (numLoaded.getConstant() != 0)
       loaded = loadOldSamples(sequence, numLoaded);
     Span newRows(numLoaded, count - numLoaded);
     Value tokens = getTokenRows(sequence, {first - firstOld, newRows.size});
