@@ -71,9 +71,6 @@ func.func @refused(%x: !tokens, %w: !weight, %o: !ints, %s: !state, %none: none,
   // expected-remark @below {{C11: result 1: expected tensor<?x8x2xf16>, found tensor<?x8xf16>}}
   %1:2 = "onnx.Custom"(%x, %w, %o, %none, %s) {function_name = "VarlenCausalConvWithState", domain_name = "com.microsoft"}
       : (!tokens, !weight, !ints, none, !state) -> (!tokens, !tokens)
-  // expected-remark @below {{state_window: expected 0, found 2}}
-  %2 = "onnx.Custom"(%d, %w) {function_name = "CausalConvWithState", domain_name = "com.microsoft", state_window = 2 : si64}
-      : (!dense, !weight) -> !dense
   // expected-remark @below {{ndim: expected one spatial axis, found 2}}
   %3 = "onnx.Custom"(%image, %w) {function_name = "CausalConvWithState", domain_name = "com.microsoft", ndim = 2 : si64}
       : (tensor<2x8x5x5xf16>, !weight) -> !dense
@@ -95,8 +92,6 @@ func.func @refused(%x: !tokens, %w: !weight, %o: !ints, %s: !state, %none: none,
   // expected-remark @below {{kernel_delta and previous_mask are not implemented}}
   %11 = "onnx.Custom"(%x, %w, %o, %none, %s, %none, %s, %x) {function_name = "VarlenCausalConvWithState", domain_name = "com.microsoft"}
       : (!tokens, !weight, !ints, none, !state, none, !state, !tokens) -> !tokens
-  // expected-remark @below {{state_channels_last: expected -1, found 1}}
-  %12 = "onnx.CausalConvWithState"(%d, %w) {state_channels_last = 1 : si64} : (!dense, !weight) -> !dense
   return
 }
 

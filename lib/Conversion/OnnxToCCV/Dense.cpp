@@ -4,6 +4,9 @@
 // strides make [B, C, L] into [B * L, C]. But it is the transpose of one
 // sequence with B * C channels.
 //
+// A state that holds more samples than the taps reach is a pool, with a slot
+// for each sequence.
+//
 //===----------------------------------------------------------------------===//
 
 #include "DenseNode.h"
@@ -35,6 +38,13 @@ static Value buildOffsets(LocBuilder &b, Index sequences, Index length) {
       }));
 }
 
+/// Returns `size` copies of `count`, as i32.
+static Value buildCounts(LocBuilder &b, OpFoldResult size, int64_t count) {
+  Value empty = tensor::EmptyOp::create(b, Sizes{size}, b.getI32Type());
+  Value value = arith::ConstantIntOp::create(b, b.getI32Type(), count);
+  return getWrittenArray(linalg::FillOp::create(b, value, empty));
+}
+
 namespace {
 
 class DenseImporter : DenseNode {
@@ -48,33 +58,42 @@ public:
     // A compiler that calls the patterns need not know that they use this.
     b.getContext()->loadDialect<scf::SCFDialect>();
     int64_t length = cast<ShapedType>(given.getType()).getDimSize(2);
+    SmallVector<Value> results;
     if (channelsLast || length == 1)
-      node.replace(rewriter, buildAsSequences(b, given));
+      results = buildAsSequences(b, given);
+    else if (ShapedType::isDynamic(length))
+      results = buildAsEither(b, given);
     else
-      node.replace(rewriter, ShapedType::isDynamic(length)
-                                 ? buildAsEither(b, given)
-                                 : buildAsChannels(b, given));
+      results = buildAsChannels(b, given);
+    results[PresentState] =
+        buildPresentState(b, results[PresentState], results[Output]);
+    node.replace(rewriter, results);
   }
 
 private:
+  // These three give the node's results, but with a state of [B, C, samples].
+
   SmallVector<Value> buildAsSequences(LocBuilder &b, Value given) const {
     Value input = channelsLast ? collapseChannels(b, given) //
                                : swapLastTwo(b, given);
     Sizes sizes = getSizes(b, input);
     Value tokens = collapse(b, input, getBatchGroups());
+    if (numChannels != 0) {
+      tokens = sliceChannels(b, tokens);
+      sizes[2] = b.getIndexAttr(numChannels);
+    }
     Value offsets = buildOffsets(b, Index(b, sizes[0]), Index(b, sizes[1]));
-    auto [output, state] =
+    SmallVector<Value> results =
         buildOp(b, tokens, offsets, getState(b, sizes[0], sizes[2]),
                 /*repeats=*/b.getIndexAttr(1));
 
+    Value &output = results[Output];
     output = expand(b, output, getBatchGroups(), sizes);
     if (!channelsLast)
-      return {swapLastTwo(b, output), state};
-    sizes = getSizes(b, given);
-    output = expand(b, output, getChannelGroups(), sizes);
-    sizes[1] = b.getIndexAttr(history);
-    return {output,
-            expand(b, swapLastTwo(b, state), getChannelGroups(), sizes)};
+      output = swapLastTwo(b, output);
+    else if (rank > 3)
+      output = expand(b, output, getChannelGroups(), getSizes(b, given));
+    return results;
   }
 
   SmallVector<Value> buildAsChannels(LocBuilder &b, Value given) const {
@@ -84,12 +103,13 @@ private:
     ofOneSequence.insert(ofOneSequence.begin(), b.getIndexAttr(1));
     past = expand(b, past, getBatchGroups(), ofOneSequence);
     Value tokens = swapLastTwo(b, collapse(b, given, getBatchGroups()));
-    auto [output, state] =
+    SmallVector<Value> results =
         buildOp(b, tokens, /*offsets=*/nullptr, past, /*repeats=*/sizes[0]);
 
-    output = expand(b, swapLastTwo(b, output), getBatchGroups(), sizes);
-    sizes[2] = b.getIndexAttr(history);
-    state = collapse(b, state, getBatchGroups());
+    Value output =
+        expand(b, swapLastTwo(b, results[Output]), getBatchGroups(), sizes);
+    sizes[2] = b.getIndexAttr(countSamples());
+    Value state = collapse(b, results[PresentState], getBatchGroups());
     return {output, expand(b, state, getBatchGroups(), sizes)};
   }
 
@@ -100,7 +120,7 @@ private:
     auto withLength = [&](int64_t length) -> Type {
       return type.clone({type.getDimSize(0), type.getDimSize(1), length});
     };
-    auto branch = scf::IfOp::create(b, {type, withLength(history)},
+    auto branch = scf::IfOp::create(b, {type, withLength(countSamples())},
                                     isEqual(b, getSize(b, given, 2), 1),
                                     /*withElseRegion=*/true);
     auto yield = [&](SmallVector<Value> results) {
@@ -118,15 +138,42 @@ private:
   }
 
   /// The channels of `tokens` are those of the weights, `repeats` times over.
-  std::pair<Value, Value> buildOp(LocBuilder &b, Value tokens, Value offsets,
-                                  Value state, OpFoldResult repeats) const {
-    Value weight = repeat(b, node.getInput(b, Weight, 3), repeats);
-    Value bias = repeat(b, node.getInput(b, Bias, 1), repeats);
-    auto op = VarlenCausalConvOp::createWithEmptyDestinations(
-        b, b.getLoc(), tokens, weight, offsets, bias, state,
-        /*captureCount=*/nullptr, attributes);
+  SmallVector<Value> buildOp(LocBuilder &b, Value tokens, Value offsets,
+                             Value state, OpFoldResult repeats) const {
+    bool isPooled = countSamples() > history;
+    PerOperand<Value> arrays;
+    arrays[Operand::Input] = tokens;
+    arrays[Operand::Weight] = repeat(b, node.getInput(b, Weight, 3), repeats);
+    arrays[Operand::Offsets] = offsets;
+    arrays[Operand::Bias] = repeat(b, node.getInput(b, Bias, 1), repeats);
+    arrays[isPooled ? Operand::StatePool : Operand::InitialState] = state;
+    arrays[Operand::Output] = buildEmpty(b, getSizes(b, tokens));
+    if (!isPooled)
+      arrays[Operand::FinalState] = buildEmpty(b, getSizes(b, state));
+    if (int64_t capacity = attributes.captureCapacity; capacity != 0) {
+      OpFoldResult sequences =
+          getSize(b, node.getInput(b, Input, rank), 0).getFoldResult(b);
+      arrays[Operand::CaptureCount] = buildCounts(b, sequences, capacity);
+      arrays[Operand::StateUpdate] = buildEmpty(
+          b, {sequences, b.getIndexAttr(capacity), getSizes(b, tokens)[1]});
+    }
+    StatefulOp op = createOp(b, isPooled ? OpKind::Pooled : OpKind::Varlen,
+                             arrays, attributes);
     node.copyScheduleTo(op);
-    return {op->getResult(0), op->getResult(1)};
+    return op->getResults();
+  }
+
+  Value sliceChannels(LocBuilder &b, Value tokens) const {
+    Index rows = getSize(b, tokens, 0);
+    // Upstream's verifier refuses any slice of an empty tensor.
+    if (rows.getConstant() == 0)
+      return buildEmpty(b, {b.getIndexAttr(0), b.getIndexAttr(numChannels)});
+    return getSlice(b, tokens, {{0, rows}, {firstChannel, numChannels}});
+  }
+
+  Value buildEmpty(LocBuilder &b, const Sizes &sizes) const {
+    return tensor::EmptyOp::create(b, sizes,
+                                   node.getInputType(Input).getElementType());
   }
 
   static Groups getBatchGroups() { return {{0, 1}, {2}}; }
@@ -141,15 +188,41 @@ private:
     return collapse(b, array, getChannelGroups());
   }
 
-  /// Returns the [B, C, P] state.
+  /// How many of a channel's last samples the op must keep.
+  int64_t countSamples() const { return stateLength; }
+
+  /// Returns the past state as [B, C, samples].
   Value getState(LocBuilder &b, OpFoldResult sequences,
                  OpFoldResult channels) const {
-    if (Value past = node.getInput(b, PastState, rank))
-      return channelsLast ? swapLastTwo(b, collapseChannels(b, past)) : past;
-    return buildZeroFill(
-        b, tensor::EmptyOp::create(
-               b, Sizes{sequences, channels, b.getIndexAttr(history)},
-               node.getInputType(Input).getElementType()));
+    Sizes sizes = {sequences, channels, b.getIndexAttr(countSamples())};
+    Value past = node.getInput(b, PastState, rank);
+    if (!past)
+      return buildZeroFill(b, buildEmpty(b, sizes));
+    past = collapseChannels(b, past);
+    if (countSamples() == history)
+      return stateChannelsLast ? swapLastTwo(b, past) : past;
+    // A pool is updated in place, and a node leaves its inputs alone.
+    return copyState(b, past, buildEmpty(b, sizes));
+  }
+
+  Value copyState(LocBuilder &b, Value past, Value to) const {
+    if (!stateChannelsLast)
+      return buildCopy(b, past, to);
+    auto type = cast<RankedTensorType>(to.getType());
+    ArrayRef<int64_t> shape = type.getShape();
+    past = b.createOrFold<tensor::CastOp>(
+        type.clone({shape[0], shape[2], shape[1]}), past);
+    return getWrittenArray(
+        linalg::TransposeOp::create(b, past, to, ArrayRef<int64_t>{0, 2, 1}));
+  }
+
+  /// Gives the op's state the node's layout, and the channels of `output`.
+  Value buildPresentState(LocBuilder &b, Value state, Value output) const {
+    if (!stateChannelsLast)
+      return state;
+    Sizes sizes = getSizes(b, output);
+    sizes[1] = b.getIndexAttr(stateLength);
+    return expand(b, swapLastTwo(b, state), getChannelGroups(), sizes);
   }
 
   const Node &node;

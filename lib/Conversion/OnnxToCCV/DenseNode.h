@@ -4,6 +4,10 @@
 // state [B, C, P]. With `channels_last` they are [B, L, ...] and [B, P, ...],
 // where the trailing dimensions together are the channels.
 //
+// ONNX Runtime's extended attributes apply to an input of [B, L, width] alone.
+// They take C channels of that width, give the state a layout and a length of
+// its own, and capture the first tokens.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef CCV_LIB_CONVERSION_ONNXTOCCV_DENSENODE_H
@@ -15,15 +19,23 @@ namespace ccv {
 
 struct DenseNode {
   enum InputIndex : uint8_t { Input, Weight, Bias, PastState, NumInputs };
+  enum OutputIndex : uint8_t { Output, PresentState, StateUpdate, NumOutputs };
 
   /// Checks the node's attributes and types, and says what is wrong with them.
   static llvm::Expected<DenseNode> read(const Node &node);
 
   Attributes attributes;
-  int64_t channelsLast = 0;
+  bool channelsLast = false;
+  bool stateChannelsLast = false;
   /// Of the input and the states.
   int64_t rank = 3;
+  /// The slice of the input's channels. A count of 0 takes them all.
+  int64_t firstChannel = 0;
+  int64_t numChannels = 0;
+  /// P, the samples that the taps reach.
   int64_t history = 0;
+  /// The samples that a state holds, which are at least as many.
+  int64_t stateLength = 0;
 };
 
 } // namespace ccv
