@@ -1,6 +1,7 @@
 ccv_add_library(CCVOnnxToCCV
   OnnxToCCV/Dense.cpp
   OnnxToCCV/DenseNode.cpp
+  OnnxToCCV/DenseState.cpp
   OnnxToCCV/Node.cpp
   OnnxToCCV/OnnxToCCV.cpp
   OnnxToCCV/OpaqueDialects.cpp

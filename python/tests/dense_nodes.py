@@ -94,7 +94,7 @@ def spell_function(nodes, knows_rows=False):
                 continue
             shape = ["?"] * array.ndim if is_dynamic else array.shape
             if position == 0 and knows_rows:
-                shape = [len(array), *shape[1:]]
+                shape = [len(array), *shape[1:3], *array.shape[3:]]
             if position == 1:
                 shape = [shape[0], *array.shape[1:]]
             inputs[position] = f"%in{index}_{position}"

@@ -99,6 +99,30 @@ def test_extended_attributes(attributes, backend, tmp_path):
         assert_matches([output, present[:, -3:]], plain)
 
 
+@everywhere
+@pytest.mark.parametrize("window", [1, 3, 8])
+@pytest.mark.parametrize(
+    ("layout", "width"), [({}, (43,)), (LAST, (43,)), (LAST, (2, 19))], ids=str
+)
+def test_a_window_holds_the_state_after_each_prefix(
+    layout, width, window, backend, tmp_path
+):
+    attributes = layout | {"activation": "silu", "state_window": window}
+    cases = [
+        (draw(attributes, 2, length, width=width), attributes, is_dynamic)
+        for length, is_dynamic in [(2, False), (1, True), (3, True), (70, True)]
+    ]
+    axis = 1 if layout else 2
+    for (arrays, _, _), (output, slots) in zip(
+        cases, check(tmp_path, backend, cases), strict=True
+    ):
+        x, weight, bias, past = arrays
+        for slot, length in zip(slots[::-1], range(x.shape[axis], 0, -1), strict=False):
+            prefix = [x.take(range(length), axis), weight, bias, past[-1]]
+            plain = run_plain(prefix, activation="silu", **layout)
+            assert_matches([output.take(range(length), axis), slot], plain)
+
+
 EVERYTHING = LAST | {
     "input_channels": 37,
     "input_channel_offset": 5,
@@ -109,6 +133,8 @@ EVERYTHING = LAST | {
 FEATURES = [
     EVERYTHING,
     EVERYTHING | {"state_channels_last": 1},
+    {"state_window": 4},
+    {"state_window": 4} | LAST,
 ]
 
 
@@ -166,7 +192,7 @@ def test_dynamic_sizes_that_disagree_are_errors(attributes, backend, tmp_path):
 
 def test_accepts_and_infers_what_the_schema_does():
     options = combine(
-        each("state_window", 0),
+        each("state_window", 0, 2),
         each("input_channels", 0, 37),
         each("input_channel_offset", 0, 6, 7),
         each("state_channels_last", -1, 0, 1),

@@ -48,6 +48,20 @@ func.func @neither_longer_nor_captured(%x: !tokens, %w: !weight) -> !tokens {
   return %y : !tokens
 }
 
+// The op keeps P + W - 1 samples, of which each slot is a part.
+// CHECK-LABEL: func @window
+//       CHECK: tensor.extract_slice %arg2[3, 0, 0, 0] [1, 2, 2, 8]
+//       CHECK: ccv.pooled_causal_conv
+//       CHECK:   state_pool(%{{.*}} : tensor<2x8x5xf16>)
+//       CHECK: %[[SLOTS:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<4x2x2x8xf16>)
+//       CHECK: return %{{.*}}, %[[SLOTS]]
+func.func @window(%x: !tokens, %w: !weight, %s: tensor<4x2x2x8xf16>) -> (!tokens, tensor<4x2x2x8xf16>) {
+  %none = "onnx.NoValue"() : () -> none
+  %y, %f = "onnx.CausalConvWithState"(%x, %w, %none, %s) {channels_last = 1, state_window = 4}
+      : (!tokens, !weight, none, tensor<4x2x2x8xf16>) -> (!tokens, tensor<4x2x2x8xf16>)
+  return %y, %f : !tokens, tensor<4x2x2x8xf16>
+}
+
 !x = !torch.vtensor<[?,?,20],f16>
 !y = !torch.vtensor<[?,?,8],f16>
 !w = !torch.vtensor<[8,1,3],f16>
@@ -74,7 +88,8 @@ func.func @in_torch(%x: !x, %w: !w) -> !y {
 // CHECK-LABEL: func @refused
 //   CHECK-NOT: {{ccv|tensor}}.
 //       CHECK: return
-func.func @refused(%x: !tokens, %first: !first, %deep: tensor<2x5x2x4xf16>, %w: !weight, %s: !state, %none: none) {
+func.func @refused(%x: !tokens, %first: !first, %deep: tensor<2x5x2x4xf16>, %w: !weight, %s: !state, %none: none,
+                   %slots: tensor<3x2x2x8xf16>) {
   // expected-remark @below {{channels_last: expected 0 or 1, found 2}}
   "onnx.CausalConvWithState"(%x, %w) {channels_last = 2} : (!tokens, !weight) -> !any
   // expected-remark @below {{state_channels_last: expected -1 to 1, found 2}}
@@ -104,5 +119,17 @@ func.func @refused(%x: !tokens, %first: !first, %deep: tensor<2x5x2x4xf16>, %w: 
   // expected-remark @below {{C11: result 2: expected tensor<2x3x8xf16>, found tensor<2x2x8xf16>}}
   "onnx.CausalConvWithState"(%x, %w) {channels_last = 1, state_update_capacity = 3}
       : (!tokens, !weight) -> (!any, !any, !state)
+  // expected-remark @below {{state_window: expected 0 to 8, found 9}}
+  "onnx.CausalConvWithState"(%first, %w) {state_window = 9} : (!first, !weight) -> !any
+  // expected-remark @below {{state_update_capacity: expected state_window = 0, found 2}}
+  "onnx.CausalConvWithState"(%x, %w) {channels_last = 1, state_update_capacity = 2, state_window = 2}
+      : (!tokens, !weight) -> !any
+  // expected-remark @below {{past_state: expected rank 4 with state_window = 2, found tensor<2x2x8xf16>}}
+  "onnx.CausalConvWithState"(%x, %w, %none, %s) {channels_last = 1, state_window = 2} : (!tokens, !weight, none, !state) -> !any
+  // expected-remark @below {{past_state: expected tensor<2x2x?x8xf16> with state_window = 2, found tensor<3x2x2x8xf16>}}
+  "onnx.CausalConvWithState"(%x, %w, %none, %slots) {channels_last = 1, state_window = 2}
+      : (!tokens, !weight, none, tensor<3x2x2x8xf16>) -> !any
+  // expected-remark @below {{state_window: expected (K - 1) * dilation + state_window - 1 of at most 65536, found 65537}}
+  "onnx.CausalConvWithState"(%first, %w) {dilation = 32768, state_window = 2} : (!first, !weight) -> !any
   return
 }

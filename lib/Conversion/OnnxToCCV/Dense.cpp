@@ -9,7 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "DenseNode.h"
+#include "DenseState.h"
 #include "Reshapes.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
@@ -66,7 +66,7 @@ public:
     else
       results = buildAsChannels(b, given);
     results[PresentState] =
-        buildPresentState(b, results[PresentState], results[Output]);
+        buildPresentState(b, *this, results[PresentState], results[Output]);
     node.replace(rewriter, results);
   }
 
@@ -83,22 +83,23 @@ private:
       sizes[2] = b.getIndexAttr(numChannels);
     }
     Value offsets = buildOffsets(b, Index(b, sizes[0]), Index(b, sizes[1]));
-    SmallVector<Value> results =
-        buildOp(b, tokens, offsets, getState(b, sizes[0], sizes[2]),
-                /*repeats=*/b.getIndexAttr(1));
+    SmallVector<Value> results = buildOp(
+        b, tokens, offsets, buildPastState(b, node, *this, sizes[0], sizes[2]),
+        /*repeats=*/b.getIndexAttr(1));
 
     Value &output = results[Output];
     output = expand(b, output, getBatchGroups(), sizes);
     if (!channelsLast)
       output = swapLastTwo(b, output);
     else if (rank > 3)
-      output = expand(b, output, getChannelGroups(), getSizes(b, given));
+      output = expand(b, output, joinFrom(2, rank), getSizes(b, given));
     return results;
   }
 
   SmallVector<Value> buildAsChannels(LocBuilder &b, Value given) const {
     Sizes sizes = getSizes(b, given);
-    Value past = collapse(b, getState(b, sizes[0], sizes[1]), getBatchGroups());
+    Value past = collapse(b, buildPastState(b, node, *this, sizes[0], sizes[1]),
+                          getBatchGroups());
     Sizes ofOneSequence = getSizes(b, past);
     ofOneSequence.insert(ofOneSequence.begin(), b.getIndexAttr(1));
     past = expand(b, past, getBatchGroups(), ofOneSequence);
@@ -177,53 +178,6 @@ private:
   }
 
   static Groups getBatchGroups() { return {{0, 1}, {2}}; }
-
-  Groups getChannelGroups() const {
-    return {{0}, {1}, llvm::to_vector<2>(llvm::seq<int64_t>(2, rank))};
-  }
-
-  Value collapseChannels(LocBuilder &b, Value array) const {
-    if (rank == 3)
-      return array;
-    return collapse(b, array, getChannelGroups());
-  }
-
-  /// How many of a channel's last samples the op must keep.
-  int64_t countSamples() const { return stateLength; }
-
-  /// Returns the past state as [B, C, samples].
-  Value getState(LocBuilder &b, OpFoldResult sequences,
-                 OpFoldResult channels) const {
-    Sizes sizes = {sequences, channels, b.getIndexAttr(countSamples())};
-    Value past = node.getInput(b, PastState, rank);
-    if (!past)
-      return buildZeroFill(b, buildEmpty(b, sizes));
-    past = collapseChannels(b, past);
-    if (countSamples() == history)
-      return stateChannelsLast ? swapLastTwo(b, past) : past;
-    // A pool is updated in place, and a node leaves its inputs alone.
-    return copyState(b, past, buildEmpty(b, sizes));
-  }
-
-  Value copyState(LocBuilder &b, Value past, Value to) const {
-    if (!stateChannelsLast)
-      return buildCopy(b, past, to);
-    auto type = cast<RankedTensorType>(to.getType());
-    ArrayRef<int64_t> shape = type.getShape();
-    past = b.createOrFold<tensor::CastOp>(
-        type.clone({shape[0], shape[2], shape[1]}), past);
-    return getWrittenArray(
-        linalg::TransposeOp::create(b, past, to, ArrayRef<int64_t>{0, 2, 1}));
-  }
-
-  /// Gives the op's state the node's layout, and the channels of `output`.
-  Value buildPresentState(LocBuilder &b, Value state, Value output) const {
-    if (!stateChannelsLast)
-      return state;
-    Sizes sizes = getSizes(b, output);
-    sizes[1] = b.getIndexAttr(stateLength);
-    return expand(b, swapLastTwo(b, state), getChannelGroups(), sizes);
-  }
 
   const Node &node;
 };

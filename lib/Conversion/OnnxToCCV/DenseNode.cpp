@@ -12,6 +12,7 @@ using namespace mlir;
 using llvm::Error;
 
 static constexpr int64_t dynamic = ShapedType::kDynamic;
+static constexpr int64_t maxWindow = 8;
 
 static int64_t multiply(ArrayRef<int64_t> sizes) {
   int64_t product = 1;
@@ -91,6 +92,7 @@ private:
         stateLayout.isSet() ? stateLayout.value == 1 : channelsLast;
     firstChannel = offset.value;
     numChannels = count.value;
+    window = slots.value;
     if (!node.hasOutput(StateUpdate))
       return Error::success();
     if (!capacity.isSet())
@@ -118,11 +120,13 @@ private:
       return explain("input: expected a tensor of known rank");
     if (input && channelsLast)
       rank = std::max(input.getRank(), rank);
-    for (auto [index, name] : {std::pair(Input, "input"), //
-                               std::pair(PastState, "past_state")})
-      if (RankedTensorType type = node.getInputType(index, rank);
-          type && type.getRank() != rank)
-        return explain("{0}: expected rank {1}, found {2}", name, rank, type);
+    if (input && input.getRank() != rank)
+      return explain("input: expected rank {0}, found {1}", rank, input);
+    if (RankedTensorType past = getPastType();
+        past && past.getRank() != getStateRank())
+      return explain(
+          "past_state: expected rank {0} with state_window = {1}, found {2}",
+          getStateRank(), window, past);
     return Error::success();
   }
 
@@ -136,6 +140,9 @@ private:
       if (rank != 3)
         return explain("{0}: expected an input of rank 3, found {1}",
                        option.name, rank);
+      if (slots.isSet())
+        return explain("{0}: expected state_window = 0, found {1}", option.name,
+                       window);
     }
     return Error::success();
   }
@@ -164,9 +171,9 @@ private:
 
   /// The convolution's constraints would not say which attribute shaped it.
   Error checkPastState() const {
-    RankedTensorType past = node.getInputType(PastState, rank);
+    RankedTensorType past = getPastType();
     SmallVector<std::string> causes;
-    for (const Option &option : {count, stateLayout, length})
+    for (const Option &option : {count, stateLayout, length, slots})
       if (option.isSet())
         causes.push_back(llvm::formatv("{0} = {1}", option.name, option.value));
     RankedTensorType expected =
@@ -188,11 +195,11 @@ private:
     types[Operand::Offsets] = output.clone(
         sequences == dynamic ? dynamic : std::min(sequences, INT64_MAX - 1) + 1,
         IntegerType::get(output.getContext(), 32));
-    RankedTensorType past = node.getInputType(PastState, rank);
+    RankedTensorType past = getPastType();
     if (!past)
       past = getStateType(dynamic);
     std::array<int64_t, 3> state =
-        normalize(past.getShape(), stateChannelsLast);
+        normalize(past.getShape().take_back(rank), stateChannelsLast);
     if (length.isSet())
       state[2] = dynamic;
     types[Operand::InitialState] = types[Operand::FinalState] =
@@ -213,6 +220,10 @@ private:
       return explain(
           "state_length: expected at least (K - 1) * dilation = {0}, found {1}",
           history, stateLength);
+    if (countSamples() > maxHistory)
+      return explain("state_window: expected (K - 1) * dilation + state_window "
+                     "- 1 of at most {0}, found {1}",
+                     maxHistory, countSamples());
     return Error::success();
   }
 
@@ -225,7 +236,7 @@ private:
              output.clone({sequences, capacity.value, channels})}))
       return error;
     // It may know sizes that the input leaves open.
-    if (RankedTensorType past = node.getInputType(PastState, rank))
+    if (RankedTensorType past = getPastType())
       return node.checkOutputs({output, past});
     return Error::success();
   }
@@ -237,12 +248,18 @@ private:
     return input.clone({input.getDimSize(0), input.getDimSize(1), numChannels});
   }
 
+  RankedTensorType getPastType() const {
+    return node.getInputType(PastState, getStateRank());
+  }
+
   RankedTensorType getStateType(int64_t samples) const {
     RankedTensorType output = getOutputType();
     SmallVector<int64_t> shape(output.getShape());
     shape[channelsLast ? 1 : 2] = samples;
     if (stateChannelsLast != channelsLast)
       std::swap(shape[1], shape[2]);
+    if (slots.isSet())
+      shape.insert(shape.begin(), window);
     return output.clone(shape);
   }
 
@@ -253,7 +270,7 @@ private:
   Option stateLayout = {"state_channels_last", -1, -1, 1};
   Option length = {"state_length", 0, 0, maxHistory};
   Option capacity = {"state_update_capacity", 0, 0, maxCaptureCapacity};
-  Option slots = {"state_window", 0, 0, 0};
+  Option slots = {"state_window", 0, 0, maxWindow};
 };
 
 } // namespace

@@ -8,6 +8,10 @@
 // They take C channels of that width, give the state a layout and a length of
 // its own, and capture the first tokens.
 //
+// Without those, a `state_window` of W puts an axis of W slots before the
+// states'. The last slot is the state, and each other one the state a token
+// earlier than the next, or zeros if that is not after a token of this call.
+//
 //===----------------------------------------------------------------------===//
 
 #ifndef CCV_LIB_CONVERSION_ONNXTOCCV_DENSENODE_H
@@ -24,10 +28,18 @@ struct DenseNode {
   /// Checks the node's attributes and types, and says what is wrong with them.
   static llvm::Expected<DenseNode> read(const Node &node);
 
+  int64_t getStateRank() const { return window == 0 ? rank : rank + 1; }
+
+  /// How many of a channel's last samples the present state is made of.
+  int64_t countSamples() const {
+    return window == 0 || stateLength == 0 ? stateLength
+                                           : stateLength + window - 1;
+  }
+
   Attributes attributes;
   bool channelsLast = false;
   bool stateChannelsLast = false;
-  /// Of the input and the states.
+  /// Of the input, and of a state without its window.
   int64_t rank = 3;
   /// The slice of the input's channels. A count of 0 takes them all.
   int64_t firstChannel = 0;
@@ -36,6 +48,8 @@ struct DenseNode {
   int64_t history = 0;
   /// The samples that a state holds, which are at least as many.
   int64_t stateLength = 0;
+  /// W, or 0 if the states have no such axis.
+  int64_t window = 0;
 };
 
 } // namespace ccv

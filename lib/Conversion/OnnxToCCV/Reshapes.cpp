@@ -38,6 +38,19 @@ Value ccv::collapse(LocBuilder &b, Value array, const Groups &groups) {
   return tensor::CollapseShapeOp::create(b, array, groups);
 }
 
+Groups ccv::joinFrom(int64_t first, int64_t rank) {
+  Groups groups;
+  for (int64_t dim : llvm::seq(first))
+    groups.push_back({dim});
+  groups.push_back(llvm::to_vector<2>(llvm::seq(first, rank)));
+  return groups;
+}
+
+Value ccv::collapseChannels(LocBuilder &b, Value array) {
+  int64_t rank = cast<ShapedType>(array.getType()).getRank();
+  return rank == 3 ? array : collapse(b, array, joinFrom(2, rank));
+}
+
 Value ccv::swapLastTwo(LocBuilder &b, Value array) {
   Sizes sizes = getSizes(b, array);
   size_t last = sizes.size() - 1;

@@ -19,6 +19,12 @@ mlir::Value expand(LocBuilder &b, mlir::Value array, const Groups &groups,
 
 mlir::Value collapse(LocBuilder &b, mlir::Value array, const Groups &groups);
 
+/// Returns the groups that join all dimensions from `first` on, of `rank`.
+Groups joinFrom(int64_t first, int64_t rank);
+
+/// Joins the dimensions from the third on.
+mlir::Value collapseChannels(LocBuilder &b, mlir::Value array);
+
 /// The tuned pipelines turn this into strides, where it is next to the op.
 mlir::Value swapLastTwo(LocBuilder &b, mlir::Value array);
 
