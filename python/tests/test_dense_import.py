@@ -39,7 +39,7 @@ def describe(value):
 
 
 def spell_for(backend, nodes):
-    # A result on a GPU cannot be a reshape with both B and L dynamic.
+    # A result on a GPU cannot be a reshape with two dynamic sizes in one group.
     return spell_function(nodes, knows_rows=backend == "--target=cuda")
 
 
@@ -149,16 +149,27 @@ def test_narrow_types_with_a_dilation(attributes, dtype, backend, tmp_path):
 
 @everywhere
 @pytest.mark.parametrize("is_dynamic", [False, True])
-@pytest.mark.parametrize("attributes", FEATURES, ids=describe)
+@pytest.mark.parametrize("attributes", [{}, LAST, *FEATURES], ids=describe)
 def test_edges(attributes, is_dynamic, backend, tmp_path):
     cases = [
         [*draw(attributes, 2, 2)[:2], None, None],
         draw(attributes, 2, 0),
         draw(attributes, 1, 1),
+        draw(attributes, 1, 12),
         draw(attributes, 2, 3, taps=1),
         draw(attributes, 2, 3, taps=2),
     ]
     check(tmp_path, backend, [(arrays, attributes, is_dynamic) for arrays in cases])
+
+
+@everywhere
+@pytest.mark.parametrize("attributes", [{}, LAST], ids=describe)
+def test_any_number_of_empty_sequences(attributes, backend, tmp_path):
+    arrays = draw(attributes, 2, 0)
+    expected = formula(arrays, attributes)
+    source = spell_function([(arrays, attributes, [r.shape for r in expected], False)])
+    source = source.replace("<2x", "<?x")
+    assert_matches(call(tmp_path, source, arrays, 2, backend), expected)
 
 
 @everywhere

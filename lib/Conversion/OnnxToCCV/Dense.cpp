@@ -59,7 +59,7 @@ public:
     b.getContext()->loadDialect<scf::SCFDialect>();
     int64_t length = cast<ShapedType>(given.getType()).getDimSize(2);
     SmallVector<Value> results;
-    if (channelsLast || length == 1)
+    if (channelsLast || length == 0 || length == 1)
       results = buildAsSequences(b, given);
     else if (ShapedType::isDynamic(length))
       results = buildAsEither(b, given);

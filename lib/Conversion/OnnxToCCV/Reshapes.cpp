@@ -13,6 +13,9 @@ using namespace mlir;
 Value ccv::expand(LocBuilder &b, Value array, const Groups &groups,
                   const Sizes &sizes) {
   Type element = getElementTypeOrSelf(array);
+  // Upstream finds a dynamic size by dividing by the static ones.
+  if (llvm::any_of(sizes, isZeroInteger))
+    return tensor::EmptyOp::create(b, sizes, element);
   auto type = RankedTensorType::get(decomposeMixedValues(sizes).first, element);
   array = b.createOrFold<tensor::CastOp>(
       tensor::CollapseShapeOp::inferCollapsedType(type, groups), array);
@@ -35,7 +38,17 @@ Sizes ccv::getSizes(LocBuilder &b, Value array) {
 }
 
 Value ccv::collapse(LocBuilder &b, Value array, const Groups &groups) {
-  return tensor::CollapseShapeOp::create(b, array, groups);
+  if (!llvm::is_contained(cast<ShapedType>(array.getType()).getShape(), 0))
+    return tensor::CollapseShapeOp::create(b, array, groups);
+  // Upstream cannot bufferize a group of a static 0 and a dynamic size.
+  Sizes sizes;
+  for (const ReassociationIndices &group : groups) {
+    Index product = 1;
+    for (int64_t dim : group)
+      product = product * getSize(b, array, dim);
+    sizes.push_back(product.getFoldResult(b));
+  }
+  return tensor::EmptyOp::create(b, sizes, getElementTypeOrSelf(array));
 }
 
 Groups ccv::joinFrom(int64_t first, int64_t rank) {
