@@ -8,9 +8,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
+from dense_nodes import OP, draw, formula
 from functions import TOOLS, run_tool
 from onnx_models import declare, load, make_one_node, make_options
-from support import ROOT, noise
+from support import ROOT, assert_matches, noise
 
 FOR_THIS_CPU = [
     "--iree-hal-target-device=local",
@@ -92,3 +93,31 @@ def test_the_dense_op(sizes, length, tmp_path):
     source, _ = run_tool("iree-import-onnx", tmp_path / "model.onnx")
     compile_module(tmp_path, "test", source)
     assert_agrees(model, feeds, *run_module(tmp_path, "test", arrays, 2))
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"state_window": 3},
+        {"state_window": 3, "channels_last": 1},
+        {
+            "channels_last": 1,
+            "input_channel_offset": 5,
+            "input_channels": 37,
+            "state_channels_last": 0,
+            "state_length": 5,
+            "state_update_capacity": 3,
+        },
+    ],
+)
+def test_the_dense_ops_newer_attributes(attributes, tmp_path):
+    arrays = draw(attributes, 2, 2)
+    expected = formula(arrays, attributes)
+    names = ["y", "present", "update"][: len(expected)]
+    model, _ = make_one_node(arrays, names, op=OP, shaped=True, **attributes)
+    for value, result in zip(model.graph.output, expected, strict=True):
+        value.CopyFrom(declare(value.name, np.float32, result.shape))
+    onnx.save(model, tmp_path / "model.onnx")
+    source, _ = run_tool("iree-import-onnx", tmp_path / "model.onnx")
+    compile_module(tmp_path, "test", source)
+    assert_matches(run_module(tmp_path, "test", arrays, len(names)), expected)
