@@ -12,8 +12,8 @@ def ConvertOnnxToCCVPass : Pass<"convert-onnx-to-ccv"> {
 
     - `com.microsoft.VarlenCausalConvWithState`, without `kernel_delta`.
     - `com.microsoft.CausalConvWithState`, in either layout, with one spatial
-      axis. `state_window` and the attributes that ONNX Runtime 1.32 added must
-      have their defaults.
+      axis and [all the attributes](../dense.md) of ONNX Runtime 1.32. One that
+      keeps more samples than its taps reach becomes `ccv.pooled_causal_conv`.
     - `CausalConvWithState` of opset 27.
 
     A node is an `onnx.Custom` or `onnx.CausalConvWithState`, as onnx-mlir spells
