@@ -83,7 +83,7 @@ def spell_type(shape, dtype):
     return f"tensor<{''.join(f'{size}x' for size in shape)}{TYPE_NAMES[dtype.type]}>"
 
 
-def spell_function(nodes, knows_rows=False):
+def spell_function(nodes):
     """A node is its inputs, its attributes, its results' shapes, and whether its
     sizes are dynamic. The function takes all their inputs that are not None."""
     parameters, lines, names, all_types = [], [], [], []
@@ -93,8 +93,6 @@ def spell_function(nodes, knows_rows=False):
             if array is None:
                 continue
             shape = ["?"] * array.ndim if is_dynamic else array.shape
-            if position == 0 and knows_rows:
-                shape = [len(array), *shape[1:3], *array.shape[3:]]
             if position == 1:
                 shape = [shape[0], *array.shape[1:]]
             inputs[position] = f"%in{index}_{position}"

@@ -38,11 +38,6 @@ def describe(value):
     return None
 
 
-def spell_for(backend, nodes):
-    # A result on a GPU cannot be a reshape with two dynamic sizes in one group.
-    return spell_function(nodes, knows_rows=backend == "--target=cuda")
-
-
 def check(folder, backend, cases):
     """Runs one function with a node for each case, and returns their results."""
     expected = [formula(arrays, attributes) for arrays, attributes, _ in cases]
@@ -52,7 +47,7 @@ def check(folder, backend, cases):
             cases, expected, strict=True
         )
     ]
-    source = spell_for(backend, nodes)
+    source = spell_function(nodes)
     inputs = [array for arrays, _, _ in cases for array in arrays if array is not None]
     found = iter(call(folder, source, inputs, sum(map(len, expected)), backend))
     grouped = [[next(found) for _ in results] for results in expected]
@@ -190,7 +185,7 @@ def test_the_least_values(backend, tmp_path):
 def test_dynamic_sizes_that_disagree_are_errors(attributes, backend, tmp_path):
     arrays = draw(attributes, 2, 3)
     shapes = [result.shape for result in formula(arrays, attributes)]
-    source = spell_for(backend, [(arrays, attributes, shapes, True)])
+    source = spell_function([(arrays, attributes, shapes, True)])
     x, weight, bias, past = arrays
     for axis in range(past.ndim):
         longer = np.concatenate([past, past], axis)

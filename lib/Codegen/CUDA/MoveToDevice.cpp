@@ -56,9 +56,10 @@ static Use classify(Operation *user) {
 }
 
 static Use classify(OpOperand &use) {
-  auto reshape = dyn_cast<memref::ReshapeOp>(use.getOwner());
-  if (reshape && &use == &reshape.getShapeMutable())
-    return Use::Unsupported;
+  // It reads its shape on the host, and is only a view of its source.
+  if (auto reshape = dyn_cast<memref::ReshapeOp>(use.getOwner()))
+    return &use == &reshape.getShapeMutable() ? Use::Unsupported
+                                              : Use::Anywhere;
   return classify(use.getOwner());
 }
 
