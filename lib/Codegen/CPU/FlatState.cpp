@@ -47,25 +47,57 @@ Value ccv::selectFlat(LocBuilder &b, Value condition, Value ifTrue,
   return b.createOrFold<arith::SelectOp>(condition, ifTrue, ifFalse);
 }
 
-void ccv::shiftFlat(LocBuilder &b, TileEmitter &tiles, Value from, Value token,
-                    Value to) {
+Value ccv::slideFlat(LocBuilder &b, TileEmitter &tiles, Value tile,
+                     Index distance, Value isLast) {
+  auto type = cast<MemRefType>(tile.getType());
+  auto viewAt = [&](Value memory, Index skipped) -> Value {
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, memory);
+    Index offset = Index(b, metadata.getConstifiedMixedOffset()) + skipped;
+    return memref::ReinterpretCastOp::create(
+        b, metadata.getBaseBuffer(), offset.getFoldResult(b),
+        getAsIndexOpFoldResult(b.getContext(), type.getShape()),
+        getAsIndexOpFoldResult(b.getContext(), {1, type.getDimSize(0)}));
+  };
+  int64_t size = type.getNumElements();
+  Value copy = tiles.allocate(size + type.getDimSize(0), type.getElementType());
+  buildIf(b, isLast, [&] {
+    buildCopy(b, viewFlat(b, tile), getSlice(b, copy, {{0, size}}));
+  });
+  Value ofCopy = viewAt(copy, distance);
+  return selectFlat(b, isLast, ofCopy, viewAt(tile, distance));
+}
+
+void ccv::shiftFlat(LocBuilder &b, Value from, Value token, int64_t count,
+                    Value kept, Value to) {
   auto type = cast<MemRefType>(from.getType());
-  int64_t width = type.getDimSize(0), count = type.getDimSize(1);
+  int64_t width = type.getDimSize(0), lanes = type.getDimSize(1);
   from = viewFlat(b, from);
   to = viewFlat(b, to);
   // The last piece overlaps the one before it, so all are read first.
   SmallVector<std::pair<Value, Span>> pieces;
+  auto addPiece = [&](int64_t first, int64_t source) {
+    Value moved = readTile(b, getSlice(b, from, {{source, lanes}}));
+    if (count < width) {
+      auto getSource = [&](int64_t lane) {
+        return (first + lane) % width < count - 1 ? lane + first + 1 - source
+                                                  : lanes + lane;
+      };
+      moved = vector::ShuffleOp::create(
+          b, moved,
+          readTile(b, getSlice(b, viewFlat(b, kept), {{first, lanes}})),
+          llvm::map_to_vector(llvm::seq(lanes), getSource));
+    }
+    pieces.emplace_back(moved, Span(first, lanes));
+  };
   for (int64_t piece : llvm::seq(width > 1 ? width : 0)) {
-    int64_t first = std::min(piece * count, ((width - 1) * count) - 1);
-    Value moved = getSlice(b, from, {{first + 1, count}});
-    pieces.emplace_back(buildCopy(b, moved, tiles.allocateLike(moved)),
-                        Span(first, count));
+    int64_t source = std::min((piece * lanes) + 1, (width - 1) * lanes);
+    addPiece(count < width ? piece * lanes : source - 1, source);
   }
   for (auto [moved, place] : pieces)
-    buildCopy(b, moved, getSlice(b, to, place));
-  for (int64_t lane : llvm::seq(count))
+    writeRows(b, moved, getSlice(b, to, place));
+  for (int64_t lane : llvm::seq(lanes))
     memref::StoreOp::create(b, loadElement(b, token, {0, lane}), to,
-                            Index((lane * width) + width - 1).getValue(b));
+                            Index((lane * width) + count - 1).getValue(b));
 }
 
 void ccv::mergeFlat(LocBuilder &b, Value from, Value token, Value to,

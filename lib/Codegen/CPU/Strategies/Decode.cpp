@@ -21,7 +21,7 @@ public:
   DecodeEmitter(WorkItem &item, const Sequence &sequence)
       : item(item), b(item.b), sequence(sequence), lanes(item.lanes),
         width(item.windowWidth), slot(b, item.operands, sequence),
-        written(findWrittenPlaces()),
+        slides(canSlide()), written(findWrittenPlaces()),
         pipeline(item, {sequence, {0, 1}, {0, lanes}},
                  item.isNarrow ? 1 : item.schedule.getDecodeLag() + 1) {}
 
@@ -46,17 +46,26 @@ private:
   /// One tile of such a state fills the registers.
   bool hasWideState() const { return width >= item.schedule.getFlatWidth(); }
 
+  /// Seen from its cursor, a slot of drafts shifts like any other.
+  bool canSlide() const {
+    return item.op.getLayoutKind() == StateLayout::Draft && item.hasWholeSlot &&
+           hasWideState() && !item.isMasked &&
+           isFlat(item.operands.getOldState(sequence, {0, width}, {0, lanes}));
+  }
+
   /// A narrow slot is quicker to write whole than in part.
   Span findWrittenPlaces() const {
-    if (!item.op.hasCursor() || (item.hasWholeSlot && !hasWideState()))
+    if (!item.op.hasCursor() || slides ||
+        (item.hasWholeSlot && !hasWideState()))
       return {0, width};
     return slot.wraps() ? Span(slot.locateNew(0), 1) : Span(0, item.history);
   }
 
   /// Returns the staged row of a token up to 0.
   Index locate(Index token) {
-    return select(b, isLess(b, token, 0), item.locateInWindow(sequence, token),
-                  width);
+    Index old =
+        slides ? token + item.history : item.locateInWindow(sequence, token);
+    return select(b, isLess(b, token, 0), old, width);
   }
 
   void emitLoop(Mode mode) {
@@ -74,6 +83,9 @@ private:
                                        item.operands.getStateStorageType());
     auto loadOld = [&](Index place, int64_t row, int64_t count) {
       Value old = item.operands.getOldState(sequence, {place, count}, channels);
+      if (slides)
+        old = slideFlat(b, item.tiles, old, slot.locateOld(-item.history),
+                        isEqual(b, inBlock.begin + lanes, item.numChannels));
       buildCopy(b, old, getRows(staged, row, count));
       return old;
     };
@@ -86,7 +98,11 @@ private:
     item.tiles.copySamples({sequence, {0, 1}}, channels,
                            getRows(staged, width, 1));
     sumTaps(staged, inBlock, mode, sums);
-    if (item.op.hasCursor())
+    if (slides)
+      shiftFlat(b, old, spillToken(staged, inBlock), item.history,
+                item.operands.getOldState(sequence, {0, width}, channels),
+                updated);
+    else if (item.op.hasCursor())
       storeAtCursor(staged, updated);
     else
       storeShifted(staged, old, inBlock, updated, mode == Mode::Streamed);
@@ -96,7 +112,8 @@ private:
                     bool streams) {
     bool areFlat = !item.isMasked && isFlat(old) && isFlat(updated);
     if (areFlat && hasWideState())
-      shiftFlat(b, item.tiles, old, spillToken(staged, inBlock), updated);
+      shiftFlat(b, old, spillToken(staged, inBlock), width, /*kept=*/nullptr,
+                updated);
     else if (areFlat && item.op.getStateType().isF32())
       mergeFlat(b, old, getRows(staged, width, 1), updated, streams);
     else
@@ -211,6 +228,7 @@ private:
   const Sequence &sequence;
   int64_t lanes, width;
   SlotMap slot;
+  bool slides;
   Span written;
   ResultPipeline pipeline;
   Value spilled;
