@@ -19,15 +19,11 @@ using namespace ccv;
 using namespace ccv::ort;
 
 static constexpr std::array inputs = {
-    &CcvCall::input, &CcvCall::weight,       &CcvCall::offsets,
-    &CcvCall::bias,  &CcvCall::initialState, &CcvCall::captureCount};
+    &CcvCall::input,       &CcvCall::weight,       &CcvCall::offsets,
+    &CcvCall::bias,        &CcvCall::initialState, &CcvCall::captureCount,
+    &CcvCall::kernelDelta, &CcvCall::previousMask};
 static constexpr std::array outputs = {&CcvCall::output, &CcvCall::finalState,
                                        &CcvCall::stateUpdate};
-
-// What the dynamic two-tap mode adds. The attributes come with their defaults.
-static constexpr std::array dynamicInputs = {"kernel_delta", "previous_mask"};
-static constexpr std::array<std::pair<const char *, int64_t>, 2>
-    dynamicAttributes = {{{"group_size", 1}, {"delta_offset", 0}}};
 
 static bool isInteger(size_t input) {
   return inputs[input] == &CcvCall::offsets ||
@@ -146,7 +142,6 @@ public:
   Status *compute(Context *context) const;
 
 private:
-  Status *refuseDynamicMode(const Node &node) const;
   Status *compile(const CcvArray &weight) const;
   CcvCall startCall() const;
   Status *view(const Value *value, CcvType elements, CcvArray &array) const;
@@ -156,8 +151,8 @@ private:
   CcvEngine *engine = nullptr;
   CcvType type = CcvAbsent;
   std::string activation = "none";
-  int64_t dilation = 1, capacity = 0;
-  std::array<bool, inputs.size() + dynamicInputs.size()> hasInput = {};
+  int64_t dilation = 1, capacity = 0, groupSize = 1, deltaOffset = 0;
+  std::array<bool, inputs.size()> hasInput = {};
   std::array<bool, outputs.size()> hasOutput = {};
 };
 
@@ -168,11 +163,16 @@ Status *Kernel::initialize(const Node &node) {
   CCV_ORT_TRY(node.read("activation", activation));
   CCV_ORT_TRY(node.read("dilation", dilation));
   CCV_ORT_TRY(node.read("state_update_capacity", capacity));
+  CCV_ORT_TRY(node.read("group_size", groupSize));
+  CCV_ORT_TRY(node.read("delta_offset", deltaOffset));
+  // The engine would take this for the default.
+  if (groupSize == 0)
+    return createStatus(api, Error::InvalidArgument,
+                        "C12: group_size: expected at least 1, found 0");
   // The engine would take the text before a null for the whole.
   std::replace(activation.begin(), activation.end(), '\0', '?');
   CCV_ORT_TRY(node.findPresent(countNodeInputs, getNodeInputName, hasInput));
   CCV_ORT_TRY(node.findPresent(countNodeOutputs, getNodeOutputName, hasOutput));
-  CCV_ORT_TRY(refuseDynamicMode(node));
 
   CcvArray weight = {};
   CCV_ORT_TRY(node.describe(/*input=*/1, weight));
@@ -181,36 +181,21 @@ Status *Kernel::initialize(const Node &node) {
   return compile(weight);
 }
 
-Status *Kernel::refuseDynamicMode(const Node &node) const {
-  auto refuse = [&](std::string name) {
-    name += ": ccv does not implement the dynamic two-tap mode";
-    return createStatus(api, Error::NotImplemented, name.c_str());
-  };
-  for (size_t i = 0; i < dynamicInputs.size(); ++i)
-    if (hasInput[inputs.size() + i])
-      return refuse(dynamicInputs[i]);
-  for (auto [name, byDefault] : dynamicAttributes) {
-    int64_t value = byDefault;
-    CCV_ORT_TRY(node.read(name, value));
-    if (value != byDefault)
-      return refuse(name);
-  }
-  return nullptr;
-}
-
 CcvCall Kernel::startCall() const {
   CcvCall call = CCV_CALL_INIT;
   call.op = CcvVarlenCausalConv;
   call.activation = activation.c_str();
   call.dilation = dilation;
   call.stateUpdateCapacity = capacity;
+  call.groupSize = groupSize;
+  call.deltaOffset = deltaOffset;
   return call;
 }
 
-/// A kernel serves any N, B and C, so this asks for the one where each is 1.
+/// A kernel serves any N, B and C, so this asks for one token of one group.
 Status *Kernel::compile(const CcvArray &weight) const {
   bool knowsTaps = weight.rank == 3 && weight.shape[2] >= 1;
-  int64_t taps = knowsTaps ? weight.shape[2] : 1;
+  int64_t taps = knowsTaps ? weight.shape[2] : (hasInput.back() ? 2 : 1);
   // A wild attribute is to be refused as itself, and not as a wild size.
   auto bound = [](int64_t size) {
     return std::clamp<int64_t>(size, 0, INT32_MAX);
@@ -220,15 +205,18 @@ Status *Kernel::compile(const CcvArray &weight) const {
     return ccvContiguous(nullptr, elements, rank, size0, size1, size2);
   };
 
+  int64_t channels = std::max<int64_t>(bound(groupSize), 1);
   CcvCall call = startCall();
-  call.input = call.output = shaped(type, 2, 1, 1);
-  call.weight = shaped(type, 3, 1, 1, taps);
+  call.input = call.output = shaped(type, 2, 1, channels);
+  call.weight = shaped(type, 3, channels, 1, taps);
   call.offsets = shaped(CcvI32, 1, 2);
-  call.bias = shaped(type, 1, 1);
+  call.bias = shaped(type, 1, channels);
   call.initialState = call.finalState =
-      shaped(type, 3, 1, 1, bound(bound(taps - 1) * bound(dilation)));
+      shaped(type, 3, 1, channels, bound(bound(taps - 1) * bound(dilation)));
   call.captureCount = shaped(CcvI32, 1, 1);
-  call.stateUpdate = shaped(type, 3, 1, bound(capacity), 1);
+  call.stateUpdate = shaped(type, 3, 1, bound(capacity), channels);
+  call.kernelDelta = shaped(type, 3, 1, bound(deltaOffset) + 2, 1);
+  call.previousMask = shaped(type, 2, 1, 1);
   for (size_t i = 0; i < inputs.size(); ++i)
     if (!hasInput[i])
       call.*inputs[i] = {};
@@ -348,7 +336,8 @@ CustomOp ort::getTypedOp() {
   };
   op.getOutputType = [](Op, size_t) { return DataType; };
   op.isInputOptional = [](Op, size_t i) -> int {
-    return inputs[i] == &CcvCall::bias || inputs[i] == &CcvCall::captureCount;
+    constexpr size_t captureCount = 5;
+    return inputs[i] == &CcvCall::bias || i >= captureCount;
   };
   op.isOutputOptional = [](Op, size_t i) -> int {
     return outputs[i] == &CcvCall::stateUpdate;

@@ -63,6 +63,29 @@ def reference(
     return output, final, update
 
 
+def dynamic_operands(dtype=np.float32, lengths=(5, 0, 1, 70)):
+    return operands(dtype, lengths, channels=40, taps=2) | {
+        "bias": None,
+        "kernel_delta": noise(sum(lengths), 4, 10, dtype=dtype),
+        "previous_mask": noise(sum(lengths), 1, dtype=dtype),
+        "group_size": 4,
+        "delta_offset": 1,
+    }
+
+
+def dynamic_reference(
+    input, weight, cumulative_sequence_length, bias, initial_state,
+    kernel_delta, previous_mask, group_size, delta_offset,
+):  # fmt: skip
+    """NumPy rounds each step to the arrays' type, as the dynamic mode does."""
+    parts = np.split(input, cumulative_sequence_length[1:-1])
+    v = [np.concatenate([s.T, x]) for s, x in zip(initial_state, parts, strict=True)]
+    deltas = kernel_delta.repeat(group_size, axis=2)[:, delta_offset:]
+    current = (weight[:, 0, 1] + deltas[:, 0]) * input
+    previous = (weight[:, 0, 0] + deltas[:, 1]) * np.concatenate([s[:-1] for s in v])
+    return current + previous * previous_mask, np.stack([s[-1:].T for s in v])
+
+
 def assert_matches(results, expected):
     output, *copies = results
     np.testing.assert_allclose(

@@ -16,7 +16,17 @@ from onnx_models import (
     run,
     run_node,
 )
-from support import DTYPES, ROOT, assert_matches, noise, operands, reference, run_python
+from support import (
+    DTYPES,
+    ROOT,
+    assert_matches,
+    dynamic_operands,
+    dynamic_reference,
+    noise,
+    operands,
+    reference,
+    run_python,
+)
 
 FIXTURES = json.loads((ROOT / "fixtures" / "conformance.json").read_text())
 INPUTS = ["input", "weight", "cumulativeSequenceLength", "bias", "initialState"]
@@ -215,12 +225,40 @@ def test_a_misspelt_attribute_is_refused():
         load(model)
 
 
-def test_the_dynamic_mode_is_refused():
-    call = operands(taps=2) | {"bias": None}
-    arrays = [*call.values(), None, noise(76, 2, 37), noise(76, 1)]
-    message = "kernel_delta: ccv does not" if VERSION >= (1, 32) else "input size 8"
-    with pytest.raises(Exception, match=message):
-        load(make_one_node(arrays)[0])
+needs_dynamic_mode = pytest.mark.skipif(
+    VERSION in ((1, 30), (1, 31)), reason="its schema has no dynamic mode"
+)
+
+
+def list_dynamic_inputs(call):
+    *arrays, deltas, mask, _, _ = call.values()
+    return [*arrays, None, deltas, mask]
+
+
+@needs_dynamic_mode
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shaped", [False, True])
+def test_the_dynamic_mode_gives_the_bits_of_its_formula(dtype, shaped):
+    call = dynamic_operands(dtype)
+    found = run_node(
+        list_dynamic_inputs(call), shaped=shaped, group_size=4, delta_offset=1
+    )
+    assert [a.tobytes() for a in found] == [
+        a.tobytes() for a in dynamic_reference(**call)
+    ]
+
+
+@needs_dynamic_mode
+@pytest.mark.parametrize(
+    "attributes",
+    [{"group_size": 0}, {"group_size": 7}, {"delta_offset": 3}, {"activation": "silu"}],
+    ids=str,
+)
+def test_a_broken_dynamic_mode_is_refused_by_name(attributes):
+    with pytest.raises(Exception, match=next(iter(attributes))):
+        run_node(
+            list_dynamic_inputs(dynamic_operands()), **{"group_size": 4} | attributes
+        )
 
 
 @pytest.mark.skipif(VERSION < (1, 32), reason="it has no dynamic mode")
