@@ -14,10 +14,10 @@ from typing import Any
 SKIPPED = 77
 
 _ROOT = Path(__file__).resolve().parents[2]
-_WORKLOADS = ["workloads", "pooled-workloads", "fused-workloads"]
+_WORKLOADS = ["workloads", "pooled-workloads", "fused-workloads", "variant-workloads"]
 _GROUPS = {
     "conformance": ["conformance"],
-    "pinned and pooled": ["pinned", "pooled", "fused"],
+    "pinned and pooled": ["pinned", "pooled", "fused", "variants"],
     "workloads": _WORKLOADS,
 }
 _FAMILIES = [

@@ -99,8 +99,10 @@ static int64_t estimateRegisters(StatefulOp op, Shape shape) {
 static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   int64_t estimate = estimateRegisters(op, shape);
   // These are where ptxas was seen to need more.
-  if (op.getDataType().isF16() || op.hasFusion())
+  if (op.getDataType().isF16() || op.hasFusion() || op.hasCursor())
     estimate += 8;
+  if (op.isDynamicMode())
+    estimate += 28;
   if (getDataBytes(op) < 4 && architecture == 100)
     estimate += 28;
   for (int64_t limit : {96, 128, 168})
