@@ -1,7 +1,12 @@
 import torch
 import torch.distributed as dist
-from support import finish, operands, start_python
-from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+from support import dynamic_operands, finish, operands, start_python
+from torch.distributed.tensor import (
+    Replicate,
+    Shard,
+    distribute_tensor,
+    init_device_mesh,
+)
 from torch.distributed.tensor.debug import CommDebugMode
 
 import ccv
@@ -20,6 +25,19 @@ def step(x, weight, offsets, bias, state, pool):
     return z, final, drafts, pool
 
 
+def dynamic_step(x, weight, deltas, mask):
+    return ccv.varlen_causal_conv(
+        x,
+        weight,
+        [0, len(x)],
+        None,
+        None,
+        kernel_delta=deltas,
+        previous_mask=mask,
+        group_size=4,
+    )[0]
+
+
 def run_rank(rank, store):
     dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
     mesh = init_device_mesh("cpu", (2,))
@@ -35,6 +53,24 @@ def run_rank(rank, store):
     for result, expected, dim in zip(results, step(*whole), [1, 1, 2, 1], strict=True):
         assert result.placements == (Shard(dim),)
         assert torch.equal(result.full_tensor(), expected)
+
+    # Nine groups cannot be shared evenly, so each rank then computes them all.
+    for channels in (40, 36):
+        call = dynamic_operands()
+        x, weight, deltas = (call[name] for name in ("input", "weight", "kernel_delta"))
+        whole = [
+            x[:, :channels],
+            weight[:channels],
+            deltas[..., : channels // 4],
+            call["previous_mask"],
+        ]
+        whole = [torch.from_numpy(array.copy()) for array in whole]
+        placements = [Shard(1), Shard(0), Shard(2), Replicate()]
+        sharded = [
+            distribute_tensor(t, mesh, [p])
+            for t, p in zip(whole, placements, strict=True)
+        ]
+        assert torch.equal(dynamic_step(*sharded).full_tensor(), dynamic_step(*whole))
     dist.destroy_process_group()
     print("done")
 
