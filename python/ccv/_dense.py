@@ -1,5 +1,7 @@
 """A dense [B, C, L] batch, as calls on packed tokens."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -90,11 +92,17 @@ class Convolution:
         token_slots = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
         slots = token_slots.index_select(0, offsets[:-1])
         zeros = x.new_zeros((1, x.shape[1], self._history))
-        return self._call_pooled(offsets, zeros, slots, torch.full_like(slots, -1))
+        nowhere = torch.full_like(slots, -1)
+        return self._call_pooled(offsets, zeros, slots, write_slots=nowhere)
 
-    def update(self, pool: Tensor, slots: Tensor | None) -> Tensor:
+    def update(
+        self, pool: Tensor, slots: Tensor | None, ring_cursor: Tensor | None = None
+    ) -> Tensor:
         """Returns the output, and leaves the new states in `pool`."""
-        return self._call_pooled(self._make_offsets(), pool, slots)
+        return self._call_pooled(
+            self._make_offsets(), pool, slots, cursor=ring_cursor,
+            state_layout="shift" if ring_cursor is None else "ring",
+        )  # fmt: skip
 
     def _is_plain_on_cpu(self, *others: Tensor | None) -> bool:
         """Whether this call alone is at stake, and no graph that others will run."""
@@ -149,15 +157,11 @@ class Convolution:
         )[:2]  # fmt: skip
 
     def _call_pooled(
-        self,
-        offsets: Tensor | None,
-        pool: Tensor,
-        slots: Tensor | None,
-        writes: Tensor | None = None,
+        self, offsets: Tensor | None, pool: Tensor, slots: Tensor | None, **options: Any
     ) -> Tensor:
         output, _ = pooled_causal_conv(
             self._pack(), self._weight, offsets, self._bias, pool, slots,
-            write_slots=writes, activation=self._activation, dilation=self._dilation,
-            tokens_per_sequence=self._x.shape[2] if offsets is None else 0,
+            activation=self._activation, dilation=self._dilation,
+            tokens_per_sequence=self._x.shape[2] if offsets is None else 0, **options,
         )  # fmt: skip
         return self._unpack(output)

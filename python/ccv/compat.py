@@ -55,10 +55,9 @@ def causal_conv1d_update(
     """Convolves `x`, which is [B, C] or [B, C, L], and updates `conv_state` in place.
 
     A state is [C, W] with W >= K - 1. Row b uses `conv_state[conv_state_indices[b]]`,
-    and is padding, with an output of zero, if that index is negative.
+    and is padding, with an output of zero, if that index is negative. With
+    `cache_seqlens` a state is a ring, and row b writes from `cache_seqlens[b] % W` on.
     """
-    if cache_seqlens is not None:
-        raise NotImplementedError("cache_seqlens: ccv has no circular states")
     _check_activation(activation)
     if conv_state_indices is None and conv_state.shape[:1] != x.shape[:1]:
         raise ValueError(
@@ -69,7 +68,8 @@ def causal_conv1d_update(
         weight, bias = _dense.match_types(x, weight, bias)
         return pooled_causal_conv(
             x, weight, None, bias, conv_state, conv_state_indices,
-            activation=activation, tokens_per_sequence=1,
+            activation=activation, tokens_per_sequence=1, cursor=cache_seqlens,
+            state_layout="shift" if cache_seqlens is None else "ring",
         )[0]  # fmt: skip
     conv = _dense.Convolution(x, weight, bias, activation)
-    return conv.update(conv_state, conv_state_indices)
+    return conv.update(conv_state, conv_state_indices, cache_seqlens)

@@ -91,6 +91,28 @@ def test_update(randn, length, width, indices):
     assert torch.equal(pool, after)
 
 
+@pytest.mark.parametrize("length", [None, 2, 9])
+@pytest.mark.parametrize("width", [K - 1, K + 2])
+@pytest.mark.parametrize("indices", [None, [4, -1, 2]])
+def test_update_in_a_ring(randn, length, width, indices):
+    x, pool = randn(B, C, length or 1), randn(5 if indices else B, C, width)
+    counts = torch.tensor([0, 5, 2**31 - 1], dtype=torch.int32)
+    expected, after = torch.zeros_like(x), pool.clone()
+    for row, slot in enumerate(indices or range(B)):
+        if slot >= 0:
+            start = int(counts[row]) % width
+            expected[row] = convolve(x[row], pool[slot].roll(-start, dims=-1))
+            for t, token in enumerate(x[row].T):
+                after[slot, :, (start + t) % width] = token
+    if length is None:
+        x, expected = x[..., 0], expected[..., 0]
+    slots = torch.tensor(indices, dtype=torch.int32) if indices else None
+    y = causal_conv1d_update(x, pool, WEIGHT, BIAS, None, counts, slots)
+    torch.testing.assert_close(y, expected)
+    assert torch.equal(pool, after)
+    assert counts.tolist() == [0, 5, 2**31 - 1]
+
+
 def test_mixed_types_and_empty_batches():
     x = torch.randn(B, C, 5).bfloat16()
     y = causal_conv1d_fn(x, WEIGHT, BIAS.half())
@@ -113,8 +135,9 @@ def test_an_empty_step_passes_the_state_on():
     assert torch.equal(final, initial)
 
 
+@pytest.mark.parametrize("counts", [None, torch.tensor([7, 0, 3]).int()])
 @pytest.mark.parametrize("indices", [None, torch.tensor([2, 0, 1]).int()])
-def test_a_decode_step_builds_no_index_arrays(indices):
+def test_a_decode_step_builds_no_index_arrays(indices, counts):
     x, pool = torch.randn(B, C), torch.randn(B, C, K)
     ops = []
 
@@ -124,7 +147,7 @@ def test_a_decode_step_builds_no_index_arrays(indices):
             return op(*args, **(kwargs or {}))
 
     with Recorder():
-        causal_conv1d_update(x, pool, WEIGHT, BIAS, conv_state_indices=indices)
+        causal_conv1d_update(x, pool, WEIGHT, BIAS, None, counts, indices)
     computed = [op for op in ops if not op.is_view]
     assert computed == [torch.ops.ccv.pooled_causal_conv.default]
 
@@ -140,8 +163,8 @@ def test_seq_idx_is_never_read_by_the_host(ids):
 
 def test_nothing_is_ignored():
     x, state, ids = torch.ones(B, C, 5), torch.ones(B, C, K - 1), torch.ones(B, 5).int()
-    with pytest.raises(NotImplementedError, match="cache_seqlens"):
-        causal_conv1d_update(x, state, WEIGHT, cache_seqlens=ids[:, 0])
+    with pytest.raises(ValueError, match="R7"):
+        causal_conv1d_update(x, state, WEIGHT, cache_seqlens=-ids[:, 0])
     with pytest.raises(NotImplementedError, match="activation"):
         causal_conv1d_fn(x, WEIGHT, activation="relu")
     with pytest.raises(ValueError, match="seq_idx"):
