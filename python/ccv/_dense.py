@@ -47,16 +47,9 @@ class Convolution:
         self, initial: Tensor | None = None, final: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Returns the output, and the final states."""
-        x = self._x
-        shape = (*x.shape[:2], self._history)
+        x, shape = self._x, self._check_states(initial, final)
         if initial is None:
             initial = x.new_zeros(shape)
-        for name, state in (("initial_states", initial), ("final_states_out", final)):
-            if state is not None and state.shape != shape:
-                raise ValueError(
-                    f"C5: {name}: expected shape {list(shape)}, "
-                    f"found {list(state.shape)}"
-                )
         if x.shape[0] == 0 or x.shape[2] == 0:
             final = initial.clone() if final is None else final.copy_(initial)
             return torch.empty_like(x), final
@@ -74,6 +67,69 @@ class Convolution:
     def run_packed(self, seq_idx: Tensor) -> Tensor:
         """Returns the output, where each run in `seq_idx` starts with no history."""
         x = self._x
+        # Every sequence reads one slot of zeros, and none writes it.
+        offsets, slots = self._find_runs(seq_idx)
+        zeros = x.new_zeros((1, x.shape[1], self._history))
+        nowhere = torch.full_like(slots, -1)
+        return self._call_pooled(offsets, zeros, slots, write_slots=nowhere)
+
+    def run_packed_with_states(
+        self, seq_idx: Tensor, initial: Tensor | None, final: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Returns the output, and the state after each row's last run of tokens.
+
+        The run that begins a row continues `initial`.
+        """
+        x, shape = self._x, self._check_states(initial, final)
+        offsets, marks = self._find_runs(seq_idx)
+        rows, _, length = x.shape
+        if rows == 0 or length == 0:
+            return self.run(initial, final)
+        if initial is None:
+            initial = x.new_zeros(shape)
+        # The first half is read, and the second written. The empty part is there for
+        # autograd, which would else take the final states not to depend on x.
+        pool = torch.cat([initial, initial, x[:0, :, :1].expand(0, *shape[1:])])
+
+        row, column = offsets[:-1] // length, offsets[:-1] % length
+        positions = torch.arange(1, rows * length + 1, device=x.device)
+        ends = (positions.view(rows, length) * (seq_idx >= 0)).amax(1)
+        is_last = offsets[1:] == ends.index_select(0, row.clamp(max=rows - 1))
+        output = self._call_pooled(
+            offsets, pool, torch.where(marks == 0, row, -1),
+            has_initial_state=column == 0,
+            write_slots=torch.where(is_last & (marks == 0), rows + row, -1),
+        )  # fmt: skip
+        return output, pool[rows:] if final is None else final.copy_(pool[rows:])
+
+    def update(
+        self, pool: Tensor, slots: Tensor | None, ring_cursor: Tensor | None = None
+    ) -> Tensor:
+        """Returns the output, and leaves the new states in `pool`."""
+        return self._call_pooled(
+            self._make_offsets(), pool, slots, cursor=ring_cursor,
+            state_layout="shift" if ring_cursor is None else "ring",
+        )  # fmt: skip
+
+    def _check_states(
+        self, initial: Tensor | None, final: Tensor | None
+    ) -> tuple[int, ...]:
+        """Returns the shape that both must have."""
+        x = self._x
+        shape = (*x.shape[:2], self._history)
+        for name, state in (("initial_states", initial), ("final_states_out", final)):
+            if state is not None and state.shape != shape:
+                raise ValueError(
+                    f"C5: {name}: expected shape {list(shape)}, "
+                    f"found {list(state.shape)}"
+                )
+            if state is not None and state.dtype != x.dtype:
+                raise TypeError(f"C7: {name}: expected {x.dtype}, found {state.dtype}")
+        return shape
+
+    def _find_runs(self, seq_idx: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the offsets of the runs, and for each 0, or -1 if it is padding."""
+        x = self._x
         if seq_idx.shape != (x.shape[0], x.shape[2]) or seq_idx.is_floating_point():
             raise ValueError(
                 f"seq_idx: expected integers of shape {[x.shape[0], x.shape[2]]}, "
@@ -88,21 +144,8 @@ class Convolution:
         count = int(is_first.sum()) if can_look else runs.shape[0]
         numbers = torch.arange(1, count + 2, device=x.device)
         offsets = torch.searchsorted(runs, numbers, out_int32=True)
-        # Every sequence reads one slot of zeros, and none writes it.
-        token_slots = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
-        slots = token_slots.index_select(0, offsets[:-1])
-        zeros = x.new_zeros((1, x.shape[1], self._history))
-        nowhere = torch.full_like(slots, -1)
-        return self._call_pooled(offsets, zeros, slots, write_slots=nowhere)
-
-    def update(
-        self, pool: Tensor, slots: Tensor | None, ring_cursor: Tensor | None = None
-    ) -> Tensor:
-        """Returns the output, and leaves the new states in `pool`."""
-        return self._call_pooled(
-            self._make_offsets(), pool, slots, cursor=ring_cursor,
-            state_layout="shift" if ring_cursor is None else "ring",
-        )  # fmt: skip
+        marks = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
+        return offsets, marks.index_select(0, offsets[:-1])
 
     def _is_plain_on_cpu(self, *others: Tensor | None) -> bool:
         """Whether this call alone is at stake, and no graph that others will run."""

@@ -28,18 +28,21 @@ def causal_conv1d_fn(
     """Convolves `x`, which is [B, C, L] in either memory order, as the output is.
 
     `weight` is [C, K] or [C, 1, K], and the states are [B, C, K - 1]. Each run of one
-    number in the [B, L] `seq_idx` is a sequence, and a negative one is padding.
+    number in the [B, L] `seq_idx` is a sequence, and a negative one is padding. A row's
+    initial state goes to the run that begins it, and its last sequence leaves the
+    final one.
     """
     _check_activation(activation)
     conv = _dense.Convolution(x, weight, bias, activation)
     if final_states_out is not None and not return_final_states:
         raise ValueError("final_states_out needs return_final_states=True")
-    if seq_idx is not None:
-        if initial_states is not None or return_final_states:
-            raise ValueError("seq_idx does not go with initial or final states")
+    states = (initial_states, final_states_out)
+    if seq_idx is None:
+        output, final_states = conv.run(*states)
+    elif initial_states is not None or return_final_states:
+        output, final_states = conv.run_packed_with_states(seq_idx, *states)
+    else:
         return conv.run_packed(seq_idx)
-
-    output, final_states = conv.run(initial_states, final_states_out)
     return (output, final_states) if return_final_states else output
 
 

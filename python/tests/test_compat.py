@@ -75,6 +75,48 @@ def test_seq_idx(randn):
     torch.testing.assert_close(causal_conv1d_fn(x, WEIGHT, BIAS, seq_idx), expected)
 
 
+@pytest.mark.parametrize("has_initial", [False, True])
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_seq_idx_with_states(randn, has_initial, is_compiled):
+    runs = [
+        [(3, 1), (5, 4), (9, 2)],
+        [(9, 7)],
+        [(9, 2), (-1, 5)],
+        [(-1, 2), (0, 2), (-1, 1), (0, 1), (-2, 1)],
+        [(-1, 7)],
+    ]
+    seq_idx = torch.tensor([[n for n, size in r for _ in range(size)] for r in runs])
+    x, initial = randn(len(runs), C, 7), randn(len(runs), C, K - 1) * has_initial
+    expected, after = torch.zeros_like(x), initial.clone()
+    for row, sizes in enumerate(runs):
+        start = 0
+        for number, size in sizes:
+            part, history = x[row, :, start : start + size], initial[row] * (start == 0)
+            if number >= 0:
+                expected[row, :, start : start + size] = convolve(part, history)
+                after[row] = torch.cat([history, part], dim=-1)[:, 1 - K :]
+            start += size
+
+    fn = causal_conv1d_fn
+    if is_compiled:
+        torch.compiler.reset()
+        fn = torch.compile(fn, fullgraph=True, backend="aot_eager")
+    call = (x, WEIGHT, BIAS, seq_idx, initial if has_initial else None)
+    torch.testing.assert_close(causal_conv1d_fn(*call), expected)
+    for given in (None, initial):
+        y, final = fn(*call, True, given)
+        torch.testing.assert_close(y, expected)
+        assert torch.equal(final, after)
+    assert final is initial
+
+
+def test_final_states_of_packed_rows_drop_no_gradient_in_silence():
+    x, seq_idx = torch.randn(B, C, 5, requires_grad=True), torch.zeros(B, 5).int()
+    _, final = causal_conv1d_fn(x, WEIGHT, None, seq_idx, return_final_states=True)
+    with pytest.raises(RuntimeError, match="no gradients"):
+        final.sum().backward()
+
+
 @pytest.mark.parametrize("length", [None, 1, 40])
 @pytest.mark.parametrize("width", [K - 1, K + 2])
 @pytest.mark.parametrize("indices", [None, [4, 0, 2]])
@@ -133,6 +175,8 @@ def test_an_empty_step_passes_the_state_on():
     causal_conv1d_fn(x, WEIGHT, None, None, initial, True, final)
     assert causal_conv1d_update(x, final, WEIGHT).shape == x.shape
     assert torch.equal(final, initial)
+    _, final = causal_conv1d_fn(x, WEIGHT, None, torch.ones(B, 0).int(), initial, True)
+    assert torch.equal(final, initial)
 
 
 @pytest.mark.parametrize("counts", [None, torch.tensor([7, 0, 3]).int()])
@@ -167,8 +211,8 @@ def test_nothing_is_ignored():
         causal_conv1d_update(x, state, WEIGHT, cache_seqlens=-ids[:, 0])
     with pytest.raises(NotImplementedError, match="activation"):
         causal_conv1d_fn(x, WEIGHT, activation="relu")
-    with pytest.raises(ValueError, match="seq_idx"):
-        causal_conv1d_fn(x, WEIGHT, seq_idx=ids, initial_states=state)
+    with pytest.raises(TypeError, match="initial_states"):
+        causal_conv1d_fn(x, WEIGHT, seq_idx=ids, initial_states=state.half())
     with pytest.raises(ValueError, match="final_states_out"):
         causal_conv1d_fn(x, WEIGHT, final_states_out=state)
     with pytest.raises(ValueError, match="conv_state"):
