@@ -7,20 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ccv import _native
+from ccv._conversions import match_types
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
 
 # Below this many tokens a row, transposing costs less than a call for each row.
 _MIN_ROW_LENGTH = 32
-
-
-def match_types(
-    x: Tensor, weight: Tensor, bias: Tensor | None
-) -> tuple[Tensor, Tensor | None]:
-    """ccv takes coefficients of the data's type, or else f32 ones."""
-    dtypes = {weight.dtype, weight.dtype if bias is None else bias.dtype}
-    if dtypes != {x.dtype} and dtypes <= {torch.half, torch.bfloat16, torch.float}:
-        return weight.float(), None if bias is None else bias.float()
-    return weight, bias
 
 
 class Convolution:

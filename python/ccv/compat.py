@@ -1,11 +1,12 @@
-"""The two functions of the causal-conv1d package, for inference."""
+"""The functions of the causal-conv1d package, for inference."""
 
 from torch import Tensor
 
-from ccv import _dense
+from ccv import _dense, _states
+from ccv._conversions import match_types, to_int32
 from ccv._ops import pooled_causal_conv
 
-__all__ = ["causal_conv1d_fn", "causal_conv1d_update"]
+__all__ = ["causal_conv1d_fn", "causal_conv1d_update", "causal_conv1d_varlen_states"]
 
 
 def _check_activation(activation: str | None) -> None:
@@ -68,7 +69,7 @@ def causal_conv1d_update(
             f"found shape {list(conv_state.shape)}"
         )
     if x.dim() == 2:
-        weight, bias = _dense.match_types(x, weight, bias)
+        weight, bias = match_types(x, weight, bias)
         return pooled_causal_conv(
             x, weight, None, bias, conv_state, conv_state_indices,
             activation=activation, tokens_per_sequence=1, cursor=cache_seqlens,
@@ -76,3 +77,23 @@ def causal_conv1d_update(
         )[0]  # fmt: skip
     conv = _dense.Convolution(x, weight, bias, activation)
     return conv.update(conv_state, conv_state_indices, cache_seqlens)
+
+
+def causal_conv1d_varlen_states(
+    x: Tensor, cu_seqlens: Tensor, state_len: int
+) -> Tensor:
+    """Returns the last tokens of each sequence in the [N, C] `x`, as [B, C, state_len].
+
+    Zeros come before the tokens of a shorter one. Channels are innermost.
+    """
+    if x.dim() != 2:
+        raise ValueError(f"C1: x: expected [N, C], found {list(x.shape)}")
+    if cu_seqlens.dim() != 1 or cu_seqlens.shape[0] == 0:
+        raise ValueError(
+            f"C3: cu_seqlens: expected [B + 1], found {list(cu_seqlens.shape)}"
+        )
+    if state_len < 0:
+        raise ValueError(f"state_len: expected 0 or more, found {state_len}")
+    states = x.new_zeros((cu_seqlens.shape[0] - 1, state_len, x.shape[1])).mT
+    _states.append(states, None, x.detach(), to_int32("cu_seqlens", cu_seqlens))
+    return states

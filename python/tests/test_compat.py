@@ -3,7 +3,11 @@ import torch
 import torch.nn.functional as F  # noqa: N812
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ccv.compat import causal_conv1d_fn, causal_conv1d_update
+from ccv.compat import (
+    causal_conv1d_fn,
+    causal_conv1d_update,
+    causal_conv1d_varlen_states,
+)
 
 B, C, K = 3, 21, 4
 torch.manual_seed(0)
@@ -153,6 +157,27 @@ def test_update_in_a_ring(randn, length, width, indices):
     torch.testing.assert_close(y, expected)
     assert torch.equal(pool, after)
     assert counts.tolist() == [0, 5, 2**31 - 1]
+
+
+@pytest.mark.parametrize("width", [0, 1, 20])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_varlen_states(width, dtype):
+    x = torch.randn(70, C + 3).bfloat16()[:, 3:].requires_grad_()
+    offsets = torch.tensor([0, 2, 2, 22, 65], dtype=dtype)
+    states = causal_conv1d_varlen_states(x, offsets, width)
+    assert states.shape == (4, C, width) and states.mT.is_contiguous()
+    for state, start, end in zip(states, offsets[:-1], offsets[1:], strict=True):
+        assert torch.equal(state, F.pad(x[start:end].T, (width, 0))[:, end - start :])
+    assert causal_conv1d_varlen_states(x, offsets[:1], width).shape == (0, C, width)
+
+
+def test_varlen_states_refuses_bad_offsets():
+    x = torch.ones(5, C)
+    for offsets, error in [([0, 2**32 + 1], "R3"), ([0, 3, 2], "R2"), ([], "C3")]:
+        with pytest.raises(ValueError, match=error):
+            causal_conv1d_varlen_states(x, torch.tensor(offsets), 3)
+    with pytest.raises(TypeError, match="cu_seqlens"):
+        causal_conv1d_varlen_states(x, torch.tensor([0.0, 5.0]), 3)
 
 
 def test_mixed_types_and_empty_batches():

@@ -1,0 +1,26 @@
+"""Brings what other libraries' callers pass to the types that ccv takes."""
+
+import torch
+from torch import Tensor
+
+INT32_MAX = 2**31 - 1
+
+
+def match_types(
+    x: Tensor, weight: Tensor, bias: Tensor | None
+) -> tuple[Tensor, Tensor | None]:
+    """ccv takes coefficients of the data's type, or else f32 ones."""
+    dtypes = {weight.dtype, weight.dtype if bias is None else bias.dtype}
+    if dtypes != {x.dtype} and dtypes <= {torch.half, torch.bfloat16, torch.float}:
+        return weight.float(), None if bias is None else bias.float()
+    return weight, bias
+
+
+def to_int32(name: str, indices: Tensor) -> Tensor:
+    """A GPU takes no others. What does not fit stays out of range, and never wraps."""
+    dtype = indices.dtype
+    if dtype == torch.int32:
+        return indices
+    if dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
+        raise TypeError(f"{name}: expected integers, found {dtype}")
+    return indices.long().clamp(-INT32_MAX, INT32_MAX).int()
