@@ -36,10 +36,11 @@ if TYPE_CHECKING:
     from ccv import onnxruntime as onnxruntime
     from ccv import torch as torch
     from ccv import transformers as transformers
+    from ccv import vllm as vllm
 else:
 
     def __getattr__(name: str) -> ModuleType:
         # Most of these import PyTorch, which takes seconds.
-        if name in ("compat", "onnxruntime", "torch", "transformers"):
+        if name in ("compat", "onnxruntime", "torch", "transformers", "vllm"):
             return importlib.import_module(f"ccv.{name}")
         raise AttributeError(f"module 'ccv' has no attribute {name!r}")
