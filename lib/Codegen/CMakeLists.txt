@@ -14,6 +14,7 @@ ccv_add_library(CCVCodegen
   KernelOperands.cpp
   LowerTileTransfers.cpp
   Outline.cpp
+  Positions.cpp
   PrepareTensors.cpp
   ShareKernels.cpp
   Shuffles.cpp
@@ -35,7 +36,6 @@ ccv_add_library(CCVCodegenCPU
   CPU/OutlineWorkItems.cpp
   CPU/PackConstantWeights.cpp
   CPU/Pairs.cpp
-  CPU/Positions.cpp
   CPU/ResultPipeline.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp

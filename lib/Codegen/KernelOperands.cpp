@@ -66,7 +66,7 @@ KernelOperands::KernelOperands(LocBuilder &b, StatefulOp op, Trust trust)
       input(viewAsStorage(b, op.getArray(getTokens(op.getKind())))),
       output(viewAsStorage(b, op.getArray(Operand::Output))),
       bias(viewAsStorage(b, op.getArray(Operand::Bias))) {
-  if (op.hasOutput())
+  if (op.convolves())
     weight = viewPermuted(b, op.getArray(Operand::Weight), {1, op.getNumTaps()},
                           {1, 2, 0});
   if (hasState()) {

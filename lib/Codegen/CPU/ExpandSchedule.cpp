@@ -88,7 +88,7 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
   if (item.op.capturesTokens())
     buildIf(item.b, share.isOwner,
             [&] { emitCapture(item, share.sequence, 0); });
-  if (item.op.hasOutput())
+  if (item.op.convolves())
     buildFor(item.b, share.begin, share.end, 1, [&](Index token) {
       auto locate = [&](Span inBlock) {
         return Results{share.sequence, token, item.toChannels(inBlock)};

@@ -63,7 +63,7 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
 
   // The spare tile also keeps the rows out of each other's cache sets.
   int64_t rowLength = schedule.getChannelBlock() + lanes;
-  if (op.hasOutput() && (pairGroup > 0 || !hasPackedCoefficients(op))) {
+  if (op.convolves() && (pairGroup > 0 || !hasPackedCoefficients(op))) {
     int64_t numRows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
     packed = allocatePacked(numRows, rowLength);
     isPacked = tiles.allocate({}, b.getI1Type());

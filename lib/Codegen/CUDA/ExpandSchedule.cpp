@@ -82,7 +82,7 @@ private:
   }
 
   void emitTile(Index index) {
-    if (!operands.getOp().hasOutput())
+    if (!operands.getOp().convolves())
       return;
     Index begin = index * grid.tileLength + geometry.firstTiledToken;
     Tile tile{begin,

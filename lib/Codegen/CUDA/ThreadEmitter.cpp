@@ -19,7 +19,7 @@ ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry,
       arithmetic(op, /*unrollTaps=*/schedule.getWindow(), /*fma=*/true,
                  SiLUForm::Approximate),
       tiles(b, entry, operands, arithmetic) {
-  if (!op.hasOutput())
+  if (!op.convolves())
     longest = operands.getCapacity().getConstant().value_or(longest);
 }
 
@@ -64,12 +64,12 @@ void ThreadEmitter::emitSequenceInWindow(Index index, Index meanLength) {
   // These rows exist whatever the offsets are, and are the right ones if all
   // sequences have one length.
   Sequence guess{index, index * meanLength, meanLength};
-  if (op.hasOutput())
+  if (op.convolves())
     loadTokens(guess);
   Sequence sequence = operands.loadSequence(index);
   window.loadCoefficients();
   window.pin(0, 1);
-  Value isMisguessed = getBool(b, !op.hasOutput());
+  Value isMisguessed = getBool(b, !op.convolves());
   if (op.getArray(Operand::Offsets))
     isMisguessed = negate(
         b, arith::AndIOp::create(b, isEqual(b, sequence.start, guess.start),
@@ -142,7 +142,7 @@ void ThreadEmitter::emitHead(Window &window, const Sequence &sequence,
       [&] {
         if (token == headLength)
           return;
-        if (op.hasOutput())
+        if (op.convolves())
           window.emitOutput(sequence, token, getBool(b, true));
         afterOutput(token);
         emitHead(window, sequence, token + 1, afterOutput, atEnd);

@@ -93,7 +93,7 @@ void Window::loadCoefficients() {
   auto stage = [&](Value tile) {
     return buildCopy(b, tile, tiles.allocateLike(tile));
   };
-  if (operands.getOp().hasOutput())
+  if (operands.getOp().convolves())
     weights = stage(operands.getWeights({0, arithmetic.taps}, channels));
   if (Value tile = operands.getBias(channels))
     bias = stage(tile);

@@ -369,7 +369,7 @@ struct FuseElementwisePass
   void runOnOperation() override {
     SmallVector<StatefulOp> ops;
     getOperation()->walk([&](StatefulOp op) {
-      if (op.hasOutput() && op.isOnTensors())
+      if (op.convolves() && op.isOnTensors())
         ops.push_back(op);
     });
     if (!ops.empty())

@@ -27,12 +27,12 @@ public:
         width(batch.getStateWidth()), numSequences(batch.getNumSequences()),
         states(op.getArray(getOldState(op.getKind()))),
         tokens(op.getArray(getTokens(op.getKind()))),
-        numRows(op.hasOutput() ? batch.getNumTokens() : batch.getCapacity()),
+        numRows(op.convolves() ? batch.getNumTokens() : batch.getCapacity()),
         hasPool(op.getKind() != OpKind::Varlen), scratch(b, op.isOnTensors()) {}
 
   SmallVector<Value> emit() {
     SmallVector<Value> outputs;
-    if (op.hasOutput())
+    if (op.convolves())
       outputs.push_back(emitOutput());
     outputs.push_back(emitStates());
     if (op.getArray(Operand::StateUpdate))
@@ -163,7 +163,7 @@ private:
 
   Value loadToken(const Sequence &sequence, Index token, Index channel) {
     Index row = clamp(sequence.start + token, numRows);
-    if (op.hasOutput())
+    if (op.convolves())
       return loadElement(b, tokens, {row, channel});
     return loadElement(b, tokens, {sequence.index, row, channel});
   }

@@ -61,7 +61,7 @@ public:
 
 private:
   void emitSequence(const Sequence &sequence) {
-    if (op.hasOutput())
+    if (op.convolves())
       buildFor(b, 0, sequence.length, tokenTile, getOutput(Operand::Output),
                [&](Index token) { emitOutputTile(sequence, token); });
     if (batch.hasState())
@@ -193,7 +193,7 @@ private:
   }
 
   Value getTokenRows(const Sequence &sequence, Span tokens) {
-    if (!op.hasOutput())
+    if (!op.convolves())
       return getSlice(b, op.getArray(Operand::Captured),
                       {sequence.index, tokens, channels});
     tokens.begin = sequence.start + tokens.begin;

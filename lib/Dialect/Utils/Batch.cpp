@@ -31,7 +31,7 @@ Index Batch::getNumSlots() const {
 }
 
 Index Batch::getCapacity() const {
-  if (op.hasOutput())
+  if (op.convolves())
     return op.getContractAttributes().captureCapacity;
   return getSize(b, op.getArray(Operand::Captured), 1);
 }
@@ -67,7 +67,7 @@ Sequence Batch::loadSequence(Index index) const {
     return load(operand, position).narrowLike(index);
   };
   Sequence sequence{index, 0, 0};
-  if (op.hasOutput()) {
+  if (op.convolves()) {
     Index start = clamp(loadAt(Operand::Offsets, index), 0, numTokens);
     Index end = clamp(loadAt(Operand::Offsets, index + 1), start, numTokens);
     sequence = {index, start, end - start};

@@ -11,7 +11,7 @@ using namespace mlir;
 
 void ccv::buildBatchChecks(LocBuilder &b, const Batch &batch,
                            RequireFn require) {
-  if (!batch.getOp().hasOutput())
+  if (!batch.getOp().convolves())
     return;
   require(Rule::R1, isEqual(b, batch.load(Operand::Offsets, 0), 0));
   Index end = batch.load(Operand::Offsets, batch.getNumSequences());
@@ -23,7 +23,7 @@ void ccv::buildBatchChecks(LocBuilder &b, const Batch &batch,
 void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
                               RequireFn require) {
   StatefulOp op = batch.getOp();
-  if (op.hasOutput()) {
+  if (op.convolves()) {
     Index start = batch.load(Operand::Offsets, index);
     Index end = batch.load(Operand::Offsets, index + 1);
     require(Rule::R2, isAtMost(b, start, end));
@@ -41,7 +41,7 @@ void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
       Index slot = batch.loadSlot(slots, index);
       require(Rule::R4, isLess(b, slot, batch.getNumSlots()));
     }
-  if (!op.hasOutput()) {
+  if (!op.convolves()) {
     Index count = batch.load(Operand::Accepted, index);
     require(Rule::R6, isAtMost(b, 0, count));
     require(Rule::R6, isAtMost(b, count, batch.getCapacity()));
@@ -95,7 +95,7 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
             isAtMost(b, op.getHistorySize(), batch.getStateWidth()),
             "W of at least P");
   }
-  if (op.hasOutput() && !op.getArray(Operand::Offsets)) {
+  if (op.convolves() && !op.getArray(Operand::Offsets)) {
     Index end = batch.load(Operand::Offsets, batch.getNumSequences());
     if (Value holds = isEqual(b, end, batch.getNumTokens());
         !isKnownTrue(holds))

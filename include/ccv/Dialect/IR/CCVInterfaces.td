@@ -45,7 +45,7 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     bool reads(::mlir::OpOperand &use);
     bool isOnTensors();
     /// Whether it convolves, which a commit does not.
-    bool hasOutput() { return getKind() != OpKind::Commit; }
+    bool convolves() { return getKind() != OpKind::Commit; }
     /// Whether there is any element of `state_update` to write.
     bool capturesTokens();
     /// T, from which a region may convert the input or the output.

@@ -7,7 +7,7 @@ using namespace mlir;
 
 void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
   const Sequence &sequence = piece.sequence;
-  if (item.op.hasOutput())
+  if (item.op.convolves())
     item.packCoefficients();
   // A state that is updated in place must be visited just once.
   if (item.operands.hasState()) {
@@ -25,7 +25,7 @@ void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
     });
     emitSingleChannels(item, piece.withTokens(0, 0), split);
   }
-  if (item.op.hasOutput()) {
+  if (item.op.convolves()) {
     Index end = roundToBands(item, sequence, piece.end);
     Index begin =
         min(max(roundToBands(item, sequence, piece.begin), item.history), end);

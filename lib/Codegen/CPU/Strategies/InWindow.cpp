@@ -87,7 +87,7 @@ static void emitStaged(WorkItem &item, const Piece &piece) {
   buildIf(b, piece.isOwner,
           [&] { (item.hasWholeSlot ? loadSlot : loadHistory)(item, piece); });
   // The owner takes all the tokens that read the window, even past its tile.
-  if (item.op.hasOutput()) {
+  if (item.op.convolves()) {
     item.packCoefficients();
     Index begin = roundToBands(item, sequence, max(piece.begin, item.history));
     Index end = roundToBands(item, sequence, max(piece.end, item.history));

@@ -15,7 +15,7 @@ void ccv::emitSingleChannels(WorkItem &item, const Piece &piece, Index from) {
     if (operands.hasState())
       buildIf(b, piece.isOwner,
               [&] { item.tiles.emitHeadInMemory(piece.sequence, tile); });
-    if (item.op.hasOutput())
+    if (item.op.convolves())
       buildFor(b, max(piece.begin, item.history), piece.end, 1,
                [&](Index token) {
                  item.tiles.emitBody(piece.sequence, {token, 1}, tile);

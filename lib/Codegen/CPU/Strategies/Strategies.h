@@ -8,8 +8,8 @@
 #ifndef CCV_LIB_CODEGEN_CPU_STRATEGIES_STRATEGIES_H
 #define CCV_LIB_CODEGEN_CPU_STRATEGIES_STRATEGIES_H
 
-#include "../Positions.h"
 #include "../WorkItem.h"
+#include "ccv/Codegen/Positions.h"
 
 namespace ccv {
 

@@ -1,6 +1,6 @@
 //===- Positions.cpp - Share a batch among workers ------------------------===//
 
-#include "Positions.h"
+#include "ccv/Codegen/Positions.h"
 
 using namespace ccv;
 using namespace mlir;

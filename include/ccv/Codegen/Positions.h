@@ -8,8 +8,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef CCV_LIB_CODEGEN_CPU_POSITIONS_H
-#define CCV_LIB_CODEGEN_CPU_POSITIONS_H
+#ifndef CCV_CODEGEN_POSITIONS_H
+#define CCV_CODEGEN_POSITIONS_H
 
 #include "ccv/Dialect/Utils/Batch.h"
 
@@ -46,4 +46,4 @@ struct Positions {
 
 } // namespace ccv
 
-#endif // CCV_LIB_CODEGEN_CPU_POSITIONS_H
+#endif // CCV_CODEGEN_POSITIONS_H
