@@ -33,7 +33,7 @@ test-oldest-hosts: wheel $(BUILD)/oldest-hosts/ready
 	$(BUILD)/oldest-hosts/bin/pip install --quiet --no-deps --force-reinstall \
 	  $(BUILD)/dist/*.whl
 	cd python/tests && $(abspath $(BUILD))/oldest-hosts/bin/pytest --quiet \
-	  --numprocesses=auto test_torch*.py test_compat.py test_distributed.py \
+	  --numprocesses=auto test_torch*.py test_compat.py test_vllm*.py test_distributed.py \
 	  test_transformers.py test_onnxruntime*.py
 
 # Builds the wheel, and installs it for the tests.
