@@ -86,6 +86,7 @@ typedef enum CcvOp {
   CcvVarlenCausalConv = 1,
   CcvPooledCausalConv = 2,
   CcvCommitState = 3,
+  CcvVarlenCausalConvGrad = 4,
 } CcvOp;
 
 /// Start from CCV_CALL_INIT.
@@ -134,7 +135,23 @@ typedef struct CcvCall {
   /// The dynamic two-tap mode. A `groupSize` of 0 means 1.
   CcvArray kernelDelta, previousMask;
   int64_t groupSize, deltaOffset;
+
+  /// For CcvVarlenCausalConvGrad, which reads the first two and writes the
+  /// others. Each is optional.
+  CcvArray outputGrad, finalStateGrad;
+  CcvArray inputGrad, weightGrad, biasGrad, initialStateGrad;
+  /// At least ccvCountScratch elements of f32, of rank 1, which it overwrites.
+  /// It needs them for `weightGrad` or `biasGrad`, and with over 16 taps.
+  CcvArray scratch;
 } CcvCall;
+
+/// No later version needs more.
+static inline int64_t ccvCountScratch(int64_t tokens, int64_t sequences,
+                                      int64_t channels, int64_t taps) {
+  int64_t rows = taps + 1 + (taps > 16 ? taps : 0);
+  int64_t tiles = (tokens + sequences + (16 * rows)) / (32 * rows);
+  return (tiles > 1 ? tiles : 1) * rows * channels;
+}
 
 static inline CcvCall ccvInitCall(size_t size) {
 #ifdef __cplusplus

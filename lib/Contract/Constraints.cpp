@@ -1,6 +1,7 @@
 //===- Constraints.cpp - The constraints C1 to C13 ------------------------===//
 
 #include "ccv/Contract/Constraints.h"
+#include "ccv/Contract/GradientScratch.h"
 
 using namespace ccv;
 using std::to_string;
@@ -74,7 +75,8 @@ public:
         checkAttributes() && checkPresence() &&
         (kind == OpKind::Commit ? checkCommit() : checkConvolution()) &&
         checkDynamicMode() && matchOthers(Role::Read) && checkElementTypes() &&
-        matchOthers(Role::Updated) && matchOthers(Role::Written);
+        matchOthers(Role::Updated) && matchOthers(Role::Written) &&
+        checkScratch();
     return isValid ? Status::success() : status;
   }
 
@@ -83,8 +85,7 @@ private:
     size(Dim::Capacity) = attributes.captureCapacity;
     return checkInput() && checkWeight() && checkOffsets() &&
            matchIfPresent(Operand::Bias) &&
-           (kind == OpKind::Varlen ? match(Operand::InitialState)
-                                   : checkPool()) &&
+           (hasPool(kind) ? checkPool() : match(Operand::InitialState)) &&
            checkEqualLengths() && checkCaptureCount();
   }
 
@@ -125,6 +126,10 @@ private:
         capacity < 0 || capacity > maxCaptureCapacity)
       return fail("C10", "state_update_capacity",
                   "0 to " + to_string(maxCaptureCapacity), to_string(capacity));
+    if (kind == OpKind::Grad && attributes.captureCapacity != 0)
+      return fail("C10", "state_update_capacity",
+                  "0, since a capture has no gradient",
+                  to_string(attributes.captureCapacity));
     return checkPoolAttributes();
   }
 
@@ -138,7 +143,7 @@ private:
                       : "\"shift\" in " + std::string(getName(kind)),
                   '"' + attributes.stateLayout + '"');
     hasCursor = layout != StateLayout::Shift;
-    if (attributes.padSlot >= 0 && kind == OpKind::Varlen)
+    if (attributes.padSlot >= 0 && !hasPool(kind))
       return fail("C5", "pad_slot", "none without a pool",
                   to_string(attributes.padSlot));
     return attributes.padSlot <= maxCount ||
@@ -178,7 +183,7 @@ private:
     if (!isStatic(count))
       return true;
     // A pooled batch may be empty.
-    if (kind == OpKind::Varlen && count < 2)
+    if (!hasPool(kind) && count < 2)
       return fail("C3", "offsets", "at least 2 elements", to_string(count));
     if (count < 1)
       return fail("C3", "offsets", "at least 1 element", to_string(count));
@@ -207,7 +212,7 @@ private:
     int64_t sequences = size(Dim::Sequences);
     if (types[Operand::Offsets] || !isStatic(sequences))
       return true;
-    if (kind == OpKind::Varlen && sequences == 0)
+    if (!hasPool(kind) && sequences == 0)
       return fail("C3", "initial_state", "at least 1 sequence", "0");
     if (isStatic(tokens) && (sequences ? tokens % sequences : tokens) != 0)
       return fail("C3", "input",
@@ -344,6 +349,24 @@ private:
     return true;
   }
 
+  /// An op may go without, and gets it from the pipeline.
+  bool checkScratch() {
+    if (!types[Operand::Scratch])
+      return true;
+    int64_t tokens = size(Dim::Tokens), sequences = size(Dim::Sequences),
+            channels = size(Dim::Channels), found = size(Dim::Scratch);
+    if (!isStatic(tokens) || !isStatic(sequences) || !isStatic(channels) ||
+        !isStatic(found))
+      return true;
+    int64_t perChannel =
+        countScratch<int64_t>(tokens, sequences, 1, size(Dim::Taps));
+    return found / perChannel >= channels ||
+           fail("C14", "scratch",
+                "at least " + to_string(perChannel) + " * " +
+                    to_string(channels) + " elements",
+                to_string(found));
+  }
+
   /// Matches the operands of one role that no check has named.
   bool matchOthers(Role role) {
     for (Operand operand :
@@ -366,6 +389,8 @@ private:
       return false;
     if (info.elements == Elements::Integers)
       return matchType(info.constraint, operand, ElementType::I32);
+    if (info.elements == Elements::Sums)
+      return matchType(info.constraint, operand, ElementType::F32);
     return info.elements != Elements::Flags ||
            matchType(info.constraint, operand, ElementType::Bool);
   }

@@ -30,7 +30,8 @@ static constexpr StringLiteral ownNames =
     "F16|F32|Failure|I32|InvalidType|InvalidValue|LoadedKernel|Message|Op|"
     "OpOfOperands|OutOfMemory|ParallelFor|PooledCausalConv|Statistics|Status|"
     "F64|FunctionCall|I8|I16|I64|LoadedFunction|MaxRank|Tensor|"
-    "Success|Target|Task|TextSink|Tuning|Type|Unavailable|VarlenCausalConv)";
+    "Success|Target|Task|TextSink|Tuning|Type|Unavailable|VarlenCausalConv("
+    "Grad)?)";
 
 Error ccv::checkKernelName(StringRef name) {
   auto matches = [&](StringRef pattern) {

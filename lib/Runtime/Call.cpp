@@ -3,6 +3,7 @@
 #include "ccv/Runtime/Call.h"
 
 #include "ccv/Contract/Constraints.h"
+#include "ccv/Contract/GradientScratch.h"
 #include "ccv/Runtime/Overlap.h"
 
 using namespace ccv;
@@ -74,7 +75,12 @@ Status ccv::checkTypes(const Call &call) {
         return violation("memory", getName(operand), "no negative size",
                          to_string(type.shape[dim]));
   }
-  return checkConstraints(call.kind, call.attributes, types);
+  CCV_TRY(checkConstraints(call.kind, call.attributes, types));
+  if (call.kind == OpKind::Grad && !call.buffers[Operand::Scratch] &&
+      needsScratch(call.getSize(Operand::Weight, 2), call.getPresence()))
+    return violation("C14", "scratch", "ccvCountScratch elements of f32",
+                     "no operand");
+  return Status::success();
 }
 
 Status ccv::checkCall(const Call &call) {

@@ -142,8 +142,8 @@ static int64_t getSize(const Specialization &kernel, Dim dim) {
 
 ArrayType Specialization::getType(Operand operand) const {
   const OperandInfo &info = getInfo(operand);
-  std::array byElements = {dataType, weightType, ElementType::I32,
-                           ElementType::Bool, getPoolType()};
+  std::array byElements = {dataType,          weightType,    ElementType::I32,
+                           ElementType::Bool, getPoolType(), ElementType::F32};
   ArrayType type{byElements[static_cast<size_t>(info.elements)],
                  getRank(operand)};
   for (int64_t dim = 0; dim < type.rank; ++dim)

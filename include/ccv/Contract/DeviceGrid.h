@@ -13,6 +13,7 @@
 #ifndef CCV_CONTRACT_DEVICEGRID_H
 #define CCV_CONTRACT_DEVICEGRID_H
 
+#include "ccv/Contract/GradientScratch.h"
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -98,6 +99,25 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
           threads,
           {tileLength, numTiles, tokens / atLeast(1, sequences),
            divideUp(sequences * fixedPointOne, atLeast(1, tokens))}};
+}
+
+/// A gradient's kernel is launched for each of its steps, and takes the step's
+/// number after its operands. In step 0, a thread has one channel of a tile,
+/// and a few last rows check the R rules. In step 1 it has one of a row of
+/// sums.
+template <typename Int>
+DeviceGrid<Int> planGradientGrid(const DeviceGeometry &geometry, int64_t step,
+                                 Int tokens, Int sequences, Int channels,
+                                 int64_t taps) {
+  auto divideUp = [](Int lhs, Int rhs) { return (lhs + rhs - 1) / rhs; };
+  int64_t threads = geometry.maxThreadsPerBlock;
+  Int blocksPerRow = divideUp(channels, threads);
+  Int rows = step == 0 ? countGradientTiles(tokens, sequences, taps) +
+                             divideUp(sequences, blocksPerRow * threads)
+                       : Int(taps + 1);
+  Int layers = divideUp(rows, maxGridRows);
+  return {
+      {blocksPerRow, divideUp(rows, layers), layers}, threads, {step, 0, 0, 0}};
 }
 
 } // namespace ccv

@@ -19,14 +19,19 @@
 
 namespace ccv {
 
-enum class OpKind : uint8_t { Varlen, Pooled, Commit };
+enum class OpKind : uint8_t { Varlen, Pooled, Commit, Grad };
 
 /// The ops' names in MLIR and in Python, by OpKind.
-inline constexpr std::array<std::string_view, 3> opNames = {
-    "varlen_causal_conv", "pooled_causal_conv", "commit_state"};
+inline constexpr std::array<std::string_view, 4> opNames = {
+    "varlen_causal_conv", "pooled_causal_conv", "commit_state",
+    "varlen_causal_conv_grad"};
 
 constexpr std::string_view getName(OpKind kind) {
   return opNames[static_cast<size_t>(kind)];
+}
+
+constexpr bool hasPool(OpKind kind) {
+  return kind == OpKind::Pooled || kind == OpKind::Commit;
 }
 
 enum class Operand : uint8_t {
@@ -52,6 +57,8 @@ enum class Elements : uint8_t {
   Flags,
   /// T or f32.
   Samples,
+  /// f32.
+  Sums,
 };
 
 /// What one dimension of an operand counts.
@@ -69,11 +76,13 @@ enum class Dim : uint8_t {
   Width,
   Deltas,
   Groups,
+  Scratch,
 };
 
 /// What the docs and the messages call each Dim.
-inline constexpr std::array<std::string_view, 13> dimSymbols = {
-    "", "N", "B", "B + 1", "C", "1", "K", "U", "P", "S", "W", "J", "C / g"};
+inline constexpr std::array<std::string_view, 14> dimSymbols = {
+    "",  "N", "B", "B + 1", "C", "1",     "K",
+    "U", "P", "S", "W",     "J", "C / g", "X"};
 
 constexpr std::string_view getSymbol(Dim dim) {
   return dimSymbols[static_cast<size_t>(dim)];
@@ -107,12 +116,14 @@ constexpr uint8_t getBit(OpKind kind) { return 1 << static_cast<int>(kind); }
 inline constexpr uint8_t none = 0, varlen = getBit(OpKind::Varlen),
                          pooled = getBit(OpKind::Pooled),
                          commit = getBit(OpKind::Commit),
-                         convs = varlen | pooled, pools = pooled | commit;
+                         grad = getBit(OpKind::Grad), convs = varlen | pooled,
+                         pools = pooled | commit, taps = convs | grad,
+                         plain = varlen | grad;
 inline constexpr Dim n = Dim::Tokens, b = Dim::Sequences,
                      bPlusOne = Dim::Offsets, c = Dim::Channels, one = Dim::One,
                      k = Dim::Taps, u = Dim::Capacity, p = Dim::History,
                      s = Dim::Slots, w = Dim::Width, j = Dim::Deltas,
-                     groups = Dim::Groups;
+                     groups = Dim::Groups, x = Dim::Scratch;
 
 inline constexpr std::array<OperandInfo, allOperands.size()> rows = {{
 #define CCV_OPERAND(Id, name, field, role, elements, constraint, requiredBy,   \
@@ -178,12 +189,13 @@ constexpr bool takes(OpKind kind, Operand operand) {
   return isRequired(kind, operand) || isOptional(kind, operand);
 }
 
-/// The operand that `kind` reads its states from, and the one it writes.
+/// The operand that `kind` reads its states from, and the one it writes, which
+/// a gradient lacks.
 constexpr Operand getOldState(OpKind kind) {
-  return kind == OpKind::Varlen ? Operand::InitialState : Operand::StatePool;
+  return hasPool(kind) ? Operand::StatePool : Operand::InitialState;
 }
 constexpr Operand getNewState(OpKind kind) {
-  return kind == OpKind::Varlen ? Operand::FinalState : Operand::StatePool;
+  return hasPool(kind) ? Operand::StatePool : Operand::FinalState;
 }
 
 /// The [..., C] operand that holds the tokens.

@@ -30,6 +30,10 @@ struct Call {
   int64_t getNumChannels() const { return getSize(getOldState(kind), 1); }
   /// W, which is P without a pool.
   int64_t getStateWidth() const { return getSize(getOldState(kind), 2); }
+  /// Tells whether the call has an operand.
+  auto getPresence() const {
+    return [this](Operand operand) { return buffers[operand].has_value(); };
+  }
   int64_t getSize(Operand operand, int64_t dim) const {
     return buffers[operand]->type.shape[dim];
   }

@@ -80,7 +80,22 @@ static DeviceGrid<int64_t> plan(const Geometry &geometry, int multiprocessors,
 }
 
 Status Kernel::launch(const Call &call, Stream stream) const {
-  DeviceGrid<int64_t> grid = plan(geometry, multiprocessors, call);
+  if (call.kind != OpKind::Grad)
+    return launchGrid(call, plan(geometry, multiprocessors, call), stream);
+  int64_t steps = sumsOverTokens(call.getPresence()) ? 2 : 1;
+  for (int64_t step = 0; step < steps; ++step)
+    CCV_TRY(
+        launchGrid(call,
+                   planGradientGrid(std::get<DeviceGeometry>(geometry), step,
+                                    call.getNumTokens(), call.getNumSequences(),
+                                    call.getNumChannels(),
+                                    call.getSize(Operand::Weight, 2)),
+                   stream));
+  return Status::success();
+}
+
+Status Kernel::launchGrid(const Call &call, const DeviceGrid<int64_t> &grid,
+                          Stream stream) const {
   // The driver reads only as many of these as the kernel takes.
   KernelArguments arguments(call);
   std::array scalars = grid.parameters.list();

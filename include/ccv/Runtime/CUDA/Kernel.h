@@ -54,6 +54,9 @@ public:
   Status launch(const Call &call, Stream stream) const;
 
 private:
+  Status launchGrid(const Call &call, const DeviceGrid<int64_t> &grid,
+                    Stream stream) const;
+
   Geometry geometry;
   int multiprocessors = 0;
 };

@@ -1,0 +1,61 @@
+//===- GradientScratch.h - How a gradient is summed -------------*- C++ -*-===//
+//
+// Each tile of positions has f32 rows of its own, in which it sums the weights'
+// and the bias's gradients, and a second step adds those in order. The tiles
+// depend on N, B and K alone, and so do the bits. The runtime works this out on
+// integers, and the pipelines as IR.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef CCV_CONTRACT_GRADIENTSCRATCH_H
+#define CCV_CONTRACT_GRADIENTSCRATCH_H
+
+#include "ccv/Contract/Operands.h"
+#include <algorithm>
+
+namespace ccv {
+
+/// With more taps, all that a tile keeps between two tokens is in its rows,
+/// since it fits neither the registers nor the stack.
+inline constexpr int64_t maxLocalGradientTaps = 16;
+
+/// One for each tap and one for the bias, and with many taps one more for each.
+constexpr int64_t countScratchRows(int64_t taps) {
+  return taps + 1 + (taps > maxLocalGradientTaps ? taps : 0);
+}
+
+/// So many that the scratch is a sixteenth of an input of 16 bits.
+constexpr int64_t getGradientTileSize(int64_t taps) {
+  return 32 * countScratchRows(taps);
+}
+
+/// No fewer than Positions makes of that size. ccvCountScratch says the same,
+/// and users' programs have that compiled in. So this may never grow.
+template <typename Int>
+Int countGradientTiles(Int tokens, Int sequences, int64_t taps) {
+  using std::max;
+  int64_t size = getGradientTileSize(taps);
+  return max((tokens + sequences + (size / 2)) / size, Int(1));
+}
+
+/// X, in elements.
+template <typename Int>
+Int countScratch(Int tokens, Int sequences, Int channels, int64_t taps) {
+  return countGradientTiles(tokens, sequences, taps) * countScratchRows(taps) *
+         channels;
+}
+
+/// Whether a gradient op that `has` these operands takes the second step.
+template <typename Has>
+bool sumsOverTokens(Has has) {
+  return has(Operand::WeightGrad) || has(Operand::BiasGrad);
+}
+
+template <typename Has>
+bool needsScratch(int64_t taps, Has has) {
+  return sumsOverTokens(has) || taps > maxLocalGradientTaps;
+}
+
+} // namespace ccv
+
+#endif // CCV_CONTRACT_GRADIENTSCRATCH_H
