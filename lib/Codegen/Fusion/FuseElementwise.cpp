@@ -369,7 +369,7 @@ struct FuseElementwisePass
   void runOnOperation() override {
     SmallVector<StatefulOp> ops;
     getOperation()->walk([&](StatefulOp op) {
-      if (op.convolves() && op.isOnTensors())
+      if (op.getArray(Operand::Output) && op.isOnTensors())
         ops.push_back(op);
     });
     if (!ops.empty())

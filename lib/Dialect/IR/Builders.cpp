@@ -100,6 +100,19 @@ StatefulOp ccv::createOp(ImplicitLocOpBuilder &b, OpKind kind,
     return createConvolution<VarlenCausalConvOp>(b, arrays, attributes, fusion);
   if (kind == OpKind::Pooled)
     return createConvolution<PooledCausalConvOp>(b, arrays, attributes, fusion);
+  if (kind == OpKind::Grad) {
+    auto get = [&](Operand operand) {
+      return arrays[operand].value_or(Value());
+    };
+    return VarlenCausalConvGradOp::create(
+        b, get(Operand::Input), get(Operand::Weight), get(Operand::Offsets),
+        get(Operand::Bias), get(Operand::InitialState),
+        get(Operand::OutputGrad), get(Operand::FinalStateGrad),
+        get(Operand::InputGrad), get(Operand::WeightGrad),
+        get(Operand::BiasGrad), get(Operand::InitialStateGrad),
+        get(Operand::Scratch), StringRef(attributes.activation),
+        attributes.dilation);
+  }
   SmallVector<Value> taken;
   for (Operand operand : allOperands)
     if (takes(kind, operand) && arrays[operand].value_or(Value()))
@@ -128,4 +141,19 @@ StatefulOp ccv::createLike(OpBuilder &builder, StatefulOp op,
   StatefulOp created = createOp(b, op.getKind(), arrays, attributes, fusion);
   created->setDiscardableAttrs(llvm::to_vector(op->getDiscardableAttrs()));
   return created;
+}
+
+void ccv::replaceWithOperands(RewriterBase &rewriter, StatefulOp op,
+                              const PerOperand<Value> &arrays) {
+  StatefulOp created = createLike(rewriter, op, arrays, op.getFusion());
+  auto results =
+      llvm::map_to_vector(op->getResults(), [&](OpResult result) -> Value {
+        OpOperand *destination =
+            cast<DestinationStyleOpInterface>(*op).getTiedOpOperand(result);
+        OpOperand *kept = created.getUse(op.identify(*destination));
+        return kept ? cast<DestinationStyleOpInterface>(*created)
+                          .getTiedOpResult(kept)
+                    : Value();
+      });
+  rewriter.replaceOp(op, results);
 }

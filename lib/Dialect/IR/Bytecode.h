@@ -40,7 +40,7 @@ llvm::LogicalResult readBytecode(mlir::DialectBytecodeReader &reader,
   mlir::Attribute first;
   if (failed(reader.readOptionalAttribute(first)))
     return mlir::failure();
-  if constexpr (OpT::getKind() != OpKind::Commit)
+  if constexpr (takes(OpT::getKind(), Operand::Output))
     if (!first || llvm::isa<mlir::StringAttr>(first)) {
       properties.activation = llvm::cast_if_present<mlir::StringAttr>(first);
       return readListedProperties(reader, properties);

@@ -77,15 +77,16 @@ template <typename OpT>
 static Attributes collectAttributes(OpT op) {
   Attributes attributes;
   if constexpr (OpT::getKind() != OpKind::Commit)
-    attributes = {op.getActivation().str(), op.getDilation(),
-                  op.getStateUpdateCapacity(),
+    attributes = {op.getActivation().str(), op.getDilation(), 0,
                   op.getOffsets() ? 0 : ArrayType::dynamic};
+  if constexpr (takes(OpT::getKind(), Operand::CaptureCount))
+    attributes.captureCapacity = op.getStateUpdateCapacity();
   if constexpr (OpT::getKind() == OpKind::Varlen) {
     attributes.groupSize = op.getGroupSize();
     attributes.deltaOffset = op.getDeltaOffset();
-  } else {
-    attributes.padSlot = op.getPadSlot();
   }
+  if constexpr (hasPool(OpT::getKind()))
+    attributes.padSlot = op.getPadSlot();
   if constexpr (OpT::getKind() == OpKind::Pooled)
     attributes.stateLayout = op.getStateLayout();
   return attributes;
@@ -154,9 +155,12 @@ static LogicalResult reifyShapes(StatefulOp op, OpBuilder &builder,
   if (!perSequence)
     perSequence = op.getArray(Operand::StateUpdate);
   for (auto [type, output] : llvm::zip(op->getResultTypes(), getOutputs(op))) {
-    shapes.push_back(inferShape(builder, op.getLoc(), output,
-                                op.getArray(Operand::Input), state, perSequence,
-                                op.getContractAttributes().captureCapacity));
+    shapes.push_back(
+        op.isGradient()
+            ? tensor::getMixedSizes(builder, op.getLoc(), op.getArray(output))
+            : inferShape(builder, op.getLoc(), output,
+                         op.getArray(Operand::Input), state, perSequence,
+                         op.getContractAttributes().captureCapacity));
     // A result may know a size that the inputs do not.
     for (auto [size, known] :
          llvm::zip_equal(shapes.back(), cast<ShapedType>(type).getShape()))
@@ -193,6 +197,16 @@ LogicalResult CommitStateOp::inferReturnTypes(MLIRContext *,
                                               Adaptor op,
                                               SmallVectorImpl<Type> &types) {
   return appendTensorTypes(op.getStatePool(), types);
+}
+
+LogicalResult
+VarlenCausalConvGradOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
+                                         Adaptor op,
+                                         SmallVectorImpl<Type> &types) {
+  return appendTensorTypes({op.getInputGrad(), op.getWeightGrad(),
+                            op.getBiasGrad(), op.getInitialStateGrad(),
+                            op.getScratch()},
+                           types);
 }
 
 //===----------------------------------------------------------------------===//
@@ -304,7 +318,7 @@ static LogicalResult verifyOutputMemory(StatefulOp op, Operand output) {
   for (OpOperand &use : op->getOpOperands()) {
     Operand operand = op.identify(use);
     bool mayShare = operand == output ||
-                    (isState(output) && isState(operand)) ||
+                    (isState(output) && operand == getInPlaceSource(output)) ||
                     (output == Operand::Output && op.mayBeOutput(use));
     if (!mayShare && stripCasts(use.get()) == stripCasts(written))
       return refuse("memory of its own",

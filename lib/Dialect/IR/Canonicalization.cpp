@@ -8,17 +8,14 @@
 using namespace ccv;
 using namespace mlir;
 
-/// Replaces `op` with one that lacks the `dropped` operands. Only the last
-/// result can be among those, and it must have no uses.
+/// Replaces `op` with one that lacks the `dropped` operands, whose results must
+/// have no uses.
 static void rebuild(PatternRewriter &rewriter, StatefulOp op,
                     ArrayRef<Operand> dropped) {
   PerOperand<Value> arrays = getArrays(op);
   for (Operand operand : dropped)
     arrays[operand].reset();
-  StatefulOp rebuilt = createLike(rewriter, op, arrays, op.getFusion());
-  SmallVector<Value> results(rebuilt->getResults());
-  results.resize(op->getNumResults());
-  rewriter.replaceOp(op, results);
+  replaceWithOperands(rewriter, op, arrays);
 }
 
 template <typename OpT>
@@ -65,4 +62,19 @@ void VarlenCausalConvOp::getCanonicalizationPatterns(
 void PooledCausalConvOp::getCanonicalizationPatterns(
     RewritePatternSet &patterns, MLIRContext *) {
   populatePatterns<PooledCausalConvOp>(patterns);
+}
+
+/// A gradient that nothing uses is not computed.
+LogicalResult VarlenCausalConvGradOp::canonicalize(VarlenCausalConvGradOp op,
+                                                   PatternRewriter &rewriter) {
+  auto stateful = cast<StatefulOp>(*op);
+  SmallVector<Operand> unused;
+  for (OpResult result : op->getResults())
+    if (Operand operand = stateful.identify(*op.getTiedOpOperand(result));
+        result.use_empty() && operand != Operand::Scratch)
+      unused.push_back(operand);
+  if (unused.empty())
+    return renameSwish(op, rewriter);
+  rebuild(rewriter, stateful, unused);
+  return success();
 }

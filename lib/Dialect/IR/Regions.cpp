@@ -164,7 +164,7 @@ static LogicalResult verifyYield(StatefulOp op, StringRef name, Block *body,
 }
 
 LogicalResult ccv::verifyRegionSignatures(StatefulOp op) {
-  if (!op.convolves())
+  if (!takes(op.getKind(), Operand::Output))
     return success();
   if (op->getNumRegions() != 0 && op->getNumRegions() != 2)
     return refuse(op, "regions") << "none or 2, found " << op->getNumRegions();

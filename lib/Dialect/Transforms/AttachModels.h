@@ -8,10 +8,17 @@
 namespace ccv {
 
 template <template <typename> class Model>
-void attachToAllOps(mlir::MLIRContext *context) {
+void attachToForwardOps(mlir::MLIRContext *context) {
   VarlenCausalConvOp::attachInterface<Model<VarlenCausalConvOp>>(*context);
   PooledCausalConvOp::attachInterface<Model<PooledCausalConvOp>>(*context);
   CommitStateOp::attachInterface<Model<CommitStateOp>>(*context);
+}
+
+template <template <typename> class Model>
+void attachToAllOps(mlir::MLIRContext *context) {
+  attachToForwardOps<Model>(context);
+  VarlenCausalConvGradOp::attachInterface<Model<VarlenCausalConvGradOp>>(
+      *context);
 }
 
 } // namespace ccv

@@ -24,6 +24,8 @@ struct Model : DstBufferizableOpInterfaceExternalModel<Model<OpT>, OpT> {
   bool bufferizesToElementwiseAccess(Operation *op, const AnalysisState &,
                                      ArrayRef<OpOperand *> operands) const {
     auto stateful = cast<StatefulOp>(op);
+    if (stateful.isGradient())
+      return false;
     auto isPlainState = [&](OpOperand *operand) {
       return operand == stateful.getUse(Operand::InitialState) ||
              operand == stateful.getUse(Operand::FinalState);

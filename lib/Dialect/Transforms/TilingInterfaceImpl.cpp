@@ -348,6 +348,6 @@ struct Model : TilingInterface::ExternalModel<Model<OpT>, OpT> {
 void ccv::registerTilingInterfaceExternalModels(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
     context->loadDialect<memref::MemRefDialect>();
-    attachToAllOps<Model>(context);
+    attachToForwardOps<Model>(context);
   });
 }

@@ -2,7 +2,6 @@
 
 #include "ccv/Dialect/Utils/Batch.h"
 
-#include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace ccv;
@@ -85,7 +84,7 @@ void Batch::loadSlots(Sequence &sequence) const {
   sequence.readSlot = sequence.writeSlot = index;
   sequence.isPadding = getBool(b, false);
   sequence.readsState = sequence.writesState = getBool(b, true);
-  if (op.getKind() == OpKind::Varlen)
+  if (!hasPool(op.getKind()))
     return;
 
   // A slot past the pool counts as a negative one.
@@ -125,4 +124,12 @@ Sequence Batch::loadTail() const {
 Index Batch::loadCaptureCount(const Sequence &sequence) const {
   Index count = max(load(Operand::CaptureCount, sequence.index), 0);
   return min(count, min(sequence.length, getCapacity()));
+}
+
+Value Batch::findOwnersOfRows(Temporaries &temporaries) const {
+  return buildSums(
+      b, temporaries, numTokens, numSequences, [&](Index row, Index index) {
+        return select(b, isAtMost(b, load(Operand::Offsets, index + 1), row), 1,
+                      0);
+      });
 }

@@ -2,6 +2,7 @@
 
 #include "ccv/Dialect/Utils/RuleChecks.h"
 
+#include "ccv/Contract/GradientScratch.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -85,7 +86,7 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
   };
   require(getTokens(op.getKind()), isLess(b, 0, batch.getNumChannels()),
           "at least 1 channel");
-  if (op.getKind() == OpKind::Varlen)
+  if (!hasPool(op.getKind()))
     require(Operand::Offsets, isLess(b, 0, batch.getNumSequences()),
             "at least 2 elements");
   if (op.getKind() == OpKind::Pooled) {
@@ -114,11 +115,20 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
             "J of at least delta_offset + 2");
   }
 
+  if (Value scratch = op.getArray(Operand::Scratch))
+    require(Operand::Scratch,
+            isAtMost(b,
+                     countScratch(batch.getNumTokens(), batch.getNumSequences(),
+                                  batch.getNumChannels(), op.getNumTaps()),
+                     getSize(b, scratch, 0)),
+            "at least ccvCountScratch elements");
+
   const std::pair<Dim, Index> sizes[] = {
       {Dim::Tokens, batch.getNumTokens()},
       {Dim::Sequences, batch.getNumSequences()},
       {Dim::Channels, batch.getNumChannels()},
       {Dim::One, 1},
+      {Dim::Taps, op.getNumTaps()},
       {Dim::Capacity, batch.getCapacity()},
       {Dim::History, op.getHistorySize()},
       {Dim::Width, batch.getStateWidth()}};
@@ -148,7 +158,7 @@ void ccv::buildRuleAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
   buildBatchChecks(b, batch, require);
   buildFor(b, 0, batch.getNumSequences(), 1, [&](Index index) {
     buildSequenceChecks(b, batch, index, require);
-    if (op.getKind() != OpKind::Varlen)
+    if (hasPool(op.getKind()))
       buildConflictChecks(b, batch, index, require);
   });
 }

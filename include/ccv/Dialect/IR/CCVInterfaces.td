@@ -9,7 +9,8 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
   let cppNamespace = "::ccv";
   let description = [{
     An op that appends tokens to the states of a batch. The lowerings work on
-    this interface, and treat a commit as a convolution with no output.
+    this interface, and treat a commit as a convolution with no output. A
+    gradient has the same batch, and lowerings of its own.
   }];
 
   let methods = [
@@ -44,8 +45,13 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     /// Whether the op depends on the contents of one of its operands.
     bool reads(::mlir::OpOperand &use);
     bool isOnTensors();
-    /// Whether it convolves, which a commit does not.
+    /// Whether it has tokens and weights, which a commit has not.
     bool convolves() { return getKind() != OpKind::Commit; }
+    bool isGradient() { return getKind() == OpKind::Grad; }
+    /// Tells whether the op has an operand.
+    auto getPresence() {
+      return [this](Operand operand) { return getUse(operand) != nullptr; };
+    }
     /// Whether there is any element of `state_update` to write.
     bool capturesTokens();
     /// T, from which a region may convert the input or the output.

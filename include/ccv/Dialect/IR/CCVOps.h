@@ -8,6 +8,7 @@
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
@@ -88,6 +89,11 @@ PerOperand<mlir::Value> getArrays(StatefulOp op);
 StatefulOp createLike(mlir::OpBuilder &b, StatefulOp op,
                       const PerOperand<mlir::Value> &arrays,
                       const Fusion &fusion);
+
+/// Replaces `op` with such a copy, at the insertion point. A result whose
+/// destination is gone must have no uses.
+void replaceWithOperands(mlir::RewriterBase &rewriter, StatefulOp op,
+                         const PerOperand<mlir::Value> &arrays);
 
 } // namespace ccv
 

@@ -337,6 +337,51 @@ def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
 
 }
 
+def CCV_VarlenCausalConvGradOp
+    : CCV_Op<"varlen_causal_conv_grad", "Grad", [AttrSizedOperandSegments]> {
+  let summary = "The gradients of `ccv.varlen_causal_conv`";
+  let description = [{
+    Takes the inputs of a `ccv.varlen_causal_conv`, and the gradients of its
+    `output` and `final_state`, of which an absent one counts as zero. It gives
+    the gradients of `input`, `weight`, `bias` and `initial_state`, as far as it
+    has destinations for them. Each has the shape and type of what it is the
+    gradient of, and shares no memory with another operand.
+
+    Sums are f32, and are rounded once. Their bits do not depend on threads or
+    timing. `scratch` is f32 that a kernel overwrites. Without it, the pipelines
+    allocate what they need.
+
+    ```mlir
+    %input_grad, %weight_grad = ccv.varlen_causal_conv_grad activation("silu")
+        input(%x : !tokens) weight(%w : !weights) offsets(%o : !offsets)
+        initial_state(%s : !states) output_grad(%dy : !tokens)
+        input_grad(%dx : !tokens) weight_grad(%dw : !weights)
+    ```
+  }];
+  let arguments = (ins
+    CCV_Array:$input,
+    CCV_Array:$weight,
+    Optional<CCV_Array>:$offsets,
+    Optional<CCV_Array>:$bias,
+    // Required by C5, which the verifier reports.
+    Optional<CCV_Array>:$initial_state,
+    Optional<CCV_Array>:$output_grad,
+    Optional<CCV_Array>:$final_state_grad,
+    Optional<CCV_Array>:$input_grad,
+    Optional<CCV_Array>:$weight_grad,
+    Optional<CCV_Array>:$bias_grad,
+    Optional<CCV_Array>:$initial_state_grad,
+    Optional<CCV_Array>:$scratch,
+    DefaultValuedStrAttr<StrAttr, "none">:$activation,
+    DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation);
+  let hasCanonicalizeMethod = 1;
+  let assemblyFormat = CCV_Settings<["activation", "dilation"]>.format #
+      CCV_Clauses<[
+          "input", "weight", "offsets", "bias", "initial_state", "output_grad",
+          "final_state_grad", "input_grad", "weight_grad", "bias_grad",
+          "initial_state_grad", "scratch"]>.format;
+}
+
 def CCV_YieldOp : Op<CCV_Dialect, "yield", [Pure, ReturnLike, Terminator,
     CCV_GrowingSegments, ParentOneOf<["VarlenCausalConvOp", "PooledCausalConvOp"]>]> {
   let summary = "End the producer or the consumer of a convolution";

@@ -4,7 +4,7 @@
 #define CCV_DIALECT_UTILS_BATCH_H
 
 #include "ccv/Dialect/IR/CCVInterfaces.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Dialect/Utils/Tiles.h"
 
 namespace ccv {
 
@@ -61,6 +61,10 @@ public:
   Sequence loadTail() const;
   /// The number of leading tokens that `sequence` captures.
   Index loadCaptureCount(const Sequence &sequence) const;
+
+  /// Returns the sequence of each row, which is B for a row past the last, from
+  /// one linalg op.
+  mlir::Value findOwnersOfRows(Temporaries &temporaries) const;
 
 private:
   Index clamp(Index value, Index low, Index high) const;
