@@ -98,6 +98,17 @@ public:
     llvm_unreachable("unknown form of SiLU");
   }
 
+  /// SiLU's derivative is g * (1 + s * (1 - g)), where g is the sigmoid.
+  Value applySlope(Value s, Value upstream) {
+    // From here on it is 1, and a larger s would magnify the error of g.
+    Value most = constant(20), one = constant(1);
+    s = arith::SelectOp::create(
+        b, arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, most, s), most,
+        s);
+    Value g = sigmoid(reduce(s));
+    return mul(mul(widen(upstream), g), mulAdd(s, sub(one, g), one));
+  }
+
 private:
   static constexpr auto approximate = arith::FastMathFlags::afn;
 
@@ -141,26 +152,33 @@ private:
   }
 
   Value silu(Value s, ValueRange reduced) {
+    if (arithmetic.silu == SiLUForm::Exp || arithmetic.silu == SiLUForm::Scaled)
+      return div(s, add(reduced[0], constant(1)));
+    // Dividing first keeps the largest finite values from overflowing.
+    return mul(s, sigmoid(reduced));
+  }
+
+  Value sigmoid(ValueRange reduced) {
     switch (arithmetic.silu) {
     case SiLUForm::Exp:
     case SiLUForm::Scaled:
-      return div(s, add(reduced[0], constant(1)));
+      return div(constant(1), add(reduced[0], constant(1)));
     case SiLUForm::Rational:
-      return rationalSiLU(s, reduced[0], reduced[1]);
+      return rationalSigmoid(reduced[0], reduced[1]);
     case SiLUForm::Approximate:
-      return approximateSiLU(s, reduced[0]);
+      return approximateSigmoid(reduced[0]);
     }
     llvm_unreachable("unknown form of SiLU");
   }
 
-  Value approximateSiLU(Value s, Value exp) {
+  Value approximateSigmoid(Value exp) {
     Value one = constant(1);
     Value sigmoid = arith::DivFOp::create(b, one, add(exp, one), approximate);
     // The reciprocal of 1 may be an ulp too large, and overflow the product.
     // Such a sum is too large for 16 bits in any case.
     if (arithmetic.dataType.isF32())
       sigmoid = arith::MinNumFOp::create(b, sigmoid, one);
-    return mul(s, sigmoid);
+    return sigmoid;
   }
 
   /// Splits exp(-s) into 2^n * exp(-r) with |r| <= ln(2) / 2, and returns 2^n
@@ -182,14 +200,12 @@ private:
 
   /// Approximates exp(-r) by q(-r) / q(r), where q is quadratic. The sigmoid is
   /// then q(r) / (q(r) + 2^n * q(-r)).
-  Value rationalSiLU(Value s, Value power, Value r) {
+  Value rationalSigmoid(Value power, Value r) {
     Value even = mulAdd(r, r, constant(12.0301159F));
     Value slope = constant(6.01502069F);
     Value numerator = mulAdd(r, slope, even);
     Value mirrored = mulAdd(arith::NegFOp::create(b, r), slope, even);
-    Value denominator = mulAdd(power, mirrored, numerator);
-    // Dividing first keeps the largest finite values from overflowing.
-    return mul(s, div(numerator, denominator));
+    return div(numerator, mulAdd(power, mirrored, numerator));
   }
 
   LocBuilder &b;
@@ -306,6 +322,20 @@ void ccv::buildReduceTile(LocBuilder &b, const Arithmetic &arithmetic,
     buildElementwise(b, sums, reduced[part], [&](ValueRange elements) {
       return ScalarEmitter(b, arithmetic).reduce(elements[0])[part];
     });
+}
+
+Value ccv::buildSlopeTile(LocBuilder &b, const Arithmetic &arithmetic,
+                          Value sums, Value upstream, Value to) {
+  if (arithmetic.activation == Activation::None)
+    return buildWidenTile(b, arithmetic, upstream, to);
+  return buildElementwise(b, {sums, upstream}, to, [&](ValueRange elements) {
+    return ScalarEmitter(b, arithmetic).applySlope(elements[0], elements[1]);
+  });
+}
+
+Value ccv::buildAddTap(LocBuilder &b, const Arithmetic &arithmetic, Value sum,
+                       Value weight, Value sample) {
+  return ScalarEmitter(b, arithmetic).addTap(sum, weight, sample);
 }
 
 Value ccv::buildRoundTile(LocBuilder &b, const Arithmetic &arithmetic,

@@ -13,5 +13,6 @@ ccv_add_library(CCVOnnxToCCV
 ccv_add_library(CCVToLinalg
   CCVToLinalg/CCVToLinalg.cpp
   CCVToLinalg/Gather.cpp
+  CCVToLinalg/Gradient.cpp
   CCVToLinalg/Loops.cpp
   LINK CCVArithmetic)

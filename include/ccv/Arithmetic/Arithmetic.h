@@ -103,6 +103,17 @@ mlir::Value buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,
 void buildReduceTile(LocBuilder &b, const Arithmetic &arithmetic,
                      mlir::Value sums, mlir::ValueRange reduced);
 
+/// Emits `to = upstream * activation'(sums)`, which is the gradient of the
+/// sums. `to` is of f32. Without an activation, `sums` may be null.
+mlir::Value buildSlopeTile(LocBuilder &b, const Arithmetic &arithmetic,
+                           mlir::Value sums, mlir::Value upstream,
+                           mlir::Value to);
+
+/// Emits `sum + weight * sample` for scalars, in f32.
+mlir::Value buildAddTap(LocBuilder &b, const Arithmetic &arithmetic,
+                        mlir::Value sum, mlir::Value weight,
+                        mlir::Value sample);
+
 /// Emits `to = from`, rounded, where `from` is an array of f32.
 mlir::Value buildRoundTile(LocBuilder &b, const Arithmetic &arithmetic,
                            mlir::Value from, mlir::Value to);

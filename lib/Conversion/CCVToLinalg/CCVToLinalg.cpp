@@ -31,9 +31,10 @@ struct LowerToLinalg : OpInterfaceRewritePattern<StatefulOp> {
     op = unfuseConsumer(rewriter, unfuseProducer(rewriter, op));
     rewriter.setInsertionPoint(op);
     LocBuilder b(op.getLoc(), rewriter);
-    SmallVector<Value> outputs = form == LinalgForm::Gather
-                                     ? buildGatherForm(b, op)
-                                     : buildLoopForm(b, op);
+    bool mayLoop = form != LinalgForm::Gather;
+    SmallVector<Value> outputs =
+        op.isGradient() ? buildGradient(b, op, mayLoop)
+                        : (mayLoop ? buildLoopForm : buildGatherForm)(b, op);
     rewriter.replaceOp(op, ArrayRef(outputs).take_front(op->getNumResults()));
     return success();
   }

@@ -12,6 +12,9 @@ namespace ccv {
 
 llvm::SmallVector<mlir::Value> buildLoopForm(LocBuilder &b, StatefulOp op);
 llvm::SmallVector<mlir::Value> buildGatherForm(LocBuilder &b, StatefulOp op);
+/// A gradient's two forms differ only in how they find each row's sequence.
+llvm::SmallVector<mlir::Value> buildGradient(LocBuilder &b, StatefulOp op,
+                                             bool mayLoop);
 
 } // namespace ccv
 

@@ -28,7 +28,7 @@ public:
         states(op.getArray(getOldState(op.getKind()))),
         tokens(op.getArray(getTokens(op.getKind()))),
         numRows(op.convolves() ? batch.getNumTokens() : batch.getCapacity()),
-        hasPool(op.getKind() != OpKind::Varlen), scratch(b, op.isOnTensors()) {}
+        hasPool(ccv::hasPool(op.getKind())), scratch(b, op.isOnTensors()) {}
 
   SmallVector<Value> emit() {
     SmallVector<Value> outputs;
@@ -45,7 +45,7 @@ private:
   using ElementFn = function_ref<Value(ArrayRef<Index>)>;
 
   Value emitOutput() {
-    Value owners = findOwnersOfRows();
+    Value owners = batch.findOwnersOfRows(scratch);
     Arithmetic arithmetic(op, /*unrollTaps=*/true, /*fma=*/false,
                           SiLUForm::Exp);
     auto element = [&](ArrayRef<Index> at) {
@@ -138,15 +138,6 @@ private:
       Value token = loadToken(sequence, at[1], at[2]);
       return keepIf(isLess(b, at[1], count), token);
     });
-  }
-
-  /// Returns the sequence of each row, which is B for a row past the last.
-  Value findOwnersOfRows() {
-    return buildSums(b, scratch, numRows, numSequences,
-                     [&](Index row, Index index) {
-                       Index end = batch.load(Operand::Offsets, index + 1);
-                       return select(b, isAtMost(b, end, row), 1, 0);
-                     });
   }
 
   /// Returns 1 more than the sequence that writes each slot, or 0. By R5 there
