@@ -11,10 +11,12 @@ ccv_add_library(CCVCodegen
   Fusion/RegionBuilder.cpp
   Fusion/SinkSlices.cpp
   Fusion/UnfuseSlowRegions.cpp
+  GradientEmitter.cpp
   KernelOperands.cpp
   LowerTileTransfers.cpp
   Outline.cpp
   Positions.cpp
+  PrepareGradients.cpp
   PrepareTensors.cpp
   ShareKernels.cpp
   Shuffles.cpp
@@ -26,6 +28,7 @@ ccv_add_library(CCVCodegen
 ccv_add_library(CCVCodegenCPU
   CPU/AttachTarget.cpp
   CPU/ChooseSchedule.cpp
+  CPU/ExpandGradient.cpp
   CPU/ExpandNarrowFloats.cpp
   CPU/ExpandSchedule.cpp
   CPU/ExpandStridedCopies.cpp

@@ -29,22 +29,6 @@ static Value viewBroadcast(LocBuilder &b, const Batch &batch, Value input) {
       strides);
 }
 
-/// Permutes a rank-3 memref whose last two sizes are `inner`. They are made
-/// static first where that makes the strides static.
-static Value viewPermuted(LocBuilder &b, Value array, ArrayRef<int64_t> inner,
-                          ArrayRef<unsigned> permutation) {
-  auto type = cast<MemRefType>(array.getType());
-  SmallVector<int64_t> shape(type.getShape());
-  for (auto [size, known] : llvm::zip_equal(llvm::drop_begin(shape), inner))
-    if (ShapedType::isStatic(known))
-      size = known;
-  if (type.getLayout().isIdentity())
-    array = b.createOrFold<memref::CastOp>(type.clone(shape), array);
-  AffineMap map = AffineMap::getPermutationMap(permutation, b.getContext());
-  return memref::TransposeOp::create(b, viewAsStorage(b, array),
-                                     AffineMapAttr::get(map));
-}
-
 /// Returns how many trailing dimensions of `view` the contiguous runs of its
 /// tiles span: 1 for a row of channels, 2 for channels that each have all their
 /// samples together, and else 0.

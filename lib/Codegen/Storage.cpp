@@ -31,6 +31,30 @@ Value ccv::viewAsStorage(LocBuilder &b, Value array) {
   return UnrealizedConversionCastOp::create(b, stored, array).getResult(0);
 }
 
+Value ccv::viewPermuted(LocBuilder &b, Value array, ArrayRef<int64_t> inner,
+                        ArrayRef<unsigned> permutation) {
+  if (!array)
+    return array;
+  auto type = cast<MemRefType>(array.getType());
+  SmallVector<int64_t> shape(type.getShape());
+  for (auto [size, known] : llvm::zip_equal(llvm::drop_begin(shape), inner))
+    if (ShapedType::isStatic(known))
+      size = known;
+  if (type.getLayout().isIdentity())
+    array = b.createOrFold<memref::CastOp>(type.clone(shape), array);
+  AffineMap map = AffineMap::getPermutationMap(permutation, b.getContext());
+  return memref::TransposeOp::create(b, viewAsStorage(b, array),
+                                     AffineMapAttr::get(map));
+}
+
+Value ccv::allocateScratch(LocBuilder &b, Block *block, ArrayRef<int64_t> shape,
+                           Type elementType) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(block);
+  return memref::AllocaOp::create(b, MemRefType::get(shape, elementType),
+                                  b.getI64IntegerAttr(cacheLineBytes));
+}
+
 bool ccv::isSameForAllChannels(Value tile) {
   return cast<MemRefType>(tile.getType()).getStridesAndOffset().first.back() ==
          0;

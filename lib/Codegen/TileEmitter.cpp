@@ -4,6 +4,7 @@
 
 #include "Shuffles.h"
 #include "ccv/Codegen/Storage.h"
+#include "ccv/Contract/GradientScratch.h"
 #include "ccv/Dialect/Utils/SlotMap.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -27,6 +28,9 @@ static Span shift(Span span, Index distance) {
 LogicalResult ccv::checkExpandable(StatefulOp op, bool window) {
   if (op.isOnTensors())
     return op.emitOpError("must be bufferized first");
+  if (op.isGradient() && !op.getArray(Operand::Scratch) &&
+      needsScratch(op.getNumTaps(), op.getPresence()))
+    return op.emitOpError("must be given its scratch first");
   if (window && !getWindowWidth(op, /*wholeSlot=*/false))
     return op.emitOpError("needs a state of static width for a window");
   return success();
@@ -53,10 +57,7 @@ TileEmitter::TileEmitter(LocBuilder &b, Block *scratchBlock,
       history(operands.getOp().getHistorySize()) {}
 
 Value TileEmitter::allocate(ArrayRef<int64_t> shape, Type elementType) {
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(scratchBlock);
-  return memref::AllocaOp::create(b, MemRefType::get(shape, elementType),
-                                  b.getI64IntegerAttr(cacheLineBytes));
+  return allocateScratch(b, scratchBlock, shape, elementType);
 }
 
 Value TileEmitter::allocateLike(Value tile, Type elementType) {

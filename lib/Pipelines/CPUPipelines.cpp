@@ -26,6 +26,7 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
   if (options.fuse)
     pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());
+  pm.addPass(createPrepareGradientsPass());
   pm.addPass(createBufferizePass());
   pm.addPass(createPackConstantWeightsPass());
   pm.addPass(createShareKernelsPass());

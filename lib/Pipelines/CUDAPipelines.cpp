@@ -25,6 +25,7 @@ void ccv::buildCUDATilingStage(OpPassManager &pm,
   if (options.fuse && options.wholeFunctions)
     pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());
+  pm.addPass(createPrepareGradientsPass());
   pm.addPass(createBufferizePass());
   if (options.wholeFunctions)
     pm.addPass(createMoveToDevicePass());

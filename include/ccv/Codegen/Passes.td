@@ -27,6 +27,14 @@ def UnfuseSlowRegionsPass : Pass<"ccv-unfuse-slow-regions"> {
   let dependentDialects = fusionDialects # ["::mlir::memref::MemRefDialect"];
 }
 
+def PrepareGradientsPass : Pass<"ccv-prepare-gradients"> {
+  let summary = "Drop the gradients that nothing uses, and allocate scratch";
+  let dependentDialects = [
+    "::mlir::memref::MemRefDialect",
+    "::mlir::tensor::TensorDialect",
+  ];
+}
+
 def BufferizePass : Pass<"ccv-bufferize", "::mlir::ModuleOp"> {
   let summary = "Bufferize a module, if it has any tensors";
   let description = [{

@@ -20,6 +20,18 @@ mlir::Type getStorageType(mlir::Type elementType);
 /// Passes null and scalars through.
 mlir::Value viewAsStorage(LocBuilder &b, mlir::Value array);
 
+/// Permutes a rank-3 memref whose last two sizes are `inner`, and views it as
+/// storage. They are made static first where that makes the strides static.
+mlir::Value viewPermuted(LocBuilder &b, mlir::Value array,
+                         llvm::ArrayRef<int64_t> inner,
+                         llvm::ArrayRef<unsigned> permutation);
+
+/// Returns stack scratch from the start of `block`. Where it is only ever
+/// indexed by constants, LLVM keeps it in registers.
+mlir::Value allocateScratch(LocBuilder &b, mlir::Block *block,
+                            llvm::ArrayRef<int64_t> shape,
+                            mlir::Type elementType);
+
 /// Emits `to = body(inputs...)` as a linalg op. The inputs are scalars, or
 /// tiles of storage with the shape of `to`.
 void applyToTile(LocBuilder &b, mlir::Block &body, mlir::ValueRange inputs,

@@ -61,8 +61,7 @@ public:
   TileEmitter(LocBuilder &b, mlir::Block *scratchBlock,
               const KernelOperands &operands, const Arithmetic &arithmetic);
 
-  /// Returns stack scratch. Where it is only ever indexed by constants, LLVM
-  /// keeps it in registers.
+  /// See allocateScratch.
   mlir::Value allocate(llvm::ArrayRef<int64_t> shape, mlir::Type elementType);
 
   /// Returns scratch of the shape and type of a tile.

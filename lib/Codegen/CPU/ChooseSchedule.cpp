@@ -1,5 +1,6 @@
 //===- ChooseSchedule.cpp - Choose a CPU schedule -------------------------===//
 
+#include "ExpandGradient.h"
 #include "ccv/Arithmetic/Arithmetic.h"
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
@@ -132,7 +133,9 @@ struct ChooseCPUSchedulePass
     }
     getOperation()->walk([&](StatefulOp op) {
       if (!op->hasAttr(CCVDialect::scheduleAttrName))
-        op->setAttr(CCVDialect::scheduleAttrName, chooseSchedule(op, *target));
+        op->setAttr(CCVDialect::scheduleAttrName,
+                    (op.isGradient() ? chooseGradientSchedule
+                                     : chooseSchedule)(op, *target));
     });
   }
 };

@@ -1,5 +1,6 @@
 //===- ExpandSchedule.cpp - Expand a CPU schedule -------------------------===//
 
+#include "ExpandGradient.h"
 #include "Strategies/Strategies.h"
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/ExpandMath.h"
@@ -99,6 +100,25 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
     });
 }
 
+static void expandForward(LocBuilder &b, StatefulOp op,
+                          CPUScheduleAttr schedule, const CPUTarget &target) {
+  Batch batch(b, op, Batch::Trust::Checked);
+  Positions positions(batch, schedule.getTokenTile(),
+                      schedule.getSequenceCost());
+  Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
+  buildWorkItems(b, numItems, [&](Index number) {
+    WorkItem item(b, op, schedule, target, number);
+    positions.forEachShare(
+        b, item.operands, item.tile,
+        [&](const SequenceShare &share) {
+          fitTiles(item, [&](WorkItem &fitted) { emitShare(fitted, share); });
+        },
+        [&](const SequenceShare &share) {
+          fitTiles(item, [&](WorkItem &fitted) { emitPadding(fitted, share); });
+        });
+  });
+}
+
 static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
   auto schedule =
       op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
@@ -111,7 +131,8 @@ static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
   constexpr int64_t maxStackBytes = 4 << 20;
   int64_t rows =
       (op.getNumTaps() * (op.getProducer() || op.hasWidePool() ? 2 : 1)) +
-      WorkItem::countWindowRows(op, schedule);
+      (op.isGradient() ? 2 * op.getNumTaps()
+                       : WorkItem::countWindowRows(op, schedule));
   if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
       maxStackBytes)
     return op.emitOpError("has a schedule that would overflow the stack");
@@ -119,25 +140,7 @@ static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
   if (op.hasFusion())
     expandMath(op, {schedule.getFma()});
   LocBuilder b(op.getLoc(), op);
-  Batch batch(b, op, Batch::Trust::Checked);
-  Positions positions(batch, schedule.getTokenTile(),
-                      schedule.getSequenceCost());
-  Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
-
-  auto loop = scf::ForallOp::create(
-      b, ArrayRef<OpFoldResult>(numItems.getFoldResult(b)), ValueRange(),
-      std::nullopt);
-  loop->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
-  b.setInsertionPointToStart(loop.getBody());
-  WorkItem item(b, op, schedule, target, Index(b, loop.getInductionVar(0)));
-  positions.forEachShare(
-      b, item.operands, item.tile,
-      [&](const SequenceShare &share) {
-        fitTiles(item, [&](WorkItem &fitted) { emitShare(fitted, share); });
-      },
-      [&](const SequenceShare &share) {
-        fitTiles(item, [&](WorkItem &fitted) { emitPadding(fitted, share); });
-      });
+  (op.isGradient() ? expandGradient : expandForward)(b, op, schedule, target);
   op.erase();
   return success();
 }

@@ -53,7 +53,7 @@ public:
     OpOperand *weight = op.getUse(Operand::Weight);
     OpOperand *bias = op.getUse(Operand::Bias);
     std::optional<ConstantView> weights, biases;
-    if (weight)
+    if (weight && !op.isGradient())
       weights = find(weight->get());
     if (!weights)
       return;

@@ -5,10 +5,28 @@
 #include "ccv/Codegen/Storage.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
 using namespace mlir;
+
+void ccv::buildWorkItems(LocBuilder &b, Index count,
+                         function_ref<void(Index)> emit) {
+  auto loop =
+      scf::ForallOp::create(b, ArrayRef<OpFoldResult>(count.getFoldResult(b)),
+                            ValueRange(), std::nullopt);
+  loop->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  emit(Index(b, loop.getInductionVar(0)));
+}
+
+Arithmetic ccv::getArithmetic(StatefulOp op, CPUScheduleAttr schedule,
+                              const CPUTarget &target) {
+  return {op, schedule.getUnrollTaps(), schedule.getFma(),
+          target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational};
+}
 
 /// Channels too few for a tile join the block before them.
 Index WorkItem::countBlocks(const Batch &batch, CPUScheduleAttr schedule) {
@@ -41,8 +59,7 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
     : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
       dilation(history > 0 ? op.getDilation() : 1), rows(schedule.getRows()),
       lanes(schedule.getLanes()),
-      arithmetic(op, schedule.getUnrollTaps(), schedule.getFma(),
-                 target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational),
+      arithmetic(getArithmetic(op, schedule, target)),
       operands(b, op, Batch::Trust::Checked),
       tiles(b, b.getInsertionBlock(), operands, arithmetic),
       windowWidth(countWindowRows(op, schedule)),

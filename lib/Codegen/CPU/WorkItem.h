@@ -15,6 +15,13 @@
 
 namespace ccv {
 
+/// Emits the loop that becomes a kernel's work items.
+void buildWorkItems(LocBuilder &b, Index count,
+                    llvm::function_ref<void(Index)> emit);
+
+Arithmetic getArithmetic(StatefulOp op, CPUScheduleAttr schedule,
+                         const CPUTarget &target);
+
 class WorkItem {
 public:
   using SpanFn = llvm::function_ref<void(Span)>;

@@ -116,8 +116,22 @@ static int64_t getMultiprocessors(int architecture) {
   return architecture == 80 ? 108 : architecture == 90 ? 132 : 148;
 }
 
+/// A gradient uses only `threads`, `rows` and `registers`.
+static SmallVector<CUDAScheduleAttr> listGradientSchedules(StatefulOp op,
+                                                           int architecture) {
+  return llvm::map_to_vector(std::array{8, 4, 16}, [&](int64_t rows) {
+    return CUDAScheduleAttr::get(
+        op.getContext(), Shape().threads, rows, /*lanes=*/1,
+        /*registers=*/op.getNumTaps() <= 4 ? 128 : 255, /*window=*/false,
+        defaultHead, Shape().warps, getMultiprocessors(architecture),
+        /*token_tile=*/0, /*sequence_cost=*/0, /*whole_slots=*/false);
+  });
+}
+
 SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
                                                      int architecture) {
+  if (op.isGradient())
+    return listGradientSchedules(op, architecture);
   bool window = fitsWindow(op);
   int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
   Shape usual{widest};

@@ -10,6 +10,7 @@
 #include "ThreadEmitter.h"
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/CUDA/Schedule.h"
+#include "ccv/Codegen/GradientEmitter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -34,6 +35,50 @@ static Index getId(LocBuilder &b, Dimension dimension) {
   return Index(b, IdOp::create(b, dimension).getResult());
 }
 
+static Index getRow(LocBuilder &b) {
+  return getId<gpu::BlockIdOp>(b, Dimension::y) +
+         getId<gpu::BlockIdOp>(b, Dimension::z) *
+             getId<gpu::GridDimOp>(b, Dimension::y);
+}
+
+/// Returns a thread's number in its row of the grid.
+static Index getThread(LocBuilder &b) {
+  return getId<gpu::BlockIdOp>(b, Dimension::x) *
+             getId<gpu::BlockDimOp>(b, Dimension::x) +
+         getId<gpu::ThreadIdOp>(b, Dimension::x);
+}
+
+/// For a row of the grid that checks the R rules, counted among those.
+static void emitCheckRow(LocBuilder &b, const Batch &batch, Index row) {
+  Index rowSize = getId<gpu::GridDimOp>(b, Dimension::x) *
+                  getId<gpu::BlockDimOp>(b, Dimension::x);
+  buildRuleChecks(b, batch, row * rowSize + getThread(b));
+}
+
+/// Emits the body of a gradient's kernel, in which a thread has one channel.
+static void emitGradient(LocBuilder &b, StatefulOp op,
+                         CUDAScheduleAttr schedule, Index step) {
+  Block *entry = b.getInsertionBlock();
+  Batch batch(b, op, Batch::Trust::Unchecked);
+  Index row = getRow(b), channel = getThread(b);
+  GradientEmitter emitter(
+      b, entry, batch,
+      {op, /*unrollTaps=*/true, /*fma=*/true, SiLUForm::Approximate},
+      {schedule.getRows(), /*lanes=*/1, /*maxChannels=*/1, /*hasStack=*/false},
+      {channel, 1});
+  Index numTiles = GradientEmitter::getPositions(batch).numTiles;
+  Value hasChannel = isLess(b, channel, batch.getNumChannels());
+  buildIf(
+      b, isEqual(b, step, 0),
+      [&] {
+        buildIf(
+            b, isLess(b, row, numTiles),
+            [&] { buildIf(b, hasChannel, [&] { emitter.emitTile(row); }); },
+            [&] { emitCheckRow(b, batch, row - numTiles); });
+      },
+      [&] { buildIf(b, hasChannel, [&] { emitter.emitTotal(row); }); });
+}
+
 namespace {
 
 /// Emits the body of a kernel, for an op on the kernel's arguments.
@@ -46,16 +91,11 @@ public:
         operands(b, op, Batch::Trust::Unchecked),
         grid{Index(b, parameters[0]).narrow(), Index(b, parameters[1]),
              Index(b, parameters[2]).narrow(), Index(b, parameters[3])},
-        blockSize(getId<gpu::BlockDimOp>(b, Dimension::x)),
-        thread(getId<gpu::BlockIdOp>(b, Dimension::x) * blockSize +
-               getId<gpu::ThreadIdOp>(b, Dimension::x)),
-        lane((thread % warpSize).narrow()),
+        thread(getThread(b)), lane((thread % warpSize).narrow()),
         warpBegin(roundDown(thread, warpSize) * schedule.getLanes()) {}
 
   void emit() {
-    Index row = getId<gpu::BlockIdOp>(b, Dimension::y) +
-                getId<gpu::BlockIdOp>(b, Dimension::z) *
-                    getId<gpu::GridDimOp>(b, Dimension::y);
+    Index row = getRow(b);
     Index tile = row - operands.getNumSequences();
     auto emitWork = [&] {
       buildIf(b, isLess(b, warpBegin, operands.getNumChannels()), [&] {
@@ -64,10 +104,8 @@ public:
             [&] { emitTile(tile.narrow()); });
       });
     };
-    buildIf(b, isLess(b, tile, grid.numTiles), emitWork, [&] {
-      Index rowSize = getId<gpu::GridDimOp>(b, Dimension::x) * blockSize;
-      buildRuleChecks(b, operands, (tile - grid.numTiles) * rowSize + thread);
-    });
+    buildIf(b, isLess(b, tile, grid.numTiles), emitWork,
+            [&] { emitCheckRow(b, operands, tile - grid.numTiles); });
   }
 
 private:
@@ -168,7 +206,6 @@ private:
   DeviceGeometry geometry;
   KernelOperands operands;
   GridParameters<Index> grid;
-  Index blockSize;
   /// Its number in its row of the grid, and in its warp.
   Index thread, lane;
   /// The warp's first channel.
@@ -203,11 +240,28 @@ static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule) {
   auto inner = cast<StatefulOp>(b.clone(*op));
   ValueRange arguments = kernel.getArguments();
   inner->setOperands(arguments.take_front(op->getNumOperands()));
-  KernelEmitter(b, inner, schedule, arguments.drop_front(op->getNumOperands()))
-      .emit();
+  ValueRange parameters = arguments.drop_front(op->getNumOperands());
+  if (op.isGradient())
+    emitGradient(b, inner, schedule, Index(b, parameters.front()));
+  else
+    KernelEmitter(b, inner, schedule, parameters).emit();
   inner.erase();
   gpu::ReturnOp::create(b);
   return kernel;
+}
+
+static void buildLaunch(LocBuilder &b, StatefulOp op, gpu::GPUFuncOp kernel,
+                        const DeviceGrid<Index> &planned) {
+  const auto &[blocks, threads, parameters] = planned;
+  SmallVector<Value> arguments(op->getOperands());
+  for (Index parameter : parameters.list())
+    arguments.push_back(parameter.getValue(b));
+  Value one = Index(1).getValue(b);
+  gpu::KernelDim3 grid{blocks[0].getValue(b), blocks[1].getValue(b),
+                       blocks[2].getValue(b)};
+  gpu::KernelDim3 block{threads.getValue(b), one, one};
+  gpu::LaunchFuncOp::create(b, kernel, grid, block,
+                            /*dynamicSharedMemorySize=*/nullptr, arguments);
 }
 
 static LogicalResult expand(StatefulOp op) {
@@ -228,18 +282,18 @@ static LogicalResult expand(StatefulOp op) {
 
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Unchecked);
-  auto [blocks, threads, parameters] = planGrid<Index>(
-      getGeometry(op, schedule), schedule.getMultiprocessors(),
-      batch.getNumTokens(), batch.getNumSequences(), batch.getNumChannels());
-  SmallVector<Value> arguments(op->getOperands());
-  for (Index parameter : parameters.list())
-    arguments.push_back(parameter.getValue(b));
-  Value one = Index(1).getValue(b);
-  gpu::KernelDim3 grid{blocks[0].getValue(b), blocks[1].getValue(b),
-                       blocks[2].getValue(b)};
-  gpu::KernelDim3 block{threads.getValue(b), one, one};
-  gpu::LaunchFuncOp::create(b, kernel, grid, block,
-                            /*dynamicSharedMemorySize=*/nullptr, arguments);
+  DeviceGeometry geometry = getGeometry(op, schedule);
+  Index tokens = batch.getNumTokens(), sequences = batch.getNumSequences();
+  Index channels = batch.getNumChannels();
+  if (op.isGradient())
+    for (int64_t step : llvm::seq(sumsOverTokens(op.getPresence()) ? 2 : 1))
+      buildLaunch(b, op, kernel,
+                  planGradientGrid(geometry, step, tokens, sequences, channels,
+                                   op.getNumTaps()));
+  else
+    buildLaunch(b, op, kernel,
+                planGrid<Index>(geometry, schedule.getMultiprocessors(), tokens,
+                                sequences, channels));
   op.erase();
   return success();
 }

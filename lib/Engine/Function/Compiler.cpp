@@ -125,6 +125,7 @@ private:
       pm.addPass(createFuseElementwisePass());
     if (isTuned)
       pm.addPass(createUnfuseSlowRegionsPass());
+    pm.addPass(createPrepareGradientsPass());
     pm.addPass(createBufferizePass());
     if (isTuned && !options.cuda)
       pm.addPass(createPackConstantWeightsPass());
