@@ -197,7 +197,7 @@ public:
       refuseDevice(argument, parameter);
 
     CcvArray &view = call.*getCField(operand) = array.view;
-    if (operand == Operand::Weight && view.rank == 2)
+    if (getDims(operand) == getDims(Operand::Weight) && view.rank == 2)
       view = {view.data,
               view.type,
               3,

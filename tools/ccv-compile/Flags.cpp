@@ -39,7 +39,7 @@ Exits with 0 on success, 1 when compiling fails, and 2 when a flag is unusable.
 /// Refuses the flags that `kind` has no use for, and asks for those it needs.
 static Error checkKernelFlags(const InputArgList &list, OpKind kind) {
   const Arg *misplaced = findMisplacedSwitch(list, kind);
-  if (!misplaced && kind == OpKind::Varlen)
+  if (!misplaced && !hasPool(kind))
     misplaced = list.getLastArg(OPT_state_width, OPT_pool_dtype, OPT_pad_slot);
   if (!misplaced && kind != OpKind::Varlen)
     misplaced = list.getLastArg(OPT_group_size, OPT_delta_offset);
@@ -89,7 +89,8 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
   read(readChoice<OpKind>(list.getLastArg(OPT_op),
                           {{"varlen", OpKind::Varlen},
                            {"pooled", OpKind::Pooled},
-                           {"commit", OpKind::Commit}},
+                           {"commit", OpKind::Commit},
+                           {"grad", OpKind::Grad}},
                           kind));
   read(checkKernelFlags(list, kind));
   read(readChoice<ElementType>(list.getLastArg(OPT_dtype), types,

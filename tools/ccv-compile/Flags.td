@@ -28,7 +28,7 @@ defm runtime : Valued<"runtime", "FILE.a",
 def kernel : OptionGroup<"kernel">, HelpText<"THE KERNEL, WITHOUT AN .mlir FILE">;
 let Group = kernel in {
   defm name : Valued<"name", "NAME", "The C function (default: causal_conv)">;
-  defm op : Valued<"op", "varlen|pooled|commit", "The op (default: varlen)">;
+  defm op : Valued<"op", "varlen|pooled|commit|grad", "The op (default: varlen)">;
   defm dtype : Valued<"dtype", "f32|f16|bf16", "The data's type (default: f32)">;
   defm weight_dtype : Valued<"weight-dtype", "f32|f16|bf16",
       "That of the weights and the bias (default: the same)">;

@@ -3,6 +3,7 @@
 #include "OperandSwitches.h"
 #include "Support/CommandLine.h"
 
+#include "ccv/Contract/GradientScratch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace ccv;
@@ -11,7 +12,9 @@ using namespace llvm::opt;
 
 /// Kernels have these unless they are told not to.
 static bool isUsual(Operand operand) {
-  return operand == Operand::Offsets || operand == Operand::Slots;
+  return is_contained({Operand::Offsets, Operand::Slots, Operand::OutputGrad,
+                       Operand::InputGrad, Operand::WeightGrad},
+                      operand);
 }
 
 /// These come with a capacity.
@@ -22,7 +25,7 @@ static bool isCapture(Operand operand) {
 static auto getSwitchedOperands() {
   return make_filter_range(allOperands, [](Operand operand) {
     return getInfo(operand).optionalFor != 0 && !isCapture(operand) &&
-           operand != Operand::Cursor;
+           !is_contained({Operand::Cursor, Operand::Scratch}, operand);
   });
 }
 
@@ -63,6 +66,10 @@ bool ccv::isWanted(const InputArgList &list, const Specialization &kernel,
     return kernel.captureCapacity > 0;
   if (operand == Operand::Cursor)
     return kernel.stateLayout != StateLayout::Shift;
+  if (operand == Operand::Scratch)
+    return needsScratch(kernel.taps, [&](Operand other) {
+      return isWanted(list, kernel, other);
+    });
   bool isSwitched = findSwitch(list, getSwitch(operand)) != nullptr;
   return isUsual(operand) != isSwitched;
 }

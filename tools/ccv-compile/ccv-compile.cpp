@@ -7,6 +7,7 @@
 #include "WriteOutputs.h"
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 
+#include "ccv/Contract/GradientScratch.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -14,13 +15,20 @@
 using namespace ccv;
 using namespace llvm;
 
+/// A CcvCall has no regions, and no way to allocate.
+static bool isWholeKernel(StatefulOp op) {
+  return !op.hasFusion() &&
+         (!op.isGradient() || op.getArray(Operand::Scratch) ||
+          !needsScratch(op.getNumTaps(), op.getPresence()));
+}
+
 /// Returns the function's one op, or null if compiling that would not be
 /// compiling the function.
 static StatefulOp findLoneOp(mlir::func::FuncOp function) {
   using namespace mlir;
   StatefulOp found;
   for (Operation &op : function.getOps()) {
-    if (isa<StatefulOp>(op) && !found && !cast<StatefulOp>(op).hasFusion())
+    if (isa<StatefulOp>(op) && !found && isWholeKernel(cast<StatefulOp>(op)))
       found = cast<StatefulOp>(op);
     else if (!isa<func::ReturnOp, tensor::EmptyOp, tensor::DimOp,
                   tensor::CastOp>(op) &&

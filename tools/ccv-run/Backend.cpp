@@ -16,8 +16,9 @@ llvm::MutableArrayRef<char> ccv::getBytes(const Call &call, Operand operand) {
 }
 
 bool ccv::isInPlace(const Call &call) {
-  return call.buffers[getOldState(call.kind)]->data ==
-         call.buffers[getNewState(call.kind)]->data;
+  return call.kind != OpKind::Grad &&
+         call.buffers[getOldState(call.kind)]->data ==
+             call.buffers[getNewState(call.kind)]->data;
 }
 
 CopySizes::CopySizes(const Call &call) {
@@ -32,4 +33,9 @@ CopySizes::CopySizes(const Call &call) {
   states = std::min(call.getNumSequences() * call.getStateWidth() *
                         getRowBytes(state),
                     getBytes(call, state).size());
+  if (call.kind == OpKind::Grad) {
+    destination = Operand::InputGrad;
+    tokens = call.buffers[destination] ? tokens : 0;
+    states = 0;
+  }
 }

@@ -48,6 +48,8 @@ bool isInPlace(const Call &call);
 struct CopySizes {
   explicit CopySizes(const Call &call);
 
+  /// Where the tokens go.
+  Operand destination = Operand::Output;
   size_t tokens, states;
 };
 

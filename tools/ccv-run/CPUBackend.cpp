@@ -24,11 +24,12 @@ struct Copy {
     reads.push_back(getBytes(call, Operand::Weight));
     for (Operand operand : llvm::make_filter_range(allOperands, isFused))
       reads.push_back(getBytes(call, operand).take_front(sizes.tokens));
-    reads.push_back(getBytes(call, Operand::KernelDelta));
+    for (Operand operand : {Operand::KernelDelta, Operand::OutputGrad})
+      reads.push_back(getBytes(call, operand));
     moves.emplace_back(getBytes(call, Operand::Input).take_front(sizes.tokens),
-                       getBytes(call, Operand::Output).data());
+                       getBytes(call, sizes.destination).data());
     ArrayRef<char> states = getBytes(call, getOldState(call.kind));
-    if (call.kind == OpKind::Varlen) {
+    if (!hasPool(call.kind)) {
       moves.emplace_back(states.take_front(sizes.states),
                          isInPlace(call)
                              ? spare.data()
@@ -74,7 +75,7 @@ struct Copy {
   }
 
   std::vector<std::pair<ArrayRef<char>, char *>> moves;
-  /// The weights, the gates and the residual.
+  /// The inputs that are not copied.
   std::vector<ArrayRef<char>> reads;
   unsigned numParts;
 };

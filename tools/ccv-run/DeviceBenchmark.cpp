@@ -33,14 +33,16 @@ static std::array<Move, 2> listMoves(const DeviceCall &call,
                                      const DeviceCall &next) {
   OpKind kind = call.get().kind;
   CopySizes sizes(call.get());
+  Move tokens;
+  if (sizes.tokens > 0)
+    tokens = {call.getPointer(sizes.destination),
+              call.getPointer(Operand::Input), sizes.tokens};
+  if (kind == OpKind::Grad)
+    return {tokens, Move()};
   const DeviceCall &target = isInPlace(call.get()) ? next : call;
   Move states{target.getPointer(getNewState(kind)),
               call.getPointer(getOldState(kind)), sizes.states};
-  if (kind == OpKind::Commit)
-    return {Move(), states};
-  return {Move{call.getPointer(Operand::Output),
-               call.getPointer(Operand::Input), sizes.tokens},
-          states};
+  return {tokens, states};
 }
 
 static Status copyByDriver(std::array<Move, 2> moves, Stream stream) {

@@ -164,7 +164,8 @@ public:
       SmallVector<StringRef> keys;
       for (Operand operand : allOperands) {
         bool isPool = getInfo(operand).role == Role::Updated;
-        if (isOutput(operand) != outputs && !isPool)
+        if ((isOutput(operand) != outputs && !isPool) ||
+            operand == Operand::Scratch)
           continue;
         keys.push_back(getFixtureKey(operand));
         Node tensor = tensors[keys.back()];
@@ -177,6 +178,9 @@ public:
     }
     result.kind = getDefaultOpKind(
         [&](Operand operand) { return result.tensors[operand].has_value(); });
+    for (Operand operand : result.tensors.getPresent())
+      if (takes(OpKind::Grad, operand) && !takes(OpKind::Varlen, operand))
+        result.kind = OpKind::Grad;
     return result;
   }
 

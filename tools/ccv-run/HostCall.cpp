@@ -3,6 +3,7 @@
 #include "HostCall.h"
 
 #include "ccv/Contract/Constraints.h"
+#include "ccv/Contract/GradientScratch.h"
 #include "llvm/ADT/Sequence.h"
 
 using namespace ccv;
@@ -15,6 +16,17 @@ static Expected<HostArray> materialize(const FixtureTensor &tensor) {
     for (int64_t index : seq(array->getNumElements()))
       array->set(index, tensor.data(index));
   return array;
+}
+
+static Error addScratch(HostCall &host) {
+  Call call = host.getCall(/*inPlace=*/false);
+  int64_t taps = call.getSize(Operand::Weight, 2);
+  if (!needsScratch(taps, call.getPresence()))
+    return Error::success();
+  int64_t count = countScratch(call.getNumTokens(), call.getNumSequences(),
+                               call.getNumChannels(), taps);
+  return HostArray::allocate(ElementType::F32, count)
+      .moveInto(host.arrays[Operand::Scratch]);
 }
 
 Expected<HostCall> HostCall::create(const FixtureCase &fixture) {
@@ -34,6 +46,9 @@ Expected<HostCall> HostCall::create(const FixtureCase &fixture) {
   if (const auto &pool = fixture.tensors[Operand::StatePool])
     if (Error error = materialize(*pool).moveInto(call.oldPool))
       return error;
+  if (call.kind == OpKind::Grad)
+    if (Error error = addScratch(call))
+      return error;
   return call;
 }
 
@@ -44,7 +59,7 @@ Call HostCall::getCall(bool inPlace) {
       call.buffers[operand] = array->getBuffer();
   for (Operand output : allOperands)
     if (std::optional<Operand> source = getInPlaceSource(output);
-        inPlace && source && arrays[*source]) {
+        inPlace && source && arrays[*source] && arrays[output]) {
       arrays[output]->assign(*arrays[*source]);
       call.buffers[*source] = call.buffers[output];
     }

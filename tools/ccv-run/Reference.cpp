@@ -126,17 +126,24 @@ static double convolveDynamic(const HostCall &call,
   return round(current + previous);
 }
 
-static void computeOutput(const HostCall &call, const Sequences &sequences,
-                          ElementSink sink) {
+/// The sum before the activation.
+static double sumTaps(const HostCall &call, const ReferenceSequence &sequence,
+                      int64_t t, int64_t c) {
   const HostArray &weight = call[Operand::Weight];
   const std::optional<HostArray> &bias = call.arrays[Operand::Bias];
   int64_t taps = weight.getShape()[2];
-  int64_t dilation = call.attributes.dilation;
+  double sum = bias ? bias->get(c) : 0;
+  for (int64_t k : seq(taps))
+    sum += weight.get((c * taps) + k) *
+           sequence.v(c, t + (k * call.attributes.dilation));
+  return sum;
+}
+
+static void computeOutput(const HostCall &call, const Sequences &sequences,
+                          ElementSink sink) {
   bool hasSiLU = call.attributes.activation != "none";
   auto convolve = [&](const ReferenceSequence &sequence, int64_t t, int64_t c) {
-    double sum = bias ? bias->get(c) : 0;
-    for (int64_t k : seq(taps))
-      sum += weight.get((c * taps) + k) * sequence.v(c, t + (k * dilation));
+    double sum = sumTaps(call, sequence, t, c);
     double result = hasSiLU ? sum / (1 + std::exp(-sum)) : sum;
     if (call.arrays[Operand::KernelDelta])
       result = convolveDynamic(call, sequence, t, c);
@@ -187,6 +194,62 @@ static void computeStateUpdate(const HostCall &call, const Sequences &sequences,
     }
 }
 
+/// The gradient of the sum before the activation.
+static double getSlope(const HostCall &call, const ReferenceSequence &sequence,
+                       int64_t t, int64_t c) {
+  const std::optional<HostArray> &upstream = call.arrays[Operand::OutputGrad];
+  if (!upstream)
+    return 0;
+  double slope = upstream->get(((sequence.start + t) * sequence.channels) + c);
+  if (call.attributes.activation == "none")
+    return slope;
+  double sum = sumTaps(call, sequence, t, c),
+         sigmoid = 1 / (1 + std::exp(-sum));
+  return slope * sigmoid * (1 + (sum * (1 - sigmoid)));
+}
+
+/// Each term of the forward formula adds to the gradients of its two factors.
+static void computeGradient(const HostCall &call, const Sequences &sequences,
+                            Operand output, ElementSink sink) {
+  const HostArray &weight = call[Operand::Weight];
+  int64_t channels = weight.getShape()[0], taps = weight.getShape()[2];
+  std::vector<double> sums(call[output].getNumElements());
+  auto add = [&](Operand to, int64_t index, double term) {
+    if (to == output)
+      sums[index] += term;
+  };
+  for (const ReferenceSequence &sequence : sequences) {
+    int64_t history = sequence.history;
+    auto addToSample = [&](int64_t c, int64_t i, double term) {
+      if (i < history)
+        add(Operand::InitialStateGrad,
+            (((sequence.slot * channels) + c) * history) + i, term);
+      else
+        add(Operand::InputGrad, ((sequence.start + i - history) * channels) + c,
+            term);
+    };
+    for (int64_t t : seq(sequence.length))
+      for (int64_t c : seq(channels)) {
+        double slope = getSlope(call, sequence, t, c);
+        add(Operand::BiasGrad, c, slope);
+        for (int64_t k : seq(taps)) {
+          int64_t i = t + (k * call.attributes.dilation);
+          add(Operand::WeightGrad, (c * taps) + k, slope * sequence.v(c, i));
+          addToSample(c, i, slope * weight.get((c * taps) + k));
+        }
+      }
+    if (const std::optional<HostArray> &last =
+            call.arrays[Operand::FinalStateGrad])
+      for (int64_t c : seq(channels))
+        for (int64_t j : seq(history))
+          addToSample(
+              c, sequence.length + j,
+              last->get((((sequence.slot * channels) + c) * history) + j));
+  }
+  for (auto [index, sum] : llvm::enumerate(sums))
+    sink(index, sum);
+}
+
 static int64_t countSequences(const HostCall &call) {
   if (int64_t length = call.attributes.tokensPerSequence)
     return call[Operand::Input].getShape()[0] / length;
@@ -201,7 +264,9 @@ void ccv::computeReference(const HostCall &call, Operand output,
   for (int64_t index : seq(countSequences(call)))
     sequences.emplace_back(call, index);
 
-  if (output == Operand::Output)
+  if (call.kind == OpKind::Grad)
+    computeGradient(call, sequences, output, sink);
+  else if (output == Operand::Output)
     computeOutput(call, sequences, sink);
   else if (output == Operand::StateUpdate)
     computeStateUpdate(call, sequences, sink);
