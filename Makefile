@@ -61,7 +61,7 @@ benchmark: wheel
 test-random: build wheel
 	seq $(shell nproc) | xargs -P 0 -I {} sh -c 'CCV_RANDOM_SEED=$$(($(SEED) + {})) \
 	  CCV_RANDOM_KERNELS=300 LD_LIBRARY_PATH=$(BUILD)/test/cuda-sim \
-	  $(BUILD)/test/Unit/CCVUnitTests --gtest_brief=1 --gtest_filter="Property.*:AnySchedule.*:Gates.Give*/Tuned"'
+	  $(BUILD)/test/Unit/CCVUnitTests --gtest_brief=1 --gtest_filter="Property.*:AnySchedule.*:Gates.Give*/Tuned:RandomGradients.*"'
 	CCV_RANDOM_SEED=$(SEED) CCV_RANDOM_PROGRAMS=300 CCV_BUILD_DIR=$(abspath $(BUILD)) \
 	  $(VENV)/bin/pytest --quiet --numprocesses=auto python/tests/test_random_*.py
 

@@ -9,6 +9,7 @@ add_executable(CCVUnitTests
   DiskCacheTest.cpp
   DynamicModeTest.cpp
   GateTest.cpp
+  GradientTest.cpp
   HostArrayTest.cpp
   KernelCacheTest.cpp
   KernelTest.cpp

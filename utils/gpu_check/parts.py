@@ -14,10 +14,16 @@ from typing import Any
 SKIPPED = 77
 
 _ROOT = Path(__file__).resolve().parents[2]
-_WORKLOADS = ["workloads", "pooled-workloads", "fused-workloads", "variant-workloads"]
+_WORKLOADS = [
+    "workloads",
+    "pooled-workloads",
+    "fused-workloads",
+    "variant-workloads",
+    "gradient-workloads",
+]
 _GROUPS = {
     "conformance": ["conformance"],
-    "pinned and pooled": ["pinned", "pooled", "fused", "variants"],
+    "pinned and pooled": ["pinned", "pooled", "fused", "variants", "gradients"],
     "workloads": _WORKLOADS,
 }
 _FAMILIES = [
@@ -94,7 +100,7 @@ def _sanitize(command: list[str]) -> list[str]:
 def _list_unit_tests() -> list[Part]:
     # The tests that are left out map tens of GiB, which only a simulator can pin.
     suites = "CUDAGrid.*:CUDALaunch.*:CUDAFromC.*:*/CUDAForward:Property.*/CUDA*"
-    tests = suites + "-*Past32Bits*"
+    tests = suites + ":RandomGradients.*/CUDA*-*Past32Bits*:*.Far*"
     command = [str(_ROOT / "bin" / "unit-tests"), "--gtest_brief=1"]
     return [
         Part(

@@ -35,7 +35,7 @@ testing::AssertionResult test::succeeds(llvm::Error error) {
   return testing::AssertionSuccess();
 }
 
-static Tolerance getOutputTolerance(ElementType type) {
+Tolerance test::getOutputTolerance(ElementType type) {
   if (type == ElementType::F32)
     return {1e-5, 1e-5};
   return {1e-5, type == ElementType::F16 ? 0x1p-11 : 0x1p-8};

@@ -52,6 +52,8 @@ FixtureCase getPooled(const Problem &problem, const PoolUse &use);
 /// Returns a commit, in which `problem`'s lengths are the accepted counts.
 FixtureCase getCommit(const Problem &problem, const PoolUse &use);
 
+Tolerance getOutputTolerance(ElementType type);
+
 /// Data that is a fixed function of the index and `seed`, in [-scale, scale].
 ElementFn getNoise(uint64_t seed, double scale);
 
