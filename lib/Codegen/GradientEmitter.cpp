@@ -169,7 +169,7 @@ Value GradientEmitter::passSlopes(const Steps &steps, Value slopes,
   };
   // It has the K - 1 carried rows, and then those of the steps.
   Value window;
-  if (arithmetic.unrollTaps) {
+  if (isLocal()) {
     window = allocate(taps - 1 + steps.count, columns);
     forEachRow(taps - 1, [&](Index row) {
       buildCopy(b, getCarried(row), getRows(window, row, 1));
@@ -200,9 +200,16 @@ Value GradientEmitter::passSlopes(const Steps &steps, Value slopes,
 
 void GradientEmitter::emitBand(const Steps &steps) {
   int64_t count = steps.count;
-  Value staged = buildWidenTile(
-      b, arithmetic, getTokens(input, steps, history, taps - 1 + count),
-      allocate(taps - 1 + count, steps.columns));
+  int64_t numRows = taps - 1 + count;
+  Value rows = getTokens(input, steps, history, numRows);
+  Value staged = allocate(numRows, steps.columns);
+  if (arithmetic.unrollTaps)
+    buildWidenTile(b, arithmetic, rows, staged);
+  else
+    forEachRow(numRows, [&](Index row) {
+      buildWidenTile(b, arithmetic, getRows(rows, row, 1),
+                     getRows(staged, row, 1));
+    });
   auto samples = [&](Index tap) { return getRows(staged, tap, count); };
   Value slopes = computeSlopes(steps, samples, allocate(count, steps.columns));
   addToSums(steps, samples, slopes);
@@ -282,7 +289,7 @@ void GradientEmitter::emitPhase(const SequenceShare &share, Index first,
       });
     });
   };
-  if (!arithmetic.unrollTaps) {
+  if (!isLocal()) {
     emitEdges(begin, stop);
     return;
   }
@@ -322,8 +329,7 @@ void GradientEmitter::emitTile(Index tile) {
   // A spare tile keeps the rows out of each other's cache sets.
   bool isWide = shape.maxChannels > shape.lanes;
   Span all(0, shape.maxChannels + (isWide ? shape.lanes : 0));
-  bool isLocal = arithmetic.unrollTaps;
-  if (isLocal || shape.hasStack) {
+  if (isLocal()) {
     Value staged = allocate(taps, all);
     forEachSpan([&](Span columns) {
       forEachRow(taps, [&](Index tap) {
@@ -334,9 +340,9 @@ void GradientEmitter::emitTile(Index tile) {
     coefficients = staged;
   }
   sums =
-      isLocal ? allocate(taps + 1, all) : getScratchRows(tile, {0, taps + 1});
-  carried = isLocal ? allocate(taps - 1, all)
-                    : getScratchRows(tile, {taps + 1, taps});
+      isLocal() ? allocate(taps + 1, all) : getScratchRows(tile, {0, taps + 1});
+  carried = isLocal() ? allocate(taps - 1, all)
+                      : getScratchRows(tile, {taps + 1, taps});
   auto forEachSum = [&](function_ref<void(ArrayRef<Span>)> emit) {
     forEachSpan([&](Span columns) {
       forEachRow(weightGrad ? taps : 0,
@@ -352,7 +358,7 @@ void GradientEmitter::emitTile(Index tile) {
   getPositions(batch).forEachShare(
       b, batch, tile, [&](const SequenceShare &share) { emitShare(share); },
       /*emitPadding=*/nullptr);
-  if (isLocal && (weightGrad || biasGrad)) {
+  if (isLocal() && (weightGrad || biasGrad)) {
     Value kept = getScratchRows(tile, {0, taps + 1});
     forEachSum([&](ArrayRef<Span> spans) {
       buildCopy(b, getSlice(b, sums, spans), getSlice(b, kept, spans));

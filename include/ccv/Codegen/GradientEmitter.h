@@ -30,7 +30,8 @@ public:
     int64_t rows, lanes;
     /// The most channels that the worker has.
     int64_t maxChannels;
-    /// Whether it has a stack for the weights of many taps.
+    /// Whether it has room for the rows of many taps. A GPU's thread has not,
+    /// and keeps them in the op's scratch.
     bool hasStack;
   };
 
@@ -80,6 +81,7 @@ private:
   mlir::Value getState(mlir::Value view, const Steps &step, Index place);
   mlir::Value getWeights(Index tap, Span columns);
   mlir::Value getScratchRows(Index tile, Span rows);
+  bool isLocal() const { return arithmetic.unrollTaps || shape.hasStack; }
   bool needsSamplesGrad() const { return inputGrad || stateGrad; }
 
   LocBuilder &b;

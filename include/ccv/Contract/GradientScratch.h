@@ -15,8 +15,8 @@
 
 namespace ccv {
 
-/// With more taps, all that a tile keeps between two tokens is in its rows,
-/// since it fits neither the registers nor the stack.
+/// With more taps, what a tile keeps between two tokens does not fit a GPU's
+/// registers, and is in its rows.
 inline constexpr int64_t maxLocalGradientTaps = 16;
 
 /// One for each tap and one for the bias, and with many taps one more for each.

@@ -15,10 +15,10 @@ static constexpr int64_t maxScratchBytes = 96 << 10;
 CPUScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
                                             const CPUTarget &target) {
   int64_t taps = op.getNumTaps();
-  int64_t lanes =
-      std::min<int64_t>(2 * target.vectorBits / 32, taps > 256 ? 8 : 32);
-  int64_t rowsOnStack = taps > maxLocalGradientTaps ? taps : 3 * taps;
-  int64_t fitting = (maxScratchBytes / (4 * rowsOnStack)) - lanes;
+  int64_t lanes = taps > 128 ? 4 : 2 * target.vectorBits / 32;
+  // There are about 3K rows of the block with a spare tile, and 3K of one tile.
+  int64_t fitting =
+      std::max((maxScratchBytes / (3 * taps * 4)) - (2 * lanes), lanes);
   // With unit token stride, each channel is a stream of its own.
   auto input = dyn_cast<MemRefType>(op.getArray(Operand::Input).getType());
   int64_t widest = !input || input.isLastDimUnitStride() ? 2048 : lanes;
