@@ -1,6 +1,7 @@
 """The gradient op in MLIR and in fixture files, against PyTorch's float64 autograd."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -52,13 +53,19 @@ def assert_near(found, expected):
 
 
 @pytest.mark.parametrize("lowering", ["cpu", "cuda", "loops", "gather"])
-@pytest.mark.parametrize("lengths", [(5, 0, 1, 200), (0, 0)], ids=str)
+@pytest.mark.parametrize("lengths", [(5, 0, 1, 200), (0, 0), (1,), (9,)], ids=str)
 def test_a_whole_function_gives_autograds_gradients(tmp_path, lowering, lengths):
-    arrays = make_arrays(lengths=lengths, taps=3, dilation=2)
+    channels = 3 if lengths == (1,) else 37
+    arrays = make_arrays(lengths=lengths, channels=channels, taps=3, dilation=2)
     source, flags = PROGRAM, [f"--target={lowering}"]
+    # With one sequence, every size is static, and there are no offsets.
+    if len(lengths) == 1:
+        source = source.replace("?x?xf", f"{lengths[0]}x?xf").replace("?x?x4", "1x?x4")
+        source = source.replace("offsets(%o : tensor<?xi32>)", "")
+        source = re.sub(r"\?(?!xi32)", str(channels), source)
     if lowering in ("loops", "gather"):
         flag = f"--convert-ccv-to-linalg=form={lowering}"
-        source, flags = run_tool("ccv-opt", flag, text=PROGRAM)[0], []
+        source, flags = run_tool("ccv-opt", flag, text=source)[0], []
     assert_near(call(tmp_path, source, arrays, 4, *flags), differentiate(*arrays, 2))
 
 

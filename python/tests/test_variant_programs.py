@@ -117,6 +117,33 @@ def test_a_pool_with_a_cursor(tmp_path, layout, width, lowering):
     assert_same(found, [y, pool])
 
 
+STATIC = """
+!x = tensor<LENGTHx3xf32>
+!w = tensor<3x1x4xf32>
+!p = tensor<1x3x6xf32>
+func.func @f(%x: !x, %w: !w, %p: !p) -> (!x, !p) {
+  %cursor = arith.constant dense<4> : tensor<1xi32>
+  %r:2 = ccv.pooled_causal_conv state_layout("LAYOUT") input(%x : !x) weight(%w : !w)
+      state_pool(%p : !p) cursor(%cursor : tensor<1xi32>) output(%x : !x)
+  return %r#0, %r#1 : !x, !p
+}
+"""
+
+
+@pytest.mark.parametrize("lowering", LOWERINGS)
+@pytest.mark.parametrize(
+    ("layout", "length"), [("draft", 1), ("draft", 4), ("ring", 2), ("ring", 8)]
+)
+def test_a_cursor_where_all_is_static(tmp_path, layout, length, lowering):
+    x, w, pool = (np.round(9 * noise(*s)) for s in ((length, 3), (3, 1, 4), (1, 3, 6)))
+    source = STATIC.replace("LAYOUT", layout).replace("LENGTH", str(length))
+    found = run(tmp_path, source, [x, w, pool], lowering)
+    y, _ = ccv.pooled_causal_conv(
+        x, w, [0, length], None, pool, None, state_layout=layout, cursor=[4]
+    )
+    assert_same(found, [y, pool])
+
+
 @pytest.mark.parametrize("target", ["--target=cpu", "--target=cuda"])
 def test_a_function_refuses_what_breaks_r7_or_c12(tmp_path, target):
     source = POOLED.replace("LAYOUT", "draft").replace("WIDTH", "6")

@@ -80,6 +80,16 @@ def test_a_ring_gives_the_bits_of_one_call(pool_type):
     assert not pool[0].any()
 
 
+def test_tuning_leaves_a_pool_alone_and_the_first_call_runs_once():
+    x, weight, pool = noise(2, 24), noise(24, 6), noise(1, 24, 7)
+    call = (x, weight, [0, 2], None, pool, [0])
+    options = {"state_layout": "draft", "cursor": [2]}
+    ccv.tune(ccv.pooled_causal_conv, *call, **options, time_limit=1, progress=False)
+    ccv.pooled_causal_conv(*call, **options)
+    old = noise(1, 24, 7)[0]
+    np.testing.assert_array_equal(pool[0], np.hstack([old[:, 2:6], x.T, old[:, 6:]]))
+
+
 def test_cursors_and_lengths_compile_nothing_new():
     x, weight, pool = noise(9, 16), noise(16, 3), noise(2, 16, 11)
 
