@@ -86,7 +86,8 @@ def test_the_reference_agrees_with_autograd(tmp_path):
     def hold(array):
         return {"data": {"kind": "values", "values": array.ravel().tolist()}}
 
-    inputs = "input weight cumulativeSequenceLength bias initialState outputGrad finalStateGrad"
+    inputs = "input weight cumulativeSequenceLength bias initialState"
+    inputs += " outputGrad finalStateGrad"
     outputs = "inputGrad weightGrad biasGrad initialStateGrad"
     random, cases = np.random.default_rng(1), []
     for index in range(12):
@@ -99,10 +100,11 @@ def test_the_reference_agrees_with_autograd(tmp_path):
             lengths=random.integers(0, 7, 4), channels=3, taps=taps, dilation=dilation
         )
         exact = differentiate(*arrays, dilation, silu)
+        attributes = {"activation": "silu" if silu else "none", "dilation": dilation}
         for expect in (hold, lambda _: {}):
             cases.append({
                 "name": str(index), "tolerance": 3e-6,
-                "attrs": {"activation": "silu" if silu else "none", "dilation": dilation},
+                "attrs": attributes,
                 "inputs": {
                     f"{key}T": describe(a, **hold(a))
                     for key, a in zip(inputs.split(), arrays, strict=True)

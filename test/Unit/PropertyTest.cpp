@@ -144,21 +144,12 @@ struct Subject {
   uint64_t share;
 };
 
-class Property : public testing::TestWithParam<Subject> {
-protected:
-  static void checkRandomKernels(bool areVariants);
-};
+} // namespace
 
-TEST_P(Property, MatchesTheReferenceAndItself) { checkRandomKernels(false); }
-
-TEST_P(Property, HoldsForTheDynamicModeAndOtherPools) {
-  checkRandomKernels(true);
-}
-
-void Property::checkRandomKernels(bool areVariants) {
-  Target &target = Target::get(GetParam().target);
+static void checkRandomKernels(const Subject &subject, bool areVariants) {
+  Target &target = Target::get(subject.target);
   uint64_t seed = readSetting("CCV_RANDOM_SEED", 1);
-  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) / GetParam().share;
+  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) / subject.share;
   std::mt19937_64 generator(seed);
   for (uint64_t kernel = 0; kernel < kernels; ++kernel) {
     RandomCase random = RandomCase::drawKernel(generator);
@@ -169,17 +160,29 @@ void Property::checkRandomKernels(bool areVariants) {
       if (!findFailure(target, random))
         continue;
       random = shrink(target, random);
-      llvm::SmallString<128> path(std::string("failure-") + GetParam().target +
+      llvm::SmallString<128> path(std::string("failure-") + subject.target +
                                   (areVariants ? "-variant-" : "-") +
                                   std::to_string(seed) + ".json");
       std::ignore = llvm::sys::fs::make_absolute(path);
       FAIL() << save(target, random, path) << "\nReplay it with: ccv-run "
-             << path.c_str() << ' ' << GetParam().replayFlags
+             << path.c_str() << ' ' << subject.replayFlags
              << " --threads=" << random.numThreads
              << (random.inPlace ? " --in-place" : "");
     }
   }
   std::printf("%d cases\n", static_cast<int>(kernels) * callsPerKernel);
+}
+
+namespace {
+
+using Property = testing::TestWithParam<Subject>;
+
+TEST_P(Property, MatchesTheReferenceAndItself) {
+  checkRandomKernels(GetParam(), /*areVariants=*/false);
+}
+
+TEST_P(Property, HoldsForTheDynamicModeAndOtherPools) {
+  checkRandomKernels(GetParam(), /*areVariants=*/true);
 }
 
 INSTANTIATE_TEST_SUITE_P(

@@ -113,9 +113,7 @@ def main() -> None:
 
     ccv.set_num_threads(1)
     by_kind: dict[str, list[float]] = {}
-    print(
-        "| Variant, sequences × tokens | f32 | f16 | bf16 |\n| --- | ---: | ---: | ---: |"
-    )
+    print("| Variant, B × L | f32 | f16 | bf16 |\n| --- | ---: | ---: | ---: |")
     for label, variant, plain in _list_rows():
         if not re.search(arguments.filter, label):
             continue
