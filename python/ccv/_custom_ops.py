@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _gradients, _native
+from ccv import _derivatives, _gradients, _native
 
 _library = torch.library.Library("ccv", "FRAGMENT")
 
@@ -21,7 +21,7 @@ def _varlen_causal_conv(
     weight: Tensor,
     cumulative_sequence_length: Tensor | None,
     bias: Tensor | None,
-    initial_state: Tensor,
+    initial_state: Tensor | None,
     capture_count: Tensor | None = None,
     activation: str = "none",
     dilation: int = 1,
@@ -88,6 +88,67 @@ def _commit_state(
     _COMMIT.call_directly(arguments)
 
 
+def _varlen_causal_conv_grad(
+    input: Tensor,
+    weight: Tensor,
+    cumulative_sequence_length: Tensor | None,
+    bias: Tensor | None,
+    initial_state: Tensor | None,
+    output_grad: Tensor | None,
+    final_state_grad: Tensor | None,
+    activation: str,
+    dilation: int,
+    tokens_per_sequence: int,
+    wants_input: bool,
+    wants_weight: bool,
+    wants_bias: bool,
+    wants_initial_state: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """A gradient that is not wanted is empty."""
+    wants = (wants_input, wants_weight, wants_bias, wants_initial_state)
+    gradients = _allocate_gradients((input, weight, bias, initial_state), wants)
+    (tokens, channels), taps = input.shape, weight.shape[-1]
+    sequences = count_sequences(input, cumulative_sequence_length, tokens_per_sequence)
+    floats = _native.count_scratch(tokens, sequences, channels, taps)
+    if initial_state is None:
+        # There may be a sequence for each token, so they share their zeros.
+        zeros = input.new_zeros((1, channels, measure_history(weight, dilation)))
+        initial_state = zeros.expand(sequences, -1, -1)
+    pairs = zip(gradients, wants, strict=True)
+    arguments = (
+        input, weight, cumulative_sequence_length, bias, initial_state,
+        output_grad, final_state_grad, activation, dilation, tokens_per_sequence,
+        *(gradient if is_wanted else None for gradient, is_wanted in pairs),
+        input.new_empty(floats, dtype=torch.float32),
+    )  # fmt: skip
+    _GRAD.call_directly(arguments)
+    return gradients
+
+
+def _stateless_causal_conv(
+    input: Tensor,
+    weight: Tensor,
+    cumulative_sequence_length: Tensor,
+    bias: Tensor | None,
+    slots: Tensor,
+    is_padding: Tensor | None,
+    activation: str,
+    dilation: int,
+) -> Tensor:
+    """Sequences with no history and no final state, which thus cost no memory.
+
+    `slots` is -1 for padding and else 0. For the gradient, `is_padding` says the same
+    of each token.
+    """
+    history = measure_history(weight, dilation)
+    return _pooled_causal_conv(
+        input, weight, cumulative_sequence_length, bias,
+        input.new_zeros((1, input.shape[1], history)), slots,
+        write_slots=torch.full_like(slots, -1),
+        activation=activation, dilation=dilation,
+    )[0]  # fmt: skip
+
+
 # Shapes. The dispatcher leaves out trailing arguments that have their defaults.
 
 
@@ -98,6 +159,10 @@ def count_sequences(input: Tensor, offsets: Tensor | None, length: int) -> int:
     if length <= 0:
         raise ValueError("C3: expected offsets or a length")
     return input.shape[0] // length
+
+
+def measure_history(weight: Tensor, dilation: int) -> int:
+    return max((weight.shape[-1] - 1) * dilation, 0)
 
 
 def _check_devices(arguments: tuple[Any, ...]) -> None:
@@ -132,9 +197,12 @@ def _mend_compiler() -> None:
 
 def _shape_varlen(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     _check_devices(arguments)
-    input, _, offsets, _, state = arguments[:5]
+    input, weight, offsets, _, state = arguments[:5]
     output, update = _shape_results(input, offsets, *arguments[8:10])
-    return output, input.new_empty(state.shape), update
+    if state is not None:
+        return output, input.new_empty(state.shape), update
+    history = measure_history(weight, arguments[7] if len(arguments) > 7 else 1)
+    return output, input.new_empty((update.shape[0], input.shape[1], history)), update
 
 
 def _shape_pooled(*arguments: Any) -> tuple[Tensor, Tensor]:
@@ -146,6 +214,27 @@ def _shape_pooled(*arguments: Any) -> tuple[Tensor, Tensor]:
 def _shape_commit(*arguments: Any) -> None:
     _check_devices(arguments)
     _mend_compiler()
+
+
+def _allocate_gradients(
+    operands: tuple[Any, ...], wants: tuple[bool, ...]
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    input, weight, bias, state = (
+        operand.new_empty(operand.shape) if is_wanted else operands[0].new_empty(0)
+        for operand, is_wanted in zip(operands, wants, strict=True)
+    )
+    return input, weight, bias, state
+
+
+def _shape_grad(*arguments: Any) -> tuple[Tensor, ...]:
+    _check_devices(arguments)
+    input, weight, _, bias, state = arguments[:5]
+    return _allocate_gradients((input, weight, bias, state), arguments[-4:])
+
+
+def _shape_stateless(*arguments: Any) -> Tensor:
+    _check_devices(arguments)
+    return _shape_results(arguments[0], arguments[2])[0]
 
 
 def _call_for_each(
@@ -164,6 +253,8 @@ def _call_for_each(
         return None, None
     if not results:
         raise ValueError("vmap: expected a batch that is not empty")
+    if isinstance(results[0], Tensor):
+        return torch.stack(results), 0
     return tuple(map(torch.stack, zip(*results, strict=True))), 0
 
 
@@ -176,11 +267,17 @@ def _call_without_negation(op: Any, pool: int, *arguments: Any) -> Any:
     return results
 
 
+def _list_parameters(kernel: Callable[..., Any]) -> list[str]:
+    return [key for key in kernel.__annotations__ if key != "return"]
+
+
 def _define(
-    kernel: Callable[..., Any], shape: Callable[..., Any]
-) -> tuple[Any, _native.Op]:
-    name = kernel.__name__.lstrip("_")
-    parameters = [key for key in kernel.__annotations__ if key != "return"]
+    name: str,
+    kernel: Callable[..., Any],
+    shape: Callable[..., Any],
+    derivative: _gradients.Derivative,
+) -> Any:
+    parameters = _list_parameters(kernel)
     written = [key for key in parameters if key == "state_pool"]
     pool = parameters.index("state_pool") if written else None
     schema = torch.library.infer_schema(kernel, mutates_args=written, op_name=name)
@@ -190,7 +287,8 @@ def _define(
 
     op = getattr(torch.ops.ccv, name).default
     _library.impl(op, kernel, "CompositeExplicitAutograd")
-    _library.impl(op, functools.partial(_gradients.call, op, pool), "Autograd")
+    record = functools.partial(_gradients.call, op, pool, derivative)
+    _library.impl(op, record, "Autograd")
     if pool is not None:
         _library.impl(
             op, functools.partial(_call_without_negation, op, pool), "Negative"
@@ -198,9 +296,30 @@ def _define(
     torch.library.register_fake(op, shape, lib=_library)
     rule = functools.partial(_call_for_each, op, pool)
     torch.library.register_vmap(op, rule, lib=_library)
-    return op, _native.Op(name, parameters)
+    return op
 
 
-varlen_causal_conv, _VARLEN = _define(_varlen_causal_conv, _shape_varlen)
-pooled_causal_conv, _POOLED = _define(_pooled_causal_conv, _shape_pooled)
-commit_state, _COMMIT = _define(_commit_state, _shape_commit)
+varlen_causal_conv = _define(
+    "varlen_causal_conv", _varlen_causal_conv, _shape_varlen, _derivatives.derive_varlen
+)
+pooled_causal_conv = _define(
+    "pooled_causal_conv", _pooled_causal_conv, _shape_pooled, _gradients.POOL
+)
+commit_state = _define("commit_state", _commit_state, _shape_commit, _gradients.POOL)
+varlen_causal_conv_grad = _define(
+    "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
+    _gradients.SECOND_DERIVATIVE,
+)  # fmt: skip
+stateless_causal_conv = _define(
+    "_stateless_causal_conv", _stateless_causal_conv, _shape_stateless,
+    _derivatives.derive_stateless,
+)  # fmt: skip
+
+_VARLEN = _native.Op("varlen_causal_conv", _list_parameters(_varlen_causal_conv))
+_POOLED = _native.Op("pooled_causal_conv", _list_parameters(_pooled_causal_conv))
+_COMMIT = _native.Op("commit_state", _list_parameters(_commit_state))
+_GRAD = _native.Op(
+    "varlen_causal_conv_grad",
+    _list_parameters(_varlen_causal_conv_grad)[:-4]
+    + ["input_grad", "weight_grad", "bias_grad", "initial_state_grad", "scratch"],
+)

@@ -28,6 +28,16 @@ def _as_tensor(values: Any, like: Tensor, dtype: torch.dtype) -> Any:
     return tensor.to(dtype)
 
 
+def match_mesh(named: dict[str, Any], like: Any) -> dict[str, Any]:
+    """Makes DTensors of the plain indices, if `like` is one."""
+    # To import DTensor takes seconds.
+    if hasattr(like, "placements"):
+        from ccv import _sharding
+
+        return _sharding.replicate_plain_tensors(named, like)
+    return named
+
+
 def _name(op: str, arguments: tuple[Any, ...], leader: str) -> dict[str, Any]:
     """Returns the arguments by name, as tensors that can go with `leader`."""
     named = dict(zip(_ops.PARAMETERS[op], arguments, strict=True))
@@ -36,12 +46,7 @@ def _name(op: str, arguments: tuple[Any, ...], leader: str) -> dict[str, Any]:
             named[name] = _as_tensor(named[name], arguments[0], dtype)
     if named.get("activation", "") is None:
         named["activation"] = "none"
-    # To import DTensor takes seconds.
-    if hasattr(named[leader], "placements"):
-        from ccv import _sharding
-
-        return _sharding.replicate_plain_tensors(named, named[leader])
-    return named
+    return match_mesh(named, named[leader])
 
 
 def _deliver(result: Tensor, destination: Tensor | None) -> Tensor:
@@ -82,14 +87,26 @@ def _take_destinations(named: dict[str, Any]) -> tuple[Any, Any]:
     return out, update
 
 
-def _make_zero_state(named: dict[str, Any]) -> Tensor:
-    input: Tensor = named["input"]
-    if input.dim() != 2:
-        raise ValueError(f"C1: input: expected [N, C], found {list(input.shape)}")
-    history = max((named["weight"].shape[-1] - 1) * named["dilation"], 0)
-    # Unlike new_zeros, this keeps a DTensor's channels where they are.
-    zeros = input[:0].sum(0)[None, :, None]
-    return zeros.detach().expand(_count_sequences(named), -1, history).contiguous()
+def _find_state_shape(named: dict[str, Any]) -> tuple[int, ...]:
+    if named["initial_state"] is not None:
+        return tuple(named["initial_state"].shape)
+    history = ops.measure_history(named["weight"], named["dilation"])
+    return (_count_sequences(named), *named["input"].shape[1:], history)
+
+
+def _preserve(state: Tensor, final_state: Tensor) -> Tensor:
+    """Returns a copy for the backward pass, since `final_state` may be `state`."""
+    is_in_backward = (
+        not torch.compiler.is_compiling() and torch._C._current_graph_task_id() != -1
+    )
+    if is_in_backward and (
+        state is final_state or 0 != state.data_ptr() == final_state.data_ptr()
+    ):
+        raise RuntimeError(
+            "final_state: activation checkpointing would update the state in place "
+            "twice, so let the call return a new one"
+        )
+    return state.clone()
 
 
 def _refuse_onnx_export() -> None:
@@ -101,7 +118,7 @@ def _refuse_onnx_export() -> None:
 def _call_on_pool(op: Any, named: dict[str, Any], tokens: Tensor) -> Any:
     # A pool holds only values, and such a leaf shows that a gradient is wanted.
     if torch.is_grad_enabled() and tokens.requires_grad and tokens.is_leaf:
-        raise RuntimeError(_gradients.NO_GRADIENT)
+        raise RuntimeError(_gradients.POOL)
     _refuse_onnx_export()
     pool = named["state_pool"]
     if torch.compiler.is_compiling() or not torch._is_functional_tensor(pool):
@@ -118,10 +135,11 @@ def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
     named = _name("varlen_causal_conv", arguments, leader="input")
     out, state_update = _take_destinations(named)
     final_state = named.pop("final_state")
-    if named["initial_state"] is None:
-        named["initial_state"] = _make_zero_state(named)
-    shape = named["initial_state"].shape
-    _check_destination("final_state", final_state, named["input"], shape)
+    if final_state is not None:
+        state, shape = named["initial_state"], _find_state_shape(named)
+        _check_destination("final_state", final_state, named["input"], shape)
+        if state is not None and _gradients.are_wanted(*named.values()):
+            named["initial_state"] = _preserve(state, final_state)
     results = ops.varlen_causal_conv(**named)
     return (
         _deliver(results[0], out),

@@ -1,48 +1,75 @@
-"""The ops under autograd: a forward pass works, and a derivative is an error."""
+"""The ops under autograd: a derivative is right, or an error."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-NO_GRADIENT = (
-    "ccv computes no gradients: call it under torch.no_grad(), or on tensors that "
-    "are detached"
+POOL = (
+    "ccv computes no gradients with a pool: use varlen_causal_conv, or call it under "
+    "torch.no_grad(), or on tensors that are detached"
 )
+CAPTURE = "ccv computes no gradient of state_update: detach it"
+SECOND_DERIVATIVE = "ccv computes no second derivatives"
+_TORCH_FUNC = "ccv computes no gradients under torch.func: use torch.autograd"
+
+# What the states and the capture are made of.
+_SAMPLES = ("input", "input_gate", "initial_state")
+
+# A function of _derivatives, or else why there is none.
+Derivative = Callable[..., dict[str, Tensor]] | str
 
 
-def _refuse_gradient(gradients: list[Tensor], operand: Tensor) -> Tensor:
-    raise RuntimeError(NO_GRADIENT)
+def _refuse_gradient(
+    gradients: list[Tensor], operand: Tensor, reason: str = POOL
+) -> Tensor:
+    raise RuntimeError(reason)
 
 
 # torch.compile traces a backward pass that may never run, so the error comes from
 # an op of its own.
 _library = torch.library.Library("ccv", "FRAGMENT")
 _library.define(
-    "_refuse_gradient(Tensor[] gradients, Tensor operand) -> Tensor",
+    torch.library.infer_schema(
+        _refuse_gradient, mutates_args=(), op_name="_refuse_gradient"
+    ),
     tags=[torch.Tag.pt2_compliant_tag],
 )
 _library.impl("_refuse_gradient", _refuse_gradient, "CompositeExplicitAutograd")
 torch.library.register_fake(
-    "ccv::_refuse_gradient", lambda _, operand: torch.empty_like(operand), lib=_library
+    "ccv::_refuse_gradient",
+    lambda _, operand, reason=POOL: torch.empty_like(operand),
+    lib=_library,
 )
 
 
-def _save_shapes(ctx: Any, inputs: tuple[Any, ...]) -> None:
+def refuse(gradients: list[Tensor], operand: Tensor, reason: str) -> Tensor:
+    """Stands for the gradient of `operand`, and raises when that is computed."""
+    if not torch._guards.TracingContext.try_get() and hasattr(operand, "placements"):
+        # DTensor would ask for a sharding rule, which hides the reason.
+        raise RuntimeError(reason)
+    gradient: Tensor = torch.ops.ccv._refuse_gradient(gradients, operand, reason)
+    return gradient
+
+
+def _save_shapes(ctx: Any, inputs: tuple[Any, ...], reason: str) -> None:
+    ctx.reason = reason
     ctx.operands = [
         (value.shape, value.dtype) if isinstance(value, Tensor) else None
         for value in inputs
     ]
 
 
-def _backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-    def refuse(shape: torch.Size, dtype: torch.dtype) -> Any:
+def _refuse_all(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+    def refuse_one(shape: torch.Size, dtype: torch.dtype) -> Tensor:
         operand = gradients[0].new_empty(shape, dtype=dtype)
-        return torch.ops.ccv._refuse_gradient(list(gradients), operand)
+        return refuse(list(gradients), operand, ctx.reason)
 
     return tuple(
-        refuse(*operand) if is_needed else None
+        refuse_one(*operand) if is_needed else None
         for operand, is_needed in zip(ctx.operands, ctx.needs_input_grad, strict=True)
     )
 
@@ -52,13 +79,13 @@ def _run(op: Any, *arguments: Any) -> Any:
         return op(*arguments)
 
 
-class _Results(torch.autograd.Function):
+class _Refused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, op: Any, *arguments: Any) -> Any:
-        _save_shapes(ctx, (op, *arguments))
+    def forward(ctx: Any, op: Any, reason: str, *arguments: Any) -> Any:
+        _save_shapes(ctx, (op, reason, *arguments), reason)
         return _run(op, *arguments)
 
-    backward = staticmethod(_backward)
+    backward = staticmethod(_refuse_all)
 
 
 class _Overwritten(torch.autograd.Function):
@@ -66,29 +93,78 @@ class _Overwritten(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, pool: Tensor) -> Tensor:
-        _save_shapes(ctx, (pool,))
+        _save_shapes(ctx, (pool,), POOL)
         ctx.mark_dirty(pool)
         return pool
 
-    backward = staticmethod(_backward)
+    backward = staticmethod(_refuse_all)
 
 
-def call(op: Any, pool: int | None, *arguments: Any) -> Any:
+@functools.cache
+def _get_defaults(op: Any) -> dict[str, Any]:
+    """The dispatcher leaves out trailing arguments that have their defaults."""
+    return {argument.name: argument.default_value for argument in op._schema.arguments}
+
+
+class _Convolution(torch.autograd.Function):
+    """Keeps the arguments, and nothing else."""
+
+    @staticmethod
+    def forward(ctx: Any, op: Any, derive: Derivative, *arguments: Any) -> Any:
+        given = dict(zip(_get_defaults(op), arguments, strict=False))
+        needs = zip(given, ctx.needs_input_grad[2:], strict=True)
+        ctx.wanted = {name for name, is_needed in needs if is_needed}
+        ctx.derive, ctx.given = derive, list(given)
+        # No gradient depends on a residual, which the output may overwrite.
+        given.pop("residual", None)
+        tensors = {k: v for k, v in given.items() if isinstance(v, Tensor)}
+        ctx.saved_names = list(tensors)
+        ctx.call = _get_defaults(op) | given | dict.fromkeys(tensors)
+        # Autograd refuses to save a tensor that was made in inference mode.
+        ctx.save_for_backward(
+            *(t.clone() if t.is_inference() else t for t in tensors.values())
+        )
+        ctx.set_materialize_grads(False)
+
+        results = _run(op, *arguments)
+        # A state that is kept from call to call need not keep the graph alive.
+        if isinstance(results, tuple) and ctx.wanted.isdisjoint(_SAMPLES):
+            ctx.mark_non_differentiable(*results[1:])
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *result_grads: Tensor | None) -> tuple[Tensor | None, ...]:
+        gradients = {}
+        if any(gradient is not None for gradient in result_grads):
+            call = ctx.call | dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
+            gradients = ctx.derive(call, ctx.wanted, *result_grads)
+        ordered = (gradients.get(n) if n in ctx.wanted else None for n in ctx.given)
+        return None, None, *ordered
+
+
+def are_wanted(*operands: Any) -> bool:
+    return torch.is_grad_enabled() and any(
+        isinstance(operand, Tensor) and operand.requires_grad for operand in operands
+    )
+
+
+def call(op: Any, pool: int | None, derivative: Derivative, *arguments: Any) -> Any:
     """The kernel at the Autograd key. `pool` is the position of what `op` writes."""
     tensors = [value for value in arguments if isinstance(value, Tensor)]
     if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
         raise NotImplementedError("ccv computes no tangents: detach its operands")
-    is_recorded = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
+    is_recorded = are_wanted(*tensors)
     if is_recorded and torch._C._are_functorch_transforms_active():
-        raise RuntimeError(NO_GRADIENT)
+        raise RuntimeError(_TORCH_FUNC)
 
     if pool is not None:
         if is_recorded and arguments[pool].requires_grad:
             if arguments[pool].is_leaf:
-                raise RuntimeError(NO_GRADIENT)
+                raise RuntimeError(POOL)
             # First, since autograd refuses to have some views written.
             _Overwritten.apply(arguments[pool])
         torch.autograd.graph.increment_version(arguments[pool])
     if is_recorded and op._schema.returns:
-        return _Results.apply(op, *arguments)
+        function = _Refused if isinstance(derivative, str) else _Convolution
+        return function.apply(op, derivative, *arguments)
     return _run(op, *arguments)

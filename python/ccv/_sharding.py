@@ -1,5 +1,6 @@
 """Importing this registers DTensor's rules: channels are independent."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -13,19 +14,19 @@ _CHANNEL_DIMS = {
     for name, (_, dims) in _native.describe_operands().items()
     for position, dim in enumerate(dims)
     if dim in ("C", "C / g")
-}
+} | {"output_grad": 1, "final_state_grad": 1}
 
 Placements = list[Placement | None]
 
 
-def _register(op: Any, result_dims: list[int]) -> None:
+def _register(op: Any, list_result_dims: Callable[..., Sequence[int | None]]) -> None:
     names = [argument.name for argument in op._schema.arguments]
 
     def place(arguments: tuple[Any, ...], is_sharded: bool) -> tuple[Placements, ...]:
         def along(dim: int | None) -> Placement:
             return Shard(dim) if is_sharded and dim is not None else Replicate()
 
-        return [along(dim) for dim in result_dims], [
+        return [along(dim) for dim in list_result_dims(*arguments)], [
             along(_CHANNEL_DIMS.get(name)) if hasattr(value, "placements") else None
             for name, value in zip(names, arguments, strict=False)
         ]
@@ -50,9 +51,17 @@ def _register(op: Any, result_dims: list[int]) -> None:
     register_sharding(op)(list_strategies)
 
 
-_register(_custom_ops.varlen_causal_conv, [1, 1, 2])
-_register(_custom_ops.pooled_causal_conv, [1, 2])
-_register(_custom_ops.commit_state, [])
+def _list_gradient_dims(*arguments: Any) -> list[int | None]:
+    """One that is not wanted has no channels."""
+    pairs = zip([1, 0, 0, 1], arguments[-4:], strict=True)
+    return [dim if is_wanted else None for dim, is_wanted in pairs]
+
+
+_register(_custom_ops.varlen_causal_conv, lambda *_: [1, 1, 2])
+_register(_custom_ops.pooled_causal_conv, lambda *_: [1, 2])
+_register(_custom_ops.commit_state, lambda *_: [])
+_register(_custom_ops.varlen_causal_conv_grad, _list_gradient_dims)
+_register(_custom_ops.stateless_causal_conv, lambda *_: [1])
 
 
 def replicate_plain_tensors(named: dict[str, Any], like: DTensor) -> dict[str, Any]:

@@ -104,11 +104,3 @@ def test_vmap_maps_over_them():
     batch = torch.stack([wide, wide.flip(0)])
     outputs, _ = torch.vmap(lambda one: block(one, *others))(batch)
     assert_identical(outputs[1], unfused_block(batch[1], *others)[0])
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_a_gradient_for_one_is_refused(name):
-    call = tensors()
-    y = ccv.varlen_causal_conv(*call, **{name: call[0].clone().requires_grad_()})[0]
-    with pytest.raises(RuntimeError, match="computes no gradients"):
-        y.sum().backward()

@@ -1,16 +1,16 @@
-"""A forward pass works, and no derivative is ever silently wrong."""
+"""What has no derivative still runs forward, and is never silently wrong."""
 
 import pytest
 import torch
 from support import run_python
 from torch.autograd import forward_ad
 from torch.testing import assert_close
-from torch_support import expect, tensors
+from torch_support import assert_identical, expect, tensors
 
 import ccv
 from ccv.compat import causal_conv1d_fn, causal_conv1d_update
 
-NO_GRADIENTS = "ccv computes no gradients"
+NO_GRADIENTS = "ccv computes no gradients with a pool"
 
 
 def compile_if(is_compiled, function):
@@ -20,16 +20,46 @@ def compile_if(is_compiled, function):
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
-def test_the_forward_pass_works_and_a_gradient_is_an_error(is_compiled):
-    x, weight, *others = tensors()
+def test_a_pooled_call_works_and_its_gradient_is_an_error(is_compiled):
+    x, weight, offsets, bias, pool = tensors()
 
     def forward(weight):
-        return ccv.varlen_causal_conv(x, weight, *others)[0]
+        return ccv.pooled_causal_conv(x, weight, offsets, bias, pool.clone(), None)[0]
 
     y = compile_if(is_compiled, forward)(torch.nn.Parameter(weight))
     assert torch.equal(y, forward(weight))
     with pytest.raises(RuntimeError, match=NO_GRADIENTS):
         y.sum().backward()
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_a_capture_has_no_gradient(is_compiled):
+    x, *others = tensors()
+
+    def forward(x, uses_capture):
+        y, _, capture = ccv.varlen_causal_conv(
+            x, *others, [2, 2, 2, 2], state_update_capacity=2
+        )
+        return y.sum() + capture.sum() if uses_capture else y.sum()
+
+    forward = compile_if(is_compiled, forward)
+    x.requires_grad_()
+    expected = torch.autograd.grad(ccv.varlen_causal_conv(x, *others)[0].sum(), x)
+    assert_identical(torch.autograd.grad(forward(x, False), x), expected)
+    loss = forward(x, True)
+    with pytest.raises(RuntimeError, match="no gradient of state_update"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("position", [0, 1, 3, 4])
+def test_a_second_derivative_is_an_error(position):
+    call = tensors()
+    operand = call[position].requires_grad_()
+    loss = ccv.varlen_causal_conv(*call, activation="silu")[0].sum()
+    (gradient,) = torch.autograd.grad(loss, operand, create_graph=True)
+    assert_identical((gradient,), torch.autograd.grad(loss, operand))
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        (gradient + operand).sum().backward()
 
 
 def test_no_gradient_is_lost_in_a_pool():

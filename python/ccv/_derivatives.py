@@ -1,0 +1,137 @@
+"""The backward passes. What the gradient's kernel lacks is done around it, unfused.
+
+Each takes the call's arguments by name, the names whose gradients are wanted, and the
+gradients of the results, with None for zeros. It returns gradients by name.
+"""
+
+from collections.abc import Set
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ccv import _gradients
+
+Call = dict[str, Any]
+Gradients = dict[str, Tensor]
+
+_ops = torch.ops.ccv
+
+
+def _derive_plain(
+    call: Call,
+    wanted: Set[str],
+    output_grad: Tensor | None,
+    final_state_grad: Tensor | None,
+) -> Gradients:
+    names = ("input", "weight", "bias", "initial_state")
+    if wanted.isdisjoint(names):
+        return {}
+    gradients = _ops._varlen_causal_conv_grad.default(
+        call["input"], call["weight"], call["cumulative_sequence_length"],
+        call["bias"], call["initial_state"], output_grad, final_state_grad,
+        call["activation"], call["dilation"], call["tokens_per_sequence"],
+        *(name in wanted for name in names),
+    )  # fmt: skip
+    pairs = zip(names, gradients, strict=True)
+    return {name: gradient for name, gradient in pairs if name in wanted}
+
+
+def _widen(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else tensor.float()
+
+
+def _derive_dynamic(
+    call: Call, wanted: Set[str], output_grad: Tensor, final_state_grad: Tensor | None
+) -> Gradients:
+    """The mode is elementwise, but for a delay, which is a convolution with [1, 0]."""
+    weight, deltas = call["weight"].flatten(1).float(), call["kernel_delta"].float()
+    tap, offset = weight[:, :1], call["delta_offset"]
+    delay = {
+        "input": call["input"].float(),
+        "weight": torch.cat([torch.ones_like(tap), torch.zeros_like(tap)], dim=1),
+        "cumulative_sequence_length": call["cumulative_sequence_length"],
+        "bias": None,
+        "initial_state": _widen(call["initial_state"]),
+        "tokens_per_sequence": call["tokens_per_sequence"],
+    }
+
+    def group(channels: Tensor) -> Tensor:
+        return torch.unflatten(channels, -1, (deltas.shape[2], call["group_size"]))
+
+    current = group(delay["input"])
+    previous = group(_ops.varlen_causal_conv.default(**delay)[0])
+    current_tap = group(weight[:, 1]) + deltas[:, offset, :, None]
+    previous_tap = group(weight[:, 0]) + deltas[:, offset + 1, :, None]
+    grad = group(output_grad.float())
+    masked_grad = grad * call["previous_mask"][..., None]
+
+    gradients = _derive_plain(
+        call | delay,
+        wanted - {"weight"},
+        (masked_grad * previous_tap).flatten(1),
+        _widen(final_state_grad),
+    )
+    if "input" in wanted:
+        gradients["input"] = gradients["input"] + (grad * current_tap).flatten(1)
+    tap_grads = torch.stack([grad * current, masked_grad * previous], dim=1)
+    if "weight" in wanted:
+        taps = tap_grads.sum(0).flatten(1).unbind()[::-1]
+        gradients["weight"] = torch.stack(taps, dim=1).view_as(call["weight"])
+    if "kernel_delta" in wanted:
+        unused = torch.zeros_like(deltas)
+        parts = [unused[:, :offset], tap_grads.sum(3), unused[:, offset + 2 :]]
+        gradients["kernel_delta"] = torch.cat(parts, dim=1)
+    if "previous_mask" in wanted:
+        products = grad * previous_tap * previous
+        gradients["previous_mask"] = products.sum((1, 2))[:, None]
+    return gradients
+
+
+def derive_varlen(
+    call: Call,
+    wanted: Set[str],
+    output_grad: Tensor | None,
+    final_state_grad: Tensor | None,
+    state_update_grad: Tensor | None,
+) -> Gradients:
+    if state_update_grad is not None and call["state_update_capacity"] > 0:
+        return {
+            name: _gradients.refuse([state_update_grad], call[name], _gradients.CAPTURE)
+            for name in wanted - {"residual"}
+        }
+    input, input_gate = call["input"], call["input_gate"]
+    output_gate = call["output_gate"]
+    inner = call | dict.fromkeys(("input_gate", "output_gate", "residual"))
+    if input_gate is not None:
+        inner["input"] = input * input_gate
+
+    gradients: Gradients = {}
+    if output_grad is not None:
+        gradients["residual"] = output_grad
+        if "output_gate" in wanted:
+            result = _ops.varlen_causal_conv.default(**inner)[0]
+            gradients["output_gate"] = output_grad * result
+        if output_gate is not None:
+            output_grad = output_grad * output_gate
+
+    inner_wanted = wanted | {"input"} if "input_gate" in wanted else wanted
+    if call["kernel_delta"] is None or output_grad is None:
+        gradients |= _derive_plain(inner, inner_wanted, output_grad, final_state_grad)
+    else:
+        gradients |= _derive_dynamic(inner, inner_wanted, output_grad, final_state_grad)
+    if "input_gate" in wanted:
+        gradients["input_gate"] = gradients["input"] * input
+    if input_gate is not None and "input" in wanted:
+        gradients["input"] = gradients["input"] * input_gate
+    return gradients
+
+
+def derive_stateless(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradients:
+    input, is_padding = call["input"], call["is_padding"]
+    if is_padding is not None:
+        # Padding may hold NaN, so a product would not do.
+        input = input.masked_fill(is_padding[:, None], 0)
+        output_grad = output_grad.masked_fill(is_padding[:, None], 0)
+    plain = call | {"input": input, "initial_state": None, "tokens_per_sequence": 0}
+    return _derive_plain(plain, wanted, output_grad, None)
