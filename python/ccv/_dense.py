@@ -6,12 +6,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ccv import _native
+from ccv import _custom_ops, _gradients, _native
 from ccv._conversions import match_types
+from ccv._dispatch import match_mesh
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
 
 # Below this many tokens a row, transposing costs less than a call for each row.
 _MIN_ROW_LENGTH = 32
+
+
+def _mark_firsts(seq_idx: Tensor) -> Tensor:
+    """Returns for each token whether it begins a run."""
+    is_first = torch.ones_like(seq_idx, dtype=torch.bool)
+    is_first[:, 1:] = seq_idx[:, 1:] != seq_idx[:, :-1]
+    return is_first
 
 
 class Convolution:
@@ -32,23 +40,23 @@ class Convolution:
         self._x = x
         self._weight, self._bias = match_types(x, weight, bias)
         self._activation, self._dilation = activation, dilation
-        self._history = max((weight.shape[-1] - 1) * dilation, 0)
+        self._history = _custom_ops.measure_history(weight, dilation)
 
     def run(
         self, initial: Tensor | None = None, final: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """Returns the output, and the final states."""
         x, shape = self._x, self._check_states(initial, final)
-        if initial is None:
-            initial = x.new_zeros(shape)
         if x.shape[0] == 0 or x.shape[2] == 0:
+            initial = x.new_zeros(shape) if initial is None else initial
             final = initial.clone() if final is None else final.copy_(initial)
-            return torch.empty_like(x), final
+            return x.clone(), final
         if not self._goes_by_row(initial, final):
             output, final = self._call(self._pack(), initial, final)
             return self._unpack(output), final
 
         output = x.new_empty(x.shape)
+        initial = x.new_zeros(shape) if initial is None else initial
         final = x.new_empty(shape) if final is None else final
         for row in range(x.shape[0]):
             states = slice(row, row + 1)
@@ -58,8 +66,13 @@ class Convolution:
     def run_packed(self, seq_idx: Tensor) -> Tensor:
         """Returns the output, where each run in `seq_idx` starts with no history."""
         x = self._x
+        self._check_seq_idx(seq_idx)
+        if _gradients.are_wanted(x, self._weight, self._bias):
+            if x.numel() == 0:
+                return self.run()[0]
+            return self._unpack(self._call_stateless(self._pack(), seq_idx))
         # Every sequence reads one slot of zeros, and none writes it.
-        offsets, slots = self._find_runs(seq_idx)
+        offsets, slots = self._find_runs(seq_idx, self._is_plain_on_cpu(seq_idx))
         zeros = x.new_zeros((1, x.shape[1], self._history))
         nowhere = torch.full_like(slots, -1)
         return self._call_pooled(offsets, zeros, slots, write_slots=nowhere)
@@ -72,12 +85,17 @@ class Convolution:
         The run that begins a row continues `initial`.
         """
         x, shape = self._x, self._check_states(initial, final)
-        offsets, marks = self._find_runs(seq_idx)
+        self._check_seq_idx(seq_idx)
         rows, _, length = x.shape
         if rows == 0 or length == 0:
             return self.run(initial, final)
         if initial is None:
             initial = x.new_zeros(shape)
+        if _gradients.are_wanted(x, self._weight, self._bias, initial):
+            output, states = self._run_after_states(seq_idx, initial)
+            return output, states if final is None else final.copy_(states)
+
+        offsets, marks = self._find_runs(seq_idx, self._is_plain_on_cpu(seq_idx))
         # The first half is read, and the second written. The empty part is there for
         # autograd, which would else take the final states not to depend on x.
         pool = torch.cat([initial, initial, x[:0, :, :1].expand(0, *shape[1:])])
@@ -102,6 +120,25 @@ class Convolution:
             state_layout="shift" if ring_cursor is None else "ring",
         )  # fmt: skip
 
+    def _run_after_states(
+        self, seq_idx: Tensor, initial: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Autograd cannot follow a pool, so a state becomes its row's first tokens."""
+        x, history = self._x, self._history
+        tokens = torch.cat([initial.mT, x.mT], dim=1)
+        seq_idx = torch.cat([seq_idx[:, :1].expand(-1, history), seq_idx], dim=1)
+        output = self._call_stateless(tokens.flatten(0, 1), seq_idx).view(tokens.shape)
+
+        positions = torch.arange(1, seq_idx.shape[1] + 1, device=x.device)
+        # A row that is all padding ends where its initial state does.
+        ends = (positions * (seq_idx >= 0)).amax(1, keepdim=True).clamp(min=history)
+        kept = ends - positions[:history].flip(0)
+        runs = _mark_firsts(seq_idx).cumsum(1).gather(1, kept)
+        indices = match_mesh({"kept": kept, "is_other": runs != runs[:, -1:]}, x)
+        final = tokens.gather(1, indices["kept"][..., None].expand(-1, -1, x.shape[1]))
+        final = final.masked_fill(indices["is_other"][..., None], 0)
+        return self._unpack(output[:, history:].flatten(0, 1)), final.mT
+
     def _check_states(
         self, initial: Tensor | None, final: Tensor | None
     ) -> tuple[int, ...]:
@@ -118,22 +155,22 @@ class Convolution:
                 raise TypeError(f"C7: {name}: expected {x.dtype}, found {state.dtype}")
         return shape
 
-    def _find_runs(self, seq_idx: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the offsets of the runs, and for each 0, or -1 if it is padding."""
+    def _check_seq_idx(self, seq_idx: Tensor) -> None:
         x = self._x
         if seq_idx.shape != (x.shape[0], x.shape[2]) or seq_idx.is_floating_point():
             raise ValueError(
                 f"seq_idx: expected integers of shape {[x.shape[0], x.shape[2]]}, "
                 f"found {seq_idx.dtype} {list(seq_idx.shape)}"
             )
-        is_first = torch.ones_like(seq_idx, dtype=torch.bool)
-        is_first[:, 1:] = seq_idx[:, 1:] != seq_idx[:, :-1]
+
+    def _find_runs(self, seq_idx: Tensor, can_look: bool) -> tuple[Tensor, Tensor]:
+        """Returns the offsets of the runs, and for each 0, or -1 if it is padding."""
+        is_first = _mark_firsts(seq_idx)
         # To learn how many runs there are would be to wait for a GPU. So there is a
         # sequence for each token, and those left over are empty padding.
         runs = is_first.flatten().cumsum(0)
-        can_look = self._is_plain_on_cpu(seq_idx)
         count = int(is_first.sum()) if can_look else runs.shape[0]
-        numbers = torch.arange(1, count + 2, device=x.device)
+        numbers = torch.arange(1, count + 2, device=self._x.device)
         offsets = torch.searchsorted(runs, numbers, out_int32=True)
         marks = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
         return offsets, marks.index_select(0, offsets[:-1])
@@ -178,7 +215,7 @@ class Convolution:
     def _call(
         self,
         tokens: Tensor,
-        initial: Tensor,
+        initial: Tensor | None,
         final: Tensor | None,
         out: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
@@ -189,6 +226,22 @@ class Convolution:
             tokens_per_sequence=self._x.shape[2] if offsets is None else 0,
             out=out, final_state=final,
         )[:2]  # fmt: skip
+
+    def _call_stateless(self, tokens: Tensor, seq_idx: Tensor) -> Tensor:
+        with torch.no_grad():
+            can_look = self._is_plain_on_cpu(seq_idx)
+        offsets, slots = self._find_runs(seq_idx, can_look)
+        is_padding = seq_idx.flatten() < 0
+        indices = {
+            "cumulative_sequence_length": offsets,
+            "slots": slots,
+            "is_padding": None if can_look and not is_padding.any() else is_padding,
+        }
+        output: Tensor = _custom_ops.stateless_causal_conv(
+            tokens, self._weight, bias=self._bias, **match_mesh(indices, tokens),
+            activation=self._activation or "none", dilation=self._dilation,
+        )  # fmt: skip
+        return output
 
     def _call_pooled(
         self, offsets: Tensor | None, pool: Tensor, slots: Tensor | None, **options: Any

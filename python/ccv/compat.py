@@ -1,4 +1,4 @@
-"""The functions of the causal-conv1d package, for inference."""
+"""The functions of the causal-conv1d package."""
 
 from torch import Tensor
 

@@ -114,13 +114,6 @@ def test_seq_idx_with_states(randn, has_initial, is_compiled):
     assert final is initial
 
 
-def test_final_states_of_packed_rows_drop_no_gradient_in_silence():
-    x, seq_idx = torch.randn(B, C, 5, requires_grad=True), torch.zeros(B, 5).int()
-    _, final = causal_conv1d_fn(x, WEIGHT, None, seq_idx, return_final_states=True)
-    with pytest.raises(RuntimeError, match="no gradients"):
-        final.sum().backward()
-
-
 @pytest.mark.parametrize("length", [None, 1, 40])
 @pytest.mark.parametrize("width", [K - 1, K + 2])
 @pytest.mark.parametrize("indices", [None, [4, 0, 2]])
