@@ -1,3 +1,4 @@
+import pytest
 import torch
 import torch.distributed as dist
 from support import dynamic_operands, finish, operands, start_python
@@ -8,8 +9,10 @@ from torch.distributed.tensor import (
     init_device_mesh,
 )
 from torch.distributed.tensor.debug import CommDebugMode
+from torch.testing import assert_close
 
 import ccv
+from ccv.compat import causal_conv1d_fn
 
 
 def step(x, weight, offsets, bias, state, pool):
@@ -36,6 +39,48 @@ def dynamic_step(x, weight, deltas, mask):
         previous_mask=mask,
         group_size=4,
     )[0]
+
+
+def train_step(x, weight, bias, state):
+    offsets = torch.tensor([0, 5, 5, 6, 76], dtype=torch.int32)
+    y, _, _ = ccv.varlen_causal_conv(x, weight, offsets, None, None)
+    return ccv.varlen_causal_conv(
+        y, weight, offsets, bias, state,
+        activation="silu", input_gate=x, output_gate=x, residual=y,
+    )[:2]  # fmt: skip
+
+
+def packed_step(x, weight, bias, state):
+    seq_idx = (torch.arange(76) // 7 % 4 - 1).view(4, 19)
+    y = causal_conv1d_fn(x.view(4, 19, -1).mT, weight, bias)
+    y = causal_conv1d_fn(y, weight, bias, seq_idx)
+    return causal_conv1d_fn(y, weight, bias, seq_idx, state, True)
+
+
+def differentiate(function, operands):
+    operands = [operand.detach().requires_grad_() for operand in operands]
+    results = function(*operands)
+    results = results if isinstance(results, tuple) else (results,)
+    return torch.autograd.grad(results, operands, [r.detach() for r in results])
+
+
+def check_gradients(mesh):
+    x, weight, _, bias, state = map(torch.from_numpy, operands(channels=38).values())
+    whole, placements = [x, weight, bias, state], [Shard(d) for d in (1, 0, 0, 1)]
+    sharded = [
+        distribute_tensor(t, mesh, [p]) for t, p in zip(whole, placements, strict=True)
+    ]
+    compiled = torch.compile(train_step, fullgraph=True, backend="aot_eager")
+    with CommDebugMode() as communication:
+        eager, packed = (differentiate(f, sharded) for f in (train_step, packed_step))
+    assert communication.get_total_counts() == 0
+    for found, step in [
+        (eager, train_step),
+        (packed, packed_step),
+        (differentiate(compiled, sharded), train_step),
+    ]:
+        assert [gradient.placements[0] for gradient in found] == placements
+        assert_close([g.full_tensor() for g in found], differentiate(step, whole))
 
 
 def run_rank(rank, store):
@@ -71,6 +116,15 @@ def run_rank(rank, store):
             for t, p in zip(whole, placements, strict=True)
         ]
         assert torch.equal(dynamic_step(*sharded).full_tensor(), dynamic_step(*whole))
+        if channels == 40:
+            found = differentiate(dynamic_step, sharded)
+            expected = differentiate(dynamic_step, whole)
+            assert_close([gradient.full_tensor() for gradient in found], expected)
+        else:
+            with pytest.raises(RuntimeError, match="(?i)shard"):
+                differentiate(dynamic_step, sharded)
+
+    check_gradients(mesh)
     dist.destroy_process_group()
     print("done")
 
