@@ -51,15 +51,21 @@ def _is_exporting() -> bool:
     return torch.compiler.is_exporting() and flag
 
 
-def _is_plain_inference(x: Tensor, *others: Tensor | None) -> bool:
+def _is_plain(x: Tensor, state: Tensor | None, *others: Tensor | None) -> bool:
+    """A gradient may be wanted, but not of a call that updates a state."""
     if not is_dynamo_compiling():
-        is_plain = not _native.needs_dispatcher((x, *others))
+        is_plain = not _native.needs_dispatcher((x, state, *others))
+        if not is_plain and state is None:
+            with torch.no_grad():
+                is_plain = not _native.needs_dispatcher((x, *others))
         return is_plain and (x.is_cpu or _is_known_to_run_on(x.device))
-    tensors = [x, *(tensor for tensor in others if tensor is not None)]
+    tensors = [tensor for tensor in (x, state, *others) if tensor is not None]
+    wants_gradient = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
     return (
         (x.is_cpu or _runs_on(x.device))
         and all(type(tensor) in (Tensor, torch.nn.Parameter) for tensor in tensors)
-        and not (torch.is_grad_enabled() and any(t.requires_grad for t in tensors))
+        and not (wants_gradient and state is not None)
+        and not (wants_gradient and torch._C._are_functorch_transforms_active())
         # An exported graph has to run where there is no ccv.
         and not _is_exporting()
     )
@@ -74,7 +80,7 @@ def takes(
 ) -> bool:
     if activation not in (None, "silu", "swish"):
         return False
-    if not _is_plain_inference(x, state, weight, bias):
+    if not _is_plain(x, state, weight, bias):
         return False
     shape, dtype, weights, precision = x.shape, x.dtype, weight.shape, weight.dtype
     if len(shape) != 3 or len(weights) != 2 or weights[0] != shape[1]:

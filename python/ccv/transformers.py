@@ -89,7 +89,7 @@ def _find_old_version() -> str | None:
 def enable() -> None:
     """Applies to models that are imported already, and to those imported later.
 
-    Training, and whatever else ccv cannot do, still runs the model's own code.
+    Whatever ccv cannot do still runs the model's own code.
     """
     if _finder in sys.meta_path:
         return

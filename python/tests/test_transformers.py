@@ -147,12 +147,87 @@ def test_a_compiled_block_is_fused(launches):
     assert "output_gate" in graphs[0]
 
 
-def test_training_runs_the_models_own_code(launches):
-    model, tokens = create_model("lfm2").train(), torch.randint(97, (2, 9))
+def count_backward_kernels(profile):
+    names = [event.name for event in profile.events()]
+    return names.count("ccv::_varlen_causal_conv_grad")
+
+
+def train(name):
+    """Returns the loss at each of 20 steps."""
+    torch.manual_seed(0)
+    config = CONFIGS[name]()
+    # From larger weights, Qwen3.5's training is chaotic, and a last bit grows.
+    config.initializer_range = 0.02
+    model, losses = transformers.AutoModelForCausalLM.from_config(config).train(), []
+    # The default eps would make a whole step of a gradient that is only rounding.
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, eps=1e-6)
+    for tokens in (torch.randint(4, (20, 2, 1)) + 5 * torch.arange(24)) % 13 + 3:
+        optimizer.zero_grad()
+        loss = model(tokens, labels=tokens).loss
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.item())
+    return losses
+
+
+@pytest.mark.parametrize("name", ["qwen3_5", "lfm2"])
+def test_training_follows_the_same_loss(name, launches, monkeypatch):
+    theirs, passes, op = train(name), [], ccv._custom_ops._GRAD
+    watched = types.SimpleNamespace(
+        call_directly=lambda arguments: passes.append(op.call_directly(arguments))
+    )
+    monkeypatch.setattr(ccv._custom_ops, "_GRAD", watched)
     ccv.transformers.enable()
-    model(tokens, labels=tokens).loss.backward()
-    assert not launches
-    assert model.model.layers[0].conv.conv.weight.grad.any()
+    ours = train(name)
+    assert len(passes) == 20 and ours[-1] < ours[0] - 1
+    assert_close(ours, theirs, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_checkpointed_model_has_the_same_gradients(name, launches):
+    model, tokens = create_model(name).train(), torch.randint(3, 97, (2, 9))
+    model.gradient_checkpointing_enable()
+
+    def differentiate():
+        loss = model(tokens, labels=tokens, use_cache=False).loss
+        return torch.autograd.grad(loss, list(model.parameters()))
+
+    theirs = differentiate()
+    ccv.transformers.enable()
+    with torch.profiler.profile() as profile:
+        assert_close(differentiate(), theirs)
+    assert count_backward_kernels(profile) == (2 if name == "mamba2" else 1)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_gradients_that_are_left_to_the_model(is_compiled, launches):
+    def update(weight):
+        return modeling.causal_conv1d_update(X, STATE.clone(), weight).sum()
+
+    def transformed(weight):
+        return torch.func.grad(lambda w: modeling.causal_conv1d_fn(X, w).sum())(weight)
+
+    def differentiate():
+        torch.compiler.reset()
+        run = torch.compile(backend="aot_eager", disable=not is_compiled)
+        weight = WEIGHT.clone().requires_grad_()
+        return torch.autograd.grad(run(update)(weight), weight), run(transformed)(
+            WEIGHT
+        )
+
+    theirs = differentiate()
+    ccv.transformers.enable()
+    assert_close(differentiate(), theirs, rtol=0, atol=0)
+
+
+def test_a_compiled_block_trains_on_ccv(launches):
+    block, x = create_model("lfm2").model.layers[0].conv, torch.randn(2, 9, 64)
+    expected = torch.autograd.grad(block(x).mean(), block.conv.weight)
+    ccv.transformers.enable()
+    loss = torch.compile(block, backend="aot_eager", fullgraph=True)(x).mean()
+    with torch.profiler.profile() as profile:
+        assert_close(torch.autograd.grad(loss, block.conv.weight), expected)
+    assert count_backward_kernels(profile) == 1
 
 
 def attempt(function, *args, **kwargs):
