@@ -48,6 +48,7 @@ wheel: setup $(BUILD)/build.ninja $(VENV)/ready $(SYSROOT)/ready
 benchmark: wheel
 	$(BENCHMARK).peers $(BUILD)/benchmark
 	$(BENCHMARK).fused
+	$(BENCHMARK).backward
 	$(BENCHMARK).scaling
 	$(BENCHMARK).sweep
 	$(BENCHMARK).variants

@@ -49,11 +49,17 @@ def create_copy(work: Workload) -> Callable[[], object]:
     return lambda: (x.copy_(work.x), state.copy_(work.state))
 
 
-def compile_peer(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    compiled = torch.compile(function, fullgraph=True, dynamic=False)
-    _, sources = run_and_get_code(lambda: compiled(*arguments))
+def run_vectorized(compiled: Callable[[], Any]) -> Any:
+    """Makes a first call, and returns its result."""
+    result, sources = run_and_get_code(compiled)
     if not any("at::vec::Vectorized" in source for source in sources):
         raise RuntimeError("Inductor did not vectorize, and would be an unfair peer")
+    return result
+
+
+def compile_peer(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    compiled = torch.compile(function, fullgraph=True, dynamic=False)
+    run_vectorized(lambda: compiled(*arguments))
     return lambda: compiled(*arguments)
 
 

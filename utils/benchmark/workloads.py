@@ -74,13 +74,13 @@ def compute_exactly(work: Workload) -> Results:
     results = []
     for x, state in work.list_batches():
         v = torch.cat([state.mT, x], dim=1).double()
-        sums = _sum_taps(v, work.weight[:, 0].T.double(), work.dilation, x.shape[1])
+        sums = sum_taps(v, work.weight[:, 0].T.double(), work.dilation, x.shape[1])
         output = F.silu(sums) if work.activation == "silu" else sums
         results.append((output, v[:, x.shape[1] :]))
     return read_time_major(results)
 
 
-def _sum_taps(v: Tensor, taps: Tensor, dilation: int, length: int) -> Tensor:
+def sum_taps(v: Tensor, taps: Tensor, dilation: int, length: int) -> Tensor:
     """`v` is [B, P + length, C], and `taps` [K, C]."""
     sums = v[:, :length] * taps[0]
     for k in range(1, len(taps)):
@@ -93,7 +93,7 @@ def formulate(work: Workload, taps: Tensor) -> dict[str, Callable[..., Results]]
     history = work.state.shape[2]
 
     def convolve(v: Tensor) -> Tensor:
-        return work.finish(_sum_taps(v, taps, work.dilation, v.shape[1] - history))
+        return work.finish(sum_taps(v, taps, work.dilation, v.shape[1] - history))
 
     def whole(x: Tensor, state: Tensor) -> Results:
         v = torch.cat([state, x], dim=1)
