@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _derivatives, _gradients, _native
+from ccv import _derivatives, _gradients, _native, _second_derivatives
 
 _library = torch.library.Library("ccv", "FRAGMENT")
 
@@ -275,7 +275,7 @@ def _define(
     name: str,
     kernel: Callable[..., Any],
     shape: Callable[..., Any],
-    derivative: _gradients.Derivative,
+    derivative: _gradients.Derivative | None = None,
 ) -> Any:
     parameters = _list_parameters(kernel)
     written = [key for key in parameters if key == "state_pool"]
@@ -302,13 +302,11 @@ def _define(
 varlen_causal_conv = _define(
     "varlen_causal_conv", _varlen_causal_conv, _shape_varlen, _derivatives.derive_varlen
 )
-pooled_causal_conv = _define(
-    "pooled_causal_conv", _pooled_causal_conv, _shape_pooled, _gradients.POOL
-)
-commit_state = _define("commit_state", _commit_state, _shape_commit, _gradients.POOL)
+pooled_causal_conv = _define("pooled_causal_conv", _pooled_causal_conv, _shape_pooled)
+commit_state = _define("commit_state", _commit_state, _shape_commit)
 varlen_causal_conv_grad = _define(
     "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
-    _gradients.SECOND_DERIVATIVE,
+    _second_derivatives.derive_gradient,
 )  # fmt: skip
 stateless_causal_conv = _define(
     "_stateless_causal_conv", _stateless_causal_conv, _shape_stateless,

@@ -15,29 +15,31 @@ from ccv import _gradients
 Call = dict[str, Any]
 Gradients = dict[str, Tensor]
 
+# Those whose gradients the kernel computes.
+OPERANDS = ("input", "weight", "bias", "initial_state")
+
 _ops = torch.ops.ccv
 
 
-def _derive_plain(
+def derive_plain(
     call: Call,
     wanted: Set[str],
     output_grad: Tensor | None,
     final_state_grad: Tensor | None,
 ) -> Gradients:
-    names = ("input", "weight", "bias", "initial_state")
-    if wanted.isdisjoint(names):
+    if wanted.isdisjoint(OPERANDS):
         return {}
     gradients = _ops._varlen_causal_conv_grad.default(
         call["input"], call["weight"], call["cumulative_sequence_length"],
         call["bias"], call["initial_state"], output_grad, final_state_grad,
         call["activation"], call["dilation"], call["tokens_per_sequence"],
-        *(name in wanted for name in names),
+        *(name in wanted for name in OPERANDS),
     )  # fmt: skip
-    pairs = zip(names, gradients, strict=True)
+    pairs = zip(OPERANDS, gradients, strict=True)
     return {name: gradient for name, gradient in pairs if name in wanted}
 
 
-def _widen(tensor: Tensor | None) -> Tensor | None:
+def widen(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.float()
 
 
@@ -52,7 +54,7 @@ def _derive_dynamic(
         "weight": torch.cat([torch.ones_like(tap), torch.zeros_like(tap)], dim=1),
         "cumulative_sequence_length": call["cumulative_sequence_length"],
         "bias": None,
-        "initial_state": _widen(call["initial_state"]),
+        "initial_state": widen(call["initial_state"]),
         "tokens_per_sequence": call["tokens_per_sequence"],
     }
 
@@ -66,11 +68,11 @@ def _derive_dynamic(
     grad = group(output_grad.float())
     masked_grad = grad * call["previous_mask"][..., None]
 
-    gradients = _derive_plain(
+    gradients = derive_plain(
         call | delay,
         wanted - {"weight"},
         (masked_grad * previous_tap).flatten(1),
-        _widen(final_state_grad),
+        widen(final_state_grad),
     )
     if "input" in wanted:
         gradients["input"] = gradients["input"] + (grad * current_tap).flatten(1)
@@ -117,7 +119,7 @@ def derive_varlen(
 
     inner_wanted = wanted | {"input"} if "input_gate" in wanted else wanted
     if call["kernel_delta"] is None or output_grad is None:
-        gradients |= _derive_plain(inner, inner_wanted, output_grad, final_state_grad)
+        gradients |= derive_plain(inner, inner_wanted, output_grad, final_state_grad)
     else:
         gradients |= _derive_dynamic(inner, inner_wanted, output_grad, final_state_grad)
     if "input_gate" in wanted:
@@ -134,4 +136,4 @@ def derive_stateless(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradi
         input = input.masked_fill(is_padding[:, None], 0)
         output_grad = output_grad.masked_fill(is_padding[:, None], 0)
     plain = call | {"input": input, "initial_state": None, "tokens_per_sequence": 0}
-    return _derive_plain(plain, wanted, output_grad, None)
+    return derive_plain(plain, wanted, output_grad, None)

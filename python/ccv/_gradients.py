@@ -13,14 +13,13 @@ POOL = (
     "torch.no_grad(), or on tensors that are detached"
 )
 CAPTURE = "ccv computes no gradient of state_update: detach it"
-SECOND_DERIVATIVE = "ccv computes no second derivatives"
 _TORCH_FUNC = "ccv computes no gradients under torch.func: use torch.autograd"
 
 # What the states and the capture are made of.
 _SAMPLES = ("input", "input_gate", "initial_state")
 
-# A function of _derivatives, or else why there is none.
-Derivative = Callable[..., dict[str, Tensor]] | str
+# As in _derivatives.
+Derivative = Callable[..., dict[str, Tensor]]
 
 
 def _refuse_gradient(
@@ -55,8 +54,7 @@ def refuse(gradients: list[Tensor], operand: Tensor, reason: str) -> Tensor:
     return gradient
 
 
-def _save_shapes(ctx: Any, inputs: tuple[Any, ...], reason: str) -> None:
-    ctx.reason = reason
+def _save_shapes(ctx: Any, inputs: tuple[Any, ...]) -> None:
     ctx.operands = [
         (value.shape, value.dtype) if isinstance(value, Tensor) else None
         for value in inputs
@@ -66,7 +64,7 @@ def _save_shapes(ctx: Any, inputs: tuple[Any, ...], reason: str) -> None:
 def _refuse_all(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
     def refuse_one(shape: torch.Size, dtype: torch.dtype) -> Tensor:
         operand = gradients[0].new_empty(shape, dtype=dtype)
-        return refuse(list(gradients), operand, ctx.reason)
+        return refuse(list(gradients), operand, POOL)
 
     return tuple(
         refuse_one(*operand) if is_needed else None
@@ -81,8 +79,8 @@ def _run(op: Any, *arguments: Any) -> Any:
 
 class _Refused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, op: Any, reason: str, *arguments: Any) -> Any:
-        _save_shapes(ctx, (op, reason, *arguments), reason)
+    def forward(ctx: Any, op: Any, *arguments: Any) -> Any:
+        _save_shapes(ctx, (op, *arguments))
         return _run(op, *arguments)
 
     backward = staticmethod(_refuse_all)
@@ -93,7 +91,7 @@ class _Overwritten(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, pool: Tensor) -> Tensor:
-        _save_shapes(ctx, (pool,), POOL)
+        _save_shapes(ctx, (pool,))
         ctx.mark_dirty(pool)
         return pool
 
@@ -106,7 +104,7 @@ def _get_defaults(op: Any) -> dict[str, Any]:
     return {argument.name: argument.default_value for argument in op._schema.arguments}
 
 
-class _Convolution(torch.autograd.Function):
+class _Differentiated(torch.autograd.Function):
     """Keeps the arguments, and nothing else."""
 
     @staticmethod
@@ -128,7 +126,7 @@ class _Convolution(torch.autograd.Function):
 
         results = _run(op, *arguments)
         # A state that is kept from call to call need not keep the graph alive.
-        if isinstance(results, tuple) and ctx.wanted.isdisjoint(_SAMPLES):
+        if "capture_count" in ctx.call and ctx.wanted.isdisjoint(_SAMPLES):
             ctx.mark_non_differentiable(*results[1:])
         return results
 
@@ -148,7 +146,9 @@ def are_wanted(*operands: Any) -> bool:
     )
 
 
-def call(op: Any, pool: int | None, derivative: Derivative, *arguments: Any) -> Any:
+def call(
+    op: Any, pool: int | None, derivative: Derivative | None, *arguments: Any
+) -> Any:
     """The kernel at the Autograd key. `pool` is the position of what `op` writes."""
     tensors = [value for value in arguments if isinstance(value, Tensor)]
     if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
@@ -164,7 +164,8 @@ def call(op: Any, pool: int | None, derivative: Derivative, *arguments: Any) -> 
             # First, since autograd refuses to have some views written.
             _Overwritten.apply(arguments[pool])
         torch.autograd.graph.increment_version(arguments[pool])
+    if is_recorded and derivative is not None:
+        return _Differentiated.apply(op, derivative, *arguments)
     if is_recorded and op._schema.returns:
-        function = _Refused if isinstance(derivative, str) else _Convolution
-        return function.apply(op, derivative, *arguments)
+        return _Refused.apply(op, *arguments)
     return _run(op, *arguments)

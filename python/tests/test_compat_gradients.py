@@ -122,6 +122,22 @@ def test_both_passes_compile_as_one_graph(seq_idx, has_states):
     assert_right_gradients(compiled, call, grads, exact=convolve_exactly)
 
 
+@pytest.mark.parametrize("has_states", [False, True])
+def test_a_second_derivative(has_states):
+    def derive(function):
+        def derived(**call):
+            loss = sum(result.sin().sum() for result in function(**call))
+            return torch.autograd.grad(loss, call["input"], create_graph=True)
+
+        return derived
+
+    call, grads = create_call(SEQ_IDX, has_states)
+    found = differentiate(derive(convolve), call, grads)
+    expected = differentiate(derive(convolve_exactly), call, grads, dtype=torch.float64)
+    for name, exact in expected.items():
+        assert (found[name] - exact).abs().max() <= 1e-5 * exact.abs().max()
+
+
 def test_a_sequence_for_each_token_costs_no_state_for_each():
     class KeepsFromLooking(TorchDispatchMode):
         def __torch_dispatch__(self, op, types, args=(), kwargs=None):

@@ -51,17 +51,6 @@ def test_a_capture_has_no_gradient(is_compiled):
         loss.backward()
 
 
-@pytest.mark.parametrize("position", [0, 1, 3, 4])
-def test_a_second_derivative_is_an_error(position):
-    call = tensors()
-    operand = call[position].requires_grad_()
-    loss = ccv.varlen_causal_conv(*call, activation="silu")[0].sum()
-    (gradient,) = torch.autograd.grad(loss, operand, create_graph=True)
-    assert_identical((gradient,), torch.autograd.grad(loss, operand))
-    with pytest.raises(RuntimeError, match="no second derivatives"):
-        (gradient + operand).sum().backward()
-
-
 def test_no_gradient_is_lost_in_a_pool():
     x, weight, offsets, bias, pool = tensors()
     slots = [0, 1, 2, 3]

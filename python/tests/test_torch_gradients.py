@@ -236,7 +236,7 @@ def test_inductor_compiles_both_passes_for_any_length():
         return ccv.varlen_causal_conv(**call)[:2]
 
     compiled = torch.compile(convolve, fullgraph=True, dynamic=True)
-    for stance, lengths in [("default", (5, 70)), ("fail_on_recompile", (9, 0, 2))]:
+    for stance, lengths in [("default", [9] * 6), ("fail_on_recompile", (9, 0, 2))]:
         call, grads = create_call(lengths=lengths)
         with torch.compiler.set_stance(stance):
             found = differentiate(compiled, call, grads)
@@ -252,6 +252,51 @@ def test_a_compiled_and_checkpointed_block(is_dynamic):
 
     compiled = torch.compile(block, fullgraph=True, backend="aot_eager")
     assert_right_gradients(compiled, *create_call(fused=FUSED, is_dynamic=is_dynamic))
+
+
+def penalize(function, call, grads, wanted, order, dtype):
+    """Differentiates the loss, then the squares of its gradients, and so on."""
+    leaves = {
+        name: value.to(dtype).detach().requires_grad_(wanted is None or name in wanted)
+        for name, value in call.items()
+        if is_float(value)
+    }
+    used = zip(function(**call | leaves), grads, strict=False)
+    loss = sum((r.square() * grad).sum() for r, grad in used if grad is not None)
+    leaves = [leaf for leaf in leaves.values() if leaf.requires_grad]
+    for _ in range(order):
+        gradients = torch.autograd.grad(
+            loss, leaves, create_graph=True, materialize_grads=True
+        )
+        loss = sum(gradient.square().sum() for gradient in gradients)
+    return gradients
+
+
+@pytest.mark.parametrize("order", [2, 3])
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [
+        ({}, {}),
+        ({}, {"activation": None}),
+        ({}, {"bias": None, "initial_state": None}),
+        ({"dilation": 2}, {"dilation": 2}),
+        ({"fused": FUSED}, {}),
+        ({"is_dynamic": True}, {}),
+    ],
+)
+def test_higher_derivatives(kind, changes, order):
+    call, grads = create_call(lengths=(5, 0, 1, 9), **kind)
+    call |= changes
+    for used, wanted in [
+        (grads, None),
+        (grads, ["input"]),
+        (grads, ["weight"]),
+        ([None, grads[1]], ["input"]),
+    ]:
+        found = penalize(ccv.varlen_causal_conv, call, used, wanted, order, DTYPES[0])
+        expected = penalize(formula, call, used, wanted, order, torch.float64)
+        for one, other in zip(found, expected, strict=True):
+            assert (one - other).abs().max() <= 1e-5 * other.abs().max()
 
 
 def test_vmap_keeps_the_gradient():
