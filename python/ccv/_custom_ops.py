@@ -149,6 +149,20 @@ def _stateless_causal_conv(
     )[0]  # fmt: skip
 
 
+def _preserve_state(state: Tensor, destination: Tensor) -> Tensor:
+    """Copies `state` for the backward pass, since `destination` may be the same.
+
+    As an op, it also notices when a compiled graph is run again by a checkpoint.
+    """
+    is_in_backward = torch._C._current_graph_task_id() != -1
+    if is_in_backward and state.numel() and state.data_ptr() == destination.data_ptr():
+        raise RuntimeError(
+            "final_state: activation checkpointing would update the state in place "
+            "twice, so let the call return a new one"
+        )
+    return state.clone(memory_format=torch.contiguous_format)
+
+
 # Shapes. The dispatcher leaves out trailing arguments that have their defaults.
 
 
@@ -237,6 +251,11 @@ def _shape_stateless(*arguments: Any) -> Tensor:
     return _shape_results(arguments[0], arguments[2])[0]
 
 
+def _shape_preserved(state: Tensor, destination: Tensor) -> Tensor:
+    _check_devices((state, destination))
+    return state.new_empty(state.shape)
+
+
 def _call_for_each(
     op: Any, pool: int | None, info: Any, dims: tuple[int | None, ...], *arguments: Any
 ) -> tuple[Any, Any]:
@@ -312,6 +331,9 @@ stateless_causal_conv = _define(
     "_stateless_causal_conv", _stateless_causal_conv, _shape_stateless,
     _derivatives.derive_stateless,
 )  # fmt: skip
+preserve_state = _define(
+    "_preserve_state", _preserve_state, _shape_preserved, _derivatives.derive_preserved
+)
 
 _VARLEN = _native.Op("varlen_causal_conv", _list_parameters(_varlen_causal_conv))
 _POOLED = _native.Op("pooled_causal_conv", _list_parameters(_pooled_causal_conv))

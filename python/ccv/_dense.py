@@ -92,6 +92,8 @@ class Convolution:
         if initial is None:
             initial = x.new_zeros(shape)
         if _gradients.are_wanted(x, self._weight, self._bias, initial):
+            if final is not None:
+                initial = _custom_ops.preserve_state(initial, final)
             output, states = self._run_after_states(seq_idx, initial)
             return output, states if final is None else final.copy_(states)
 

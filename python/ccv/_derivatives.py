@@ -137,3 +137,7 @@ def derive_stateless(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradi
         output_grad = output_grad.masked_fill(is_padding[:, None], 0)
     plain = call | {"input": input, "initial_state": None, "tokens_per_sequence": 0}
     return derive_plain(plain, wanted, output_grad, None)
+
+
+def derive_preserved(call: Call, wanted: Set[str], copy_grad: Tensor) -> Gradients:
+    return {"state": copy_grad}

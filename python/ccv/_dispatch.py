@@ -94,21 +94,6 @@ def _find_state_shape(named: dict[str, Any]) -> tuple[int, ...]:
     return (_count_sequences(named), *named["input"].shape[1:], history)
 
 
-def _preserve(state: Tensor, final_state: Tensor) -> Tensor:
-    """Returns a copy for the backward pass, since `final_state` may be `state`."""
-    is_in_backward = (
-        not torch.compiler.is_compiling() and torch._C._current_graph_task_id() != -1
-    )
-    if is_in_backward and (
-        state is final_state or 0 != state.data_ptr() == final_state.data_ptr()
-    ):
-        raise RuntimeError(
-            "final_state: activation checkpointing would update the state in place "
-            "twice, so let the call return a new one"
-        )
-    return state.clone()
-
-
 def _refuse_onnx_export() -> None:
     """The older exporter would drop a write, and with it an op that only writes."""
     if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():  # type: ignore[attr-defined, no-untyped-call]
@@ -139,7 +124,7 @@ def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
         state, shape = named["initial_state"], _find_state_shape(named)
         _check_destination("final_state", final_state, named["input"], shape)
         if state is not None and _gradients.are_wanted(*named.values()):
-            named["initial_state"] = _preserve(state, final_state)
+            named["initial_state"] = ops.preserve_state(state, final_state)
     results = ops.varlen_causal_conv(**named)
     return (
         _deliver(results[0], out),

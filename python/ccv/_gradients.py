@@ -18,6 +18,9 @@ _TORCH_FUNC = "ccv computes no gradients under torch.func: use torch.autograd"
 # What the states and the capture are made of.
 _SAMPLES = ("input", "input_gate", "initial_state")
 
+# No gradient depends on these, and a result may overwrite them.
+_NOT_SAVED = ("residual", "state", "destination")
+
 # As in _derivatives.
 Derivative = Callable[..., dict[str, Tensor]]
 
@@ -113,8 +116,7 @@ class _Differentiated(torch.autograd.Function):
         needs = zip(given, ctx.needs_input_grad[2:], strict=True)
         ctx.wanted = {name for name, is_needed in needs if is_needed}
         ctx.derive, ctx.given = derive, list(given)
-        # No gradient depends on a residual, which the output may overwrite.
-        given.pop("residual", None)
+        given = {k: v for k, v in given.items() if k not in _NOT_SAVED}
         tensors = {k: v for k, v in given.items() if isinstance(v, Tensor)}
         ctx.saved_names = list(tensors)
         ctx.call = _get_defaults(op) | given | dict.fromkeys(tensors)

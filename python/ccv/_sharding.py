@@ -14,7 +14,7 @@ _CHANNEL_DIMS = {
     for name, (_, dims) in _native.describe_operands().items()
     for position, dim in enumerate(dims)
     if dim in ("C", "C / g")
-} | {"output_grad": 1, "final_state_grad": 1}
+} | dict.fromkeys(("output_grad", "final_state_grad", "state", "destination"), 1)
 
 Placements = list[Placement | None]
 
@@ -62,6 +62,7 @@ _register(_custom_ops.pooled_causal_conv, lambda *_: [1, 2])
 _register(_custom_ops.commit_state, lambda *_: [])
 _register(_custom_ops.varlen_causal_conv_grad, _list_gradient_dims)
 _register(_custom_ops.stateless_causal_conv, lambda *_: [1])
+_register(_custom_ops.preserve_state, lambda *_: [1])
 
 
 def replicate_plain_tensors(named: dict[str, Any], like: DTensor) -> dict[str, Any]:

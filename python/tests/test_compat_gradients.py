@@ -6,6 +6,7 @@ import pytest
 import torch
 from gradient_support import assert_right_gradients, differentiate, formula
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import checkpoint
 from torch_support import assert_identical
 
 from ccv.compat import causal_conv1d_fn
@@ -99,6 +100,19 @@ def test_states_in_place(seq_idx):
 
     call, grads = create_call(seq_idx, has_states=True)
     assert_right_gradients(update, call, grads, exact=convolve_exactly)
+
+
+@pytest.mark.parametrize("seq_idx", [None, SEQ_IDX])
+def test_checkpointing_refuses_to_update_states_twice(seq_idx):
+    call, _ = create_call(seq_idx, has_states=True)
+    weight, state = call["weight"], call["initial"]
+
+    def block(x):
+        return causal_conv1d_fn(x, weight, None, seq_idx, state, True, state)[0]
+
+    y = checkpoint(block, call["input"].requires_grad_(), use_reentrant=False)
+    with pytest.raises(RuntimeError, match="in place twice"):
+        y.sum().backward()
 
 
 @pytest.mark.parametrize("has_states", [False, True])

@@ -44,8 +44,9 @@ def dynamic_step(x, weight, deltas, mask):
 def train_step(x, weight, bias, state):
     offsets = torch.tensor([0, 5, 5, 6, 76], dtype=torch.int32)
     y, _, _ = ccv.varlen_causal_conv(x, weight, offsets, None, None)
+    state = state.clone()
     return ccv.varlen_causal_conv(
-        y, weight, offsets, bias, state,
+        y, weight, offsets, bias, state, final_state=state,
         activation="silu", input_gate=x, output_gate=x, residual=y,
     )[:2]  # fmt: skip
 

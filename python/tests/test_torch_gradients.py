@@ -210,7 +210,8 @@ def test_activation_checkpointing(is_reentrant):
 
 
 @pytest.mark.parametrize("is_reentrant", [False, True])
-def test_checkpointing_refuses_to_update_a_state_twice(is_reentrant):
+@pytest.mark.parametrize("backend", [None, "inductor"])
+def test_checkpointing_refuses_to_update_a_state_twice(backend, is_reentrant):
     x, weight, offsets, bias, state = tensors()
 
     def block(x):
@@ -218,6 +219,8 @@ def test_checkpointing_refuses_to_update_a_state_twice(is_reentrant):
             x, weight, offsets, bias, state[:], final_state=state[:]
         )[0]
 
+    if backend:
+        block = torch.compile(block, fullgraph=True, backend=backend)
     y = checkpoint(block, x.requires_grad_(), use_reentrant=is_reentrant)
     with pytest.raises(RuntimeError, match="in place twice"):
         y.sum().backward()
