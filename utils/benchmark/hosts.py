@@ -21,11 +21,14 @@ _CHANNELS, _TAPS, _TURN = 8192, 4, 512
 
 def _get_functions(name: str) -> tuple[Any, Any]:
     """Returns the model's own function, and the hooked one."""
-    own = getattr(modeling_qwen3_5, name)
+    own = dict(vars(modeling_qwen3_5))
+    ccv.transformers.disable()
     ccv.transformers.enable()
     hooked = getattr(modeling_qwen3_5, name)
-    ccv.transformers.disable()
-    return own, hooked
+    # The model's functions call each other, so they go back. disable() would do
+    # that too, but also switch off the hooked one.
+    vars(modeling_qwen3_5).update(own)
+    return own[name], hooked
 
 
 def _prepare_decode(channels: int) -> Calls:
