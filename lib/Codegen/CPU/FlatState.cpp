@@ -73,28 +73,31 @@ void ccv::shiftFlat(LocBuilder &b, Value from, Value token, int64_t count,
   int64_t width = type.getDimSize(0), lanes = type.getDimSize(1);
   from = viewFlat(b, from);
   to = viewFlat(b, to);
-  // The last piece overlaps the one before it, so all are read first.
-  SmallVector<std::pair<Value, Span>> pieces;
-  auto addPiece = [&](int64_t first, int64_t source) {
-    Value moved = readTile(b, getSlice(b, from, {{source, lanes}}));
-    if (count < width) {
-      auto getSource = [&](int64_t lane) {
-        return (first + lane) % width < count - 1 ? lane + first + 1 - source
-                                                  : lanes + lane;
-      };
-      moved = vector::ShuffleOp::create(
-          b, moved,
-          readTile(b, getSlice(b, viewFlat(b, kept), {{first, lanes}})),
-          llvm::map_to_vector(llvm::seq(lanes), getSource));
-    }
-    pieces.emplace_back(moved, Span(first, lanes));
+  auto getPiece = [&](Value flat, int64_t first) {
+    return getSlice(b, flat, {{first, lanes}});
   };
+  // In a whole shift the last piece overlaps the one before it, so those wait
+  // until all are read.
+  SmallVector<std::pair<Value, int64_t>> waiting;
   for (int64_t piece : llvm::seq(width > 1 ? width : 0)) {
-    int64_t source = std::min((piece * lanes) + 1, (width - 1) * lanes);
-    addPiece(count < width ? piece * lanes : source - 1, source);
+    int64_t first = piece * lanes;
+    int64_t source = std::min(first + 1, (width - 1) * lanes);
+    Value moved = readTile(b, getPiece(from, source));
+    if (count == width) {
+      waiting.emplace_back(moved, source - 1);
+      continue;
+    }
+    auto getSource = [&](int64_t lane) {
+      return (first + lane) % width < count - 1 ? lane + first + 1 - source
+                                                : lanes + lane;
+    };
+    moved = vector::ShuffleOp::create(
+        b, moved, readTile(b, getPiece(viewFlat(b, kept), first)),
+        llvm::map_to_vector(llvm::seq(lanes), getSource));
+    writeRows(b, moved, getPiece(to, first));
   }
-  for (auto [moved, place] : pieces)
-    writeRows(b, moved, getSlice(b, to, place));
+  for (auto [moved, first] : waiting)
+    writeRows(b, moved, getPiece(to, first));
   for (int64_t lane : llvm::seq(lanes))
     memref::StoreOp::create(b, loadElement(b, token, {0, lane}), to,
                             Index((lane * width) + count - 1).getValue(b));
