@@ -33,7 +33,7 @@ struct TypeInfo;
 struct Value;
 
 // NOLINTBEGIN(performance-enum-size): the ABI has these as 32 bits.
-enum class Error : int { Fail = 1, InvalidArgument = 2, NotImplemented = 9 };
+enum class Error : int { Fail = 1, InvalidArgument = 2 };
 enum class Type : int { Undefined = 0, F32 = 1, I32 = 6, F16 = 10, BF16 = 16 };
 // NOLINTEND(performance-enum-size)
 

@@ -94,15 +94,6 @@ Error Node::read(StringRef name, int64_t &value) const {
   return Error::success();
 }
 
-Error Node::checkDefault(StringRef name, int64_t expected) const {
-  int64_t value = expected;
-  if (Error error = read(name, value))
-    return error;
-  if (value != expected)
-    return explain("{0}: expected {1}, found {2}", name, expected, value);
-  return Error::success();
-}
-
 TensorType Node::getInputType(size_t index) const {
   if (index >= op->getNumOperands())
     return nullptr;

@@ -30,8 +30,6 @@ public:
   /// These leave `value` as it is if the attribute is absent.
   llvm::Error read(llvm::StringRef name, std::string &value) const;
   llvm::Error read(llvm::StringRef name, int64_t &value) const;
-  /// Refuses any other value of an attribute than its default.
-  llvm::Error checkDefault(llvm::StringRef name, int64_t expected) const;
 
   /// These return null for what is absent.
   mlir::TensorType getInputType(size_t index) const;
