@@ -5,8 +5,17 @@
 
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "ccv/Dialect/Utils/Index.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace ccv {
+
+/// Returns `value` if `condition` holds, and else zero.
+inline mlir::Value keepIf(LocBuilder &b, mlir::Value condition,
+                          mlir::Value value) {
+  mlir::Value zero =
+      mlir::arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
+  return b.createOrFold<mlir::arith::SelectOp>(condition, value, zero);
+}
 
 // Each emits what `op` computes, and returns its written destinations.
 

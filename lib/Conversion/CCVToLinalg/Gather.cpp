@@ -70,8 +70,8 @@ private:
           sample, loadDynamic(row, channel));
       if (!hasPool)
         return result;
-      return keepIf(isLess(b, owner, numSequences),
-                    keepIf(negate(b, sequence.isPadding), result));
+      return keepIf(b, isLess(b, owner, numSequences),
+                    keepIf(b, negate(b, sequence.isPadding), result));
     };
     Value output = op.getArray(Operand::Output);
     if (!hasPool)
@@ -136,7 +136,7 @@ private:
       Index count =
           select(b, sequence.isPadding, 0, batch.loadCaptureCount(sequence));
       Value token = loadToken(sequence, at[1], at[2]);
-      return keepIf(isLess(b, at[1], count), token);
+      return keepIf(b, isLess(b, at[1], count), token);
     });
   }
 
@@ -183,7 +183,7 @@ private:
 
   Value loadOldSample(const Sequence &sequence, Index channel, Index place) {
     Index slot = hasPool ? max(sequence.readSlot, 0) : sequence.readSlot;
-    return keepIf(sequence.readsState,
+    return keepIf(b, sequence.readsState,
                   loadElement(b, states, {slot, channel, clamp(place, width)}));
   }
 
@@ -193,11 +193,6 @@ private:
 
   Value choose(Value condition, Value ifTrue, Value ifFalse) {
     return b.createOrFold<arith::SelectOp>(condition, ifTrue, ifFalse);
-  }
-
-  Value keepIf(Value condition, Value value) {
-    return choose(condition, value,
-                  arith::ConstantOp::create(b, b.getZeroAttr(value.getType())));
   }
 
   Index getIndex(int64_t dim) {

@@ -3,8 +3,9 @@
 // With v the history of a sequence followed by its tokens, and dz the gradient
 // of the sums before the activation:
 //
-//   dv[i]      = final_state_grad[i - L] + sum over k of weight[k] * dz[i - k *
-//   d] dweight[k] = sum over all tokens of dz[t] * v[t + k * d]
+//   dv[i] = final_state_grad[i - L] + sum over k of weight[k] * dz[i - k * d]
+//
+//   dweight[k] = sum over all tokens of dz[t] * v[t + k * d]
 //
 // Each sum is one linalg op, which gathers at clamped indices and then selects.
 //
@@ -95,14 +96,15 @@ private:
     if (!upstream)
       return;
     if (arithmetic.activation != Activation::None)
-      sums = sumTerms(
-          {numTokens, numChannels}, arithmetic.taps, [&](ArrayRef<Index> at) {
-            Value bias = op.getArray(Operand::Bias);
-            return Term{
-                loadWeight(at[1], at[2]), loadSample(at[0], at[1], at[2]),
-                bias ? keepIf(isEqual(b, at[2], 0), loadElement(b, bias, at[1]))
-                     : bias};
-          });
+      sums = sumTerms({numTokens, numChannels}, arithmetic.taps,
+                      [&](ArrayRef<Index> at) {
+                        Value bias = op.getArray(Operand::Bias);
+                        return Term{loadWeight(at[1], at[2]),
+                                    loadSample(at[0], at[1], at[2]),
+                                    bias ? keepIf(b, isEqual(b, at[2], 0),
+                                                  loadElement(b, bias, at[1]))
+                                         : bias};
+                      });
     slopes = updateSlice(
         b, slopes, {{0, numTokens}, {0, numChannels}}, [&](Value to) {
           return buildSlopeTile(b, arithmetic, sums, upstream, to);
@@ -121,9 +123,9 @@ private:
         last && history > 0) {
       Index place = sample - sequence.length;
       Value isKept = allOf(b, {isEqual(b, tap, 0), isAtMost(b, 0, place)});
-      term.addend =
-          keepIf(isKept, loadElement(b, last,
-                                     {sequence.index, channel, max(place, 0)}));
+      term.addend = keepIf(
+          b, isKept,
+          loadElement(b, last, {sequence.index, channel, max(place, 0)}));
     }
     return term;
   }
@@ -149,11 +151,6 @@ private:
 
   Value getConstant(float value) {
     return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
-  }
-
-  Value keepIf(Value condition, Value value) {
-    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
-    return arith::SelectOp::create(b, condition, value, zero);
   }
 
   /// Returns an array of f32 sums.
