@@ -16,8 +16,7 @@ using namespace ccv;
 using namespace mlir;
 
 static void addScratch(RewriterBase &rewriter, StatefulOp op) {
-  if (op.getArray(Operand::Scratch) ||
-      !needsScratch(op.getNumTaps(), op.getPresence()))
+  if (!lacksScratch(op.getKind(), op.getNumTaps(), op.getPresence()))
     return;
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Checked);

@@ -28,8 +28,7 @@ static Span shift(Span span, Index distance) {
 LogicalResult ccv::checkExpandable(StatefulOp op, bool window) {
   if (op.isOnTensors())
     return op.emitOpError("must be bufferized first");
-  if (op.isGradient() && !op.getArray(Operand::Scratch) &&
-      needsScratch(op.getNumTaps(), op.getPresence()))
+  if (lacksScratch(op.getKind(), op.getNumTaps(), op.getPresence()))
     return op.emitOpError("must be given its scratch first");
   if (window && !getWindowWidth(op, /*wholeSlot=*/false))
     return op.emitOpError("needs a state of static width for a window");

@@ -18,8 +18,7 @@ using namespace llvm;
 /// A CcvCall has no regions, and no way to allocate.
 static bool isWholeKernel(StatefulOp op) {
   return !op.hasFusion() &&
-         (!op.isGradient() || op.getArray(Operand::Scratch) ||
-          !needsScratch(op.getNumTaps(), op.getPresence()));
+         !lacksScratch(op.getKind(), op.getNumTaps(), op.getPresence());
 }
 
 /// Returns the function's one op, or null if compiling that would not be

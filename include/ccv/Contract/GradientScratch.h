@@ -56,6 +56,13 @@ bool needsScratch(int64_t taps, Has has) {
   return sumsOverTokens(has) || taps > maxLocalGradientTaps;
 }
 
+/// Whether an op or a call needs scratch that it has not been given.
+template <typename Has>
+bool lacksScratch(OpKind kind, int64_t taps, Has has) {
+  return kind == OpKind::Grad && !has(Operand::Scratch) &&
+         needsScratch(taps, has);
+}
+
 } // namespace ccv
 
 #endif // CCV_CONTRACT_GRADIENTSCRATCH_H
