@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from ccv import _dense, _native
+from ccv import _dense, _gradients, _native
 
 _DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
@@ -60,7 +60,7 @@ def _is_plain(x: Tensor, state: Tensor | None, *others: Tensor | None) -> bool:
                 is_plain = not _native.needs_dispatcher((x, *others))
         return is_plain and (x.is_cpu or _is_known_to_run_on(x.device))
     tensors = [tensor for tensor in (x, state, *others) if tensor is not None]
-    wants_gradient = torch.is_grad_enabled() and any(t.requires_grad for t in tensors)
+    wants_gradient = _gradients.are_wanted(*tensors)
     return (
         (x.is_cpu or _runs_on(x.device))
         and all(type(tensor) in (Tensor, torch.nn.Parameter) for tensor in tensors)

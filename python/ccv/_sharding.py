@@ -14,7 +14,7 @@ _CHANNEL_DIMS = {
     for name, (_, dims) in _native.describe_operands().items()
     for position, dim in enumerate(dims)
     if dim in ("C", "C / g")
-} | dict.fromkeys(("output_grad", "final_state_grad", "state", "destination"), 1)
+} | dict.fromkeys(("state", "destination"), 1)
 
 Placements = list[Placement | None]
 
