@@ -1,4 +1,4 @@
-//===- Constraints.cpp - The constraints C1 to C13 ------------------------===//
+//===- Constraints.cpp - The constraints C1 to C14 ------------------------===//
 
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Contract/GradientScratch.h"

@@ -1,4 +1,4 @@
-//===- Rules.cpp - The rules R1 to R6, on the host ------------------------===//
+//===- Rules.cpp - The rules R1 to R7, on the host ------------------------===//
 
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Runtime/Call.h"

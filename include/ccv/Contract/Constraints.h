@@ -1,4 +1,4 @@
-//===- Constraints.h - The constraints C1 to C13 ----------------*- C++ -*-===//
+//===- Constraints.h - The constraints C1 to C14 ----------------*- C++ -*-===//
 
 #ifndef CCV_CONTRACT_CONSTRAINTS_H
 #define CCV_CONTRACT_CONSTRAINTS_H

@@ -10,7 +10,7 @@ def ConvertOnnxToCCVPass : Pass<"convert-onnx-to-ccv"> {
   let description = [{
     Replaces these nodes with `ccv.varlen_causal_conv`:
 
-    - `com.microsoft.VarlenCausalConvWithState`, without `kernel_delta`.
+    - `com.microsoft.VarlenCausalConvWithState`, also in its dynamic mode.
     - `com.microsoft.CausalConvWithState`, in either layout, with one spatial
       axis and [all the attributes](../dense.md) of ONNX Runtime 1.32. One that
       keeps more samples than its taps reach becomes `ccv.pooled_causal_conv`.
