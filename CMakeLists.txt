@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.20)
 if(SKBUILD)
-  include(cmake/WheelToolchain.cmake)
+  include(cmake/QuickTools.cmake)
 endif()
-project(ccv VERSION 0.1.0 LANGUAGES C CXX)
+project(ccv VERSION 0.3.0 LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -38,7 +38,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
-if(NOT CCV_BUNDLE)
+if(CCV_BUNDLE)
+  # With a RUNPATH, a conda Python would load the system's C++ library for ccv,
+  # and its PyTorch would then find that one too old.
+  add_link_options(-Wl,--disable-new-dtags)
+else()
   set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
 
@@ -55,6 +59,7 @@ endif()
 if(CCV_SYSROOT)
   include(Sysroot)
 endif()
+include(PrecompiledHeaders)
 
 add_subdirectory(include/ccv)
 add_subdirectory(lib)

@@ -5,47 +5,72 @@ CMAKE_FLAGS ?=
 SEED ?= $(shell date +%s)
 VENV := $(BUILD)/venv
 NINJA := ninja -C $(BUILD) -j $(shell nproc)
-BENCHMARK := PYTHONPATH=utils $(VENV)/bin/python -m benchmark
-CONDA_INSTALL := $(VENV)/bin/python utils/install_conda.py
+LIT := /usr/lib/llvm-22/bin/lit --succinct --verbose $(BUILD)/test
+export CCV_BUILD_DIR := $(abspath $(BUILD))
+export PIP_ROOT_USER_ACTION := ignore
+PYTEST := -m pytest --quiet --numprocesses=auto
+BENCHMARK := PYTHONPATH=utils $(BUILD)/newest/bin/python -m benchmark
+CONDA_INSTALL := $(BUILD)/rattler/bin/python utils/install_conda.py
 SYSROOT := $(BUILD)/sysroot
 MACHINE := $(shell uname -m)
+NATIVE_SOURCES := CMakeLists.txt pyproject.toml python/CMakeLists.txt \
+  $(shell find cmake include lib python/native tools -type f)
 
-.PHONY: run test test-native test-python test-oldest-hosts test-random asan tsan fuzz wheel \
-  benchmark gpu-check cuda-tools lint format reference build setup clean
+.PHONY: run check test test-native test-python test-wheel test-release test-random \
+  asan tsan fuzz package wheel benchmark gpu-check cuda-tools lint format reference \
+  build test-build setup clean
 .NOTPARALLEL:
 
-run: build
+run: setup $(BUILD)/build.ninja
+	$(NINJA) ccv-run
 	$(BUILD)/bin/ccv-run fixtures/conformance.json
 
-test: test-native test-python
+check: test-build package
+	$(LIT) --param=quick
+	$(VENV)/bin/python $(PYTEST) -m 'not (slow or wheel or release)'
 
-# CMake looks for the cross compiler, so it runs again once that is there.
-test-native: setup $(BUILD)/build.ninja
-	@utils/install-packages.sh test
-	cmake $(BUILD) >/dev/null
-	$(NINJA) check-ccv
+test: test-native test-wheel test-python
 
-test-python: wheel $(BUILD)/python-3.10/ready $(BUILD)/python-3.15/ready
-	$(NINJA) CCVCUDASimulator
-	CCV_BUILD_DIR=$(abspath $(BUILD)) $(VENV)/bin/pytest --quiet --numprocesses=auto
+test-native: test-build
+	$(LIT)
 
-test-oldest-hosts: wheel $(BUILD)/oldest-hosts/ready
-	$(BUILD)/oldest-hosts/bin/pip install --quiet --no-deps --force-reinstall \
-	  $(BUILD)/dist/*.whl
-	cd python/tests && $(abspath $(BUILD))/oldest-hosts/bin/pytest --quiet \
-	  --numprocesses=auto test_torch*.py test_compat.py test_vllm*.py test_distributed.py \
-	  test_transformers.py test_onnxruntime*.py
+test-python: test-build package
+	$(VENV)/bin/python $(PYTEST) -m 'not (wheel or release)'
 
-# Builds the wheel, and installs it for the tests.
-wheel: setup $(BUILD)/build.ninja $(VENV)/ready $(SYSROOT)/ready
+test-wheel: wheel
+	$(VENV)/bin/python $(PYTEST) -m 'wheel and not release'
+
+test-release: test-build wheel-oldest wheel-newest $(BUILD)/python-3.10/ready \
+    $(BUILD)/python-3.15/ready
+	$(VENV)/bin/python $(PYTEST) -m release
+	cd python/tests && for hosts in oldest newest; do \
+	  $(CCV_BUILD_DIR)/$$hosts/bin/python $(PYTEST) test_torch*.py test_compat*.py \
+	    test_vllm*.py test_distributed.py test_transformers.py test_onnxruntime*.py \
+	  || exit; done
+
+# The package's Python files become links, so that an edit needs no new wheel.
+package: $(BUILD)/dist/installed
+	@cp --recursive --symbolic-link --force $(abspath $(filter-out %/__pycache__, \
+	  $(wildcard python/ccv/*))) $(VENV)/lib/python3.13/site-packages/ccv
+
+wheel: $(BUILD)/dist/current
+
+$(BUILD)/dist/installed: $(NATIVE_SOURCES)
+$(BUILD)/dist/current: $(NATIVE_SOURCES) $(shell find python/ccv -name '*.py*' ! -name '*.pyc')
+$(BUILD)/dist/installed $(BUILD)/dist/current: $(VENV)/ready $(SYSROOT)/ready
 	rm -rf $(BUILD)/dist $(BUILD)/unaudited
 	CCV_SYSROOT=$(abspath $(SYSROOT)) $(VENV)/bin/pip wheel --quiet \
 	  --no-build-isolation --no-deps -w $(BUILD)/unaudited .
 	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair \
 	  --plat=manylinux_2_28_$(MACHINE) -w $(BUILD)/dist $(BUILD)/unaudited/*.whl
 	$(VENV)/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
+	touch $(BUILD)/dist/installed $(BUILD)/dist/current
 
-benchmark: wheel
+# Installs the wheel beside the oldest or the newest hosts, as PyPI has them.
+wheel-%: wheel $(BUILD)/%/ready
+	$(BUILD)/$*/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
+
+benchmark: wheel-newest
 	$(BENCHMARK).peers $(BUILD)/benchmark
 	$(BENCHMARK).fused
 	$(BENCHMARK).backward
@@ -59,27 +84,33 @@ benchmark: wheel
 
 # Each CPU runs 300 kernels with 12 calls for each, and 300 schedules with 8.
 # Then all share 300 whole programs, and 300 fused ones.
-test-random: build wheel
+test-random: test-build package
 	seq $(shell nproc) | xargs -P 0 -I {} sh -c 'CCV_RANDOM_SEED=$$(($(SEED) + {})) \
 	  CCV_RANDOM_KERNELS=300 LD_LIBRARY_PATH=$(BUILD)/test/cuda-sim \
 	  $(BUILD)/test/Unit/CCVUnitTests --gtest_brief=1 --gtest_filter="Property.*:AnySchedule.*:Gates.Give*/Tuned:RandomGradients.*"'
-	CCV_RANDOM_SEED=$(SEED) CCV_RANDOM_PROGRAMS=300 CCV_BUILD_DIR=$(abspath $(BUILD)) \
-	  $(VENV)/bin/pytest --quiet --numprocesses=auto python/tests/test_random_*.py
+	CCV_RANDOM_SEED=$(SEED) CCV_RANDOM_PROGRAMS=300 \
+	  $(VENV)/bin/python $(PYTEST) python/tests/test_random_*.py
 
 asan tsan fuzz: setup
 	utils/sanitize.sh $@
 
-gpu-check: wheel
+gpu-check: test-build wheel
 	$(NINJA) unit-tests
 	test/gpu-check/pack.sh $(BUILD)
 
-# NVIDIA's own packages, for the tests that assemble the PTX.
-cuda-tools: setup
-	python3 -m venv $(BUILD)/cuda-tools
-	$(BUILD)/cuda-tools/bin/pip install --quiet 'nvidia-cuda-nvcc==13.2.*' \
-	  'nvidia-cuda-cuobjdump==13.2.*' 'nvidia-cuda-nvdisasm==13.2.*'
+# NVIDIA's own packages, for the tests that assemble the PTX: the newest assembler,
+# the first that knows Blackwell, and the oldest for earlier GPUs.
+cuda-tools: $(BUILD)/cuda-tools/ready
 
-lint: build wheel
+$(BUILD)/cuda-tools/ready: | setup
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'nvidia-cuda-nvcc==13.5.*' \
+	  'nvidia-cuda-cuobjdump==13.5.*' 'nvidia-cuda-nvdisasm==13.5.*'
+	$(@D)/bin/pip install --quiet --target=$(@D)/12.8 'nvidia-cuda-nvcc-cu12==12.8.*'
+	$(@D)/bin/pip install --quiet --target=$(@D)/11.8 'nvidia-cuda-nvcc-cu11==11.8.*'
+	touch $@
+
+lint: build package
 	$(NINJA) lint-headers
 	utils/lint.sh $(BUILD)
 
@@ -92,35 +123,46 @@ reference: setup
 build: setup $(BUILD)/build.ninja
 	$(NINJA)
 
+# CMake looks for the cross compiler, so it runs again once that is there.
+test-build: setup $(BUILD)/build.ninja
+	@utils/install-packages.sh test
+	cmake $(BUILD) >/dev/null
+	$(NINJA) ccv-test-depends
+
 setup:
 	@utils/install-packages.sh build
 
 $(BUILD)/build.ninja:
 	cmake -S . -B $(BUILD) -G Ninja \
-	  -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-	  '-DCMAKE_CXX_COMPILER_LAUNCHER=env;CCACHE_BASEDIR=$(CURDIR);ccache' \
-	  $(foreach kind,EXE MODULE SHARED,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=lld) \
-	  $(CMAKE_FLAGS)
+	  -DCMAKE_PROJECT_INCLUDE_BEFORE=$(CURDIR)/cmake/QuickTools.cmake $(CMAKE_FLAGS)
 
-$(VENV)/ready: python/requirements.txt | setup
-	@echo "Installing python/requirements.txt into $(VENV). PyTorch is large."
-	python3 -m venv $(VENV)
+$(BUILD)/rattler/ready: | setup
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'py-rattler==0.30.*'
+	touch $@
+
+# PyPI's PyTorch brings gigabytes of GPU libraries, and conda-forge's need not.
+$(VENV)/ready: python/requirements.txt | $(BUILD)/rattler/ready
+	@echo "Installing PyTorch and python/requirements.txt into $(VENV)."
+	rm -rf $(VENV)
+	$(CONDA_INSTALL) $(VENV) python=3.13 pip 'pytorch 2.14.* cpu*'
 	$(VENV)/bin/pip install --quiet --no-compile -r $<
 	touch $@
 
-$(BUILD)/oldest-hosts/ready: python/oldest-requirements.txt | setup
+$(BUILD)/oldest/ready $(BUILD)/newest/ready: $(BUILD)/%/ready: \
+    python/requirements-%.txt | setup
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile -r $<
 	touch $@
 
 # The oldest libraries that manylinux_2_28 allows.
-$(SYSROOT)/ready: | $(VENV)/ready
+$(SYSROOT)/ready: | $(BUILD)/rattler/ready
 	$(CONDA_INSTALL) $(@D) sysroot_linux-$(MACHINE:x86_%=%)=2.28 libgcc-ng=7.5 \
 	  libstdcxx-ng=7.5 zlib=1.3 zstd-static=1.5
 	touch $@
 
 # Other Pythons, for the tests that install ccv.
-$(BUILD)/python-%/ready: | $(VENV)/ready
+$(BUILD)/python-%/ready: | $(BUILD)/rattler/ready
 	$(CONDA_INSTALL) $(@D) python=$*
 	touch $@
 

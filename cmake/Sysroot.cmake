@@ -13,6 +13,9 @@ get_filename_component(gcc_folder ${new_libstdcxx} DIRECTORY)
 add_link_options(-fuse-ld=lld -pthread --sysroot=${sysroot}
   --gcc-install-dir=${gcc_folder} -L${CCV_SYSROOT}/lib)
 
+# Folding equal functions and strings keeps the wheel under 50 MiB.
+add_link_options(-Wl,--icf=safe,-O2)
+
 # Only Python's module takes names from its host.
 add_link_options(
   $<$<NOT:$<STREQUAL:$<TARGET_PROPERTY:NAME>,_native>>:-Wl,-z,defs>)

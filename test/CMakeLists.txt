@@ -23,9 +23,17 @@ find_program(CCV_LIT NAMES lit llvm-lit lit-22 REQUIRED
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 # Some tests install the project, so they need all of it.
+add_custom_target(ccv-test-depends)
+add_dependencies(ccv-test-depends CCVCUDASimulator CCVMLIRRuntime CCVRuntimeTests
+  CCVUnitTests ccv ccv-compile ccv-opt ccv-run ccv_onnxruntime ccv_runtime
+  ccv_runtime_archive)
+foreach(optional CCVPlugin ccv_runtime_aarch64)
+  if(TARGET ${optional})
+    add_dependencies(ccv-test-depends ${optional})
+  endif()
+endforeach()
+
 add_custom_target(check-ccv
   COMMAND ${CCV_LIT} --succinct --verbose ${CMAKE_CURRENT_BINARY_DIR}
-  DEPENDS CCVCUDASimulator CCVMLIRRuntime CCVRuntimeTests CCVUnitTests
-    ccv ccv-compile ccv-opt ccv-run ccv_onnxruntime ccv_runtime ccv_runtime_archive
-    $<TARGET_NAME_IF_EXISTS:CCVPlugin> $<TARGET_NAME_IF_EXISTS:ccv_runtime_aarch64>
+  DEPENDS ccv-test-depends
   USES_TERMINAL)

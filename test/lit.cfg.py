@@ -34,8 +34,9 @@ config.substitutions += [
     ("%llvm_prefix", str(Path(config.llvm_tools_dir).parent)),
     ("%simulator", str(build / "test" / "cuda-sim" / "libcuda.so.1")),
     ("%mgpu_runtime", str(build / "test" / "cuda-sim" / "libCCVMLIRRuntime.so")),
-    # Runs that need the same kernels compile them once.
-    ("%cached", "env CCV_CACHE_DIR=%t.kernels"),
+    # All tests that need one kernel compile it once. Tuning needs its own folder.
+    ("%cached", f"env CCV_CACHE_DIR={build / 'test' / 'kernels'}"),
+    ("%own_cache", "env CCV_CACHE_DIR=%t.kernels"),
     ("%ccv_bin", str(build / "bin")),
     ("%ccv_include", str(source / "include")),
     ("%on_simulator", f"env LD_LIBRARY_PATH={build / 'test' / 'cuda-sim'}"),
@@ -52,6 +53,8 @@ config.substitutions += [
 config.available_features.add(f"host-{platform.machine()}")
 config.available_features.update(f"{t.lower()}-target" for t in config.llvm_targets)
 
+if "quick" in lit_config.params:
+    config.available_features.add("quick")
 if "ASAN_OPTIONS" in os.environ:
     config.available_features.add("asan")
 if "avx512bw" in Path("/proc/cpuinfo").read_text():
@@ -75,3 +78,11 @@ if all(cuda_tools):
     config.substitutions.append(("%cuda_include", str(toolkit / "include")))
 elif os.environ.get("CI"):
     lit_config.fatal("CI may skip no test: run `make cuda-tools`")
+
+older_assemblers = {
+    "%ptxas_" + path.parts[-5].replace(".", "_"): str(path)
+    for path in build.glob("cuda-tools/*/nvidia/cuda_nvcc/bin/ptxas")
+}
+if older_assemblers:
+    config.available_features.add("older-assemblers")
+    config.substitutions += older_assemblers.items()

@@ -24,6 +24,15 @@ clang-format-22 --dry-run --Werror "${sources[@]}"
 "$build/venv/bin/mypy" --cache-dir="$build/mypy"
 shellcheck .ci/run utils/*.sh test/gpu-check/{pack.sh,run}
 shellcheck --shell=sh test/Inputs/*.sh test/*/Inputs/*.sh test/*/*/Inputs/*.sh
-run-clang-tidy-22 -quiet -p "$build" -j "$(nproc)"
+
+# usage: tidy BUILD_DIR FILE_PATTERN
+# A precompiled header would hide a missing include, and doubles the time here.
+tidy() {
+  mkdir -p "$1/tidy"
+  sed 's/ -Xclang -include-pch .*\.pch[^ ]*//' "$1/compile_commands.json" \
+    >"$1/tidy/compile_commands.json"
+  run-clang-tidy-22 -quiet -p "$1/tidy" -j "$(nproc)" "$2"
+}
+tidy "$build" '^(?!.*CCVPrecompiled)'
 # Only the wheel's build knows how to compile these.
-run-clang-tidy-22 -quiet -p build-wheel -j "$(nproc)" '/python/native/' /Backports/
+tidy build-wheel '/python/native/|/Backports/'

@@ -9,5 +9,8 @@ def pytest_configure(config):
     # Each of the many processes that import PyTorch would compile it again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False
+    # pytest-xdist's workers inherit the folder, and so share what they compile.
+    if hasattr(config, "workerinput"):
+        return
     folder = os.environ["CCV_CACHE_DIR"] = tempfile.mkdtemp(prefix="ccv-kernels-")
     config.add_cleanup(lambda: shutil.rmtree(folder))

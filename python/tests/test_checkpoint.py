@@ -55,6 +55,7 @@ def index(tmp_path):
     return write_json(path, {"weight_map": weight_map})
 
 
+@pytest.mark.slow
 def test_sharded_safetensors(index):
     renames = {
         r"^m\.(\d+)\.conv1d\.b$": r"layer.\1.bias",
@@ -66,6 +67,7 @@ def test_sharded_safetensors(index):
     assert "m.10.conv1d" in run(index.parent / "a.safetensors").stdout
 
 
+@pytest.mark.slow
 def test_sharded_keras(tmp_path):
     with h5py.File(tmp_path / "0.weights.h5", "w") as file:
         kernel = WEIGHT.transpose(2, 0, 1).copy().view("V2")
@@ -109,6 +111,7 @@ def test_refuses_a_shard_outside_the_folder(index):
         assert_refused("is outside the folder", path)
 
 
+@pytest.mark.slow
 def test_bad_files_get_a_message_and_nothing_is_written(index):
     renames, fixtures = index.parent / "renames.json", index.parent / "out.json"
     assert_refused(
@@ -127,6 +130,7 @@ def read_folder(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
+@pytest.mark.slow
 def test_fixtures_never_replace_an_input(index):
     folder = index.parent
     renames = write_json(folder / "renames.json", {})
@@ -169,6 +173,7 @@ def test_a_keras_file_that_is_a_pointer(tmp_path):
     assert_refused("is a Git LFS pointer", tmp_path)
 
 
+@pytest.mark.slow
 def test_suffixes_in_capitals(tmp_path):
     save_file({"conv.weight": WEIGHT}, tmp_path / "A.SAFETENSORS")
     weight_map = {"conv.weight": "A.SAFETENSORS"}
@@ -226,12 +231,14 @@ def find_activations(index, *flags):
         ({"model_type": "vl", "text_config": {"model_type": "lfm2"}}, "none"),
     ],
 )
+@pytest.mark.slow
 def test_the_activation_comes_from_the_config(index, config, expected):
     write_json(index.parent / "config.json", config)
     assert find_activations(index) == {expected}
 
 
 @pytest.mark.parametrize("text", ['{"hidden_act": "gelu"}', "[]", "{"])
+@pytest.mark.slow
 def test_a_config_of_no_use_needs_the_flag(index, text):
     (index.parent / "Config.JSON").write_text(text)
     assert_refused("give --activation", index, "--fixtures", index.parent / "out.json")

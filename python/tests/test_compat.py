@@ -81,6 +81,7 @@ def test_seq_idx(randn):
 
 @pytest.mark.parametrize("has_initial", [False, True])
 @pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.slow
 def test_seq_idx_with_states(randn, has_initial, is_compiled):
     runs = [
         [(3, 1), (5, 4), (9, 2)],
@@ -117,6 +118,7 @@ def test_seq_idx_with_states(randn, has_initial, is_compiled):
 @pytest.mark.parametrize("length", [None, 1, 40])
 @pytest.mark.parametrize("width", [K - 1, K + 2])
 @pytest.mark.parametrize("indices", [None, [4, 0, 2]])
+@pytest.mark.slow
 def test_update(randn, length, width, indices):
     x, pool = randn(B, C, length or 1), randn(5 if indices else B, C, width)
     rows = indices or list(range(B))
@@ -133,6 +135,7 @@ def test_update(randn, length, width, indices):
 @pytest.mark.parametrize("length", [None, 2, 9])
 @pytest.mark.parametrize("width", [K - 1, K + 2])
 @pytest.mark.parametrize("indices", [None, [4, -1, 2]])
+@pytest.mark.slow
 def test_update_in_a_ring(randn, length, width, indices):
     x, pool = randn(B, C, length or 1), randn(5 if indices else B, C, width)
     counts = torch.tensor([0, 5, 2**31 - 1], dtype=torch.int32)
@@ -181,6 +184,7 @@ def test_mixed_types_and_empty_batches():
         assert causal_conv1d_fn(empty, WEIGHT).shape == empty.shape
 
 
+@pytest.mark.slow
 def test_compiles_as_one_graph():
     x = torch.randn(B, C, 100)
     compiled = torch.compile(causal_conv1d_fn, fullgraph=True, backend="aot_eager")

@@ -15,6 +15,8 @@ from functions import call, refuse, run_tool
 from onnx_models import run_node
 from support import assert_matches, noise
 
+pytestmark = pytest.mark.slow
+
 TUNED = ["--target=cpu", "--target=cuda"]
 everywhere = pytest.mark.parametrize("backend", [*TUNED, "--pipeline=portable"])
 LAST = {"channels_last": 1}

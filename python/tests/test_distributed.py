@@ -14,6 +14,8 @@ from torch.testing import assert_close
 import ccv
 from ccv.compat import causal_conv1d_fn
 
+pytestmark = pytest.mark.slow
+
 
 def step(x, weight, offsets, bias, state, pool):
     slots = torch.tensor([2, 0, -1, 3], dtype=torch.int32)

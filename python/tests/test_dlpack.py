@@ -47,6 +47,7 @@ def test_results_are_on_the_inputs_device(name):
     assert_matches([np.from_dlpack(result) for result in results], expected)
 
 
+@pytest.mark.slow
 def test_jax():
     # In a process of its own, since JAX's threads do not survive a fork.
     code = "import jax_arrays; jax_arrays.main()"

@@ -48,6 +48,7 @@ def around_identity(before="", after="", regions="", element="f32"):
 
 @pytest.mark.parametrize("flag", FLAGS)
 @pytest.mark.parametrize("op", MODELS)
+@pytest.mark.slow
 def test_math_is_within_its_tolerance_and_as_unfused(op, flag, tmp_path):
     source = around_identity(after=f"%out = math.{op} %y : !x")
     assert "consumer" in run_tool("ccv-opt", "--ccv-fuse-elementwise", text=source)[0]
@@ -149,6 +150,7 @@ def test_only_equal_regions_share_a_kernel(target, tmp_path):
 @pytest.mark.parametrize("dtype", TYPE_NAMES)
 @pytest.mark.parametrize("has_constant_bias", [False, True])
 @pytest.mark.parametrize("rows", [1, 70])
+@pytest.mark.slow
 def test_constant_weights_give_the_bits_of_given_ones(
     dtype, has_constant_bias, rows, tmp_path
 ):

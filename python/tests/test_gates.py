@@ -76,6 +76,7 @@ def test_torch_gives_the_unfused_bits(dtype):
     assert_identical(block(*call), unfused_block(*call))
 
 
+@pytest.mark.slow
 def test_a_compiled_step_adds_in_place_and_leaves_padding_zero():
     def step(x, weight, offsets, bias, pool, gate, residual):
         ccv.pooled_causal_conv(

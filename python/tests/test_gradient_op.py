@@ -54,6 +54,7 @@ def assert_near(found, expected):
 
 @pytest.mark.parametrize("lowering", ["cpu", "cuda", "loops", "gather"])
 @pytest.mark.parametrize("lengths", [(5, 0, 1, 200), (0, 0), (1,), (9,)], ids=str)
+@pytest.mark.slow
 def test_a_whole_function_gives_autograds_gradients(tmp_path, lowering, lengths):
     channels = 3 if lengths == (1,) else 37
     arrays = make_arrays(lengths=lengths, channels=channels, taps=3, dilation=2)
@@ -75,6 +76,7 @@ def test_a_whole_function_checks_its_sizes(tmp_path, target):
     assert "C14: " in refuse(tmp_path, PROGRAM, [*arrays, dy[1:], dfinal], 1, target)
 
 
+@pytest.mark.slow
 def test_the_reference_agrees_with_autograd(tmp_path):
     """ccv-run compares only a kernel with its reference. So this holds one run of the
     kernel to both, which puts the two within 6e-6 of each other."""

@@ -18,8 +18,10 @@ OLD_LIBRARIES = BUILD / "sysroot" / "lib"
 SYSROOT = BUILD / "sysroot" / f"{platform.machine()}-conda-linux-gnu" / "sysroot"
 MODULE = ROOT / "docs" / "examples" / "conv.mlir"
 
+release = pytest.mark.release
+newest = pytest.param(NEWEST_PYTHON, id="newest", marks=release)
 on_two_pythons = pytest.mark.parametrize(
-    "python", [sys.executable, NEWEST_PYTHON], ids=["own", "newest"]
+    "python", [pytest.param(sys.executable, id="own"), newest]
 )
 
 
@@ -67,6 +69,7 @@ def check_tools(run, tools):
     assert "22 passed" in run(tools / "ccv-run", ROOT / "fixtures" / "pinned.json")
 
 
+@pytest.mark.wheel
 @on_two_pythons
 def test_the_wheel(python, wheel, tmp_path):
     assert wheel.stat().st_size < 50 * 2**20
@@ -80,6 +83,7 @@ def test_the_wheel(python, wheel, tmp_path):
     assert "libconv.so" in run("objdump", "-p", tmp_path / "libconv.so")
 
 
+@pytest.mark.wheel
 def test_auditwheel_agrees_with_the_tag(wheel):
     *_, python, abi, platforms = wheel.stem.split("-")
     assert (python, abi) == ("cp310", "abi3")
@@ -90,6 +94,7 @@ def test_auditwheel_agrees_with_the_tag(wheel):
     assert report["overall_tag"] in platforms.split(".")
 
 
+@release
 def test_the_wheel_on_the_oldest_system(wheel, tmp_path):
     programs, package = install(OLDEST_PYTHON, tmp_path, wheel)
     python = programs / "python"
@@ -130,6 +135,7 @@ def test_the_wheel_on_the_oldest_system(wheel, tmp_path):
     assert run_on_old_system(tmp_path / "a.out", cwd=tmp_path) == "51 122\n"
 
 
+@release
 @on_two_pythons
 def test_from_git(python, tmp_path):
     # A repository of the working tree, since that may differ from HEAD.
@@ -146,6 +152,7 @@ def test_from_git(python, tmp_path):
     "example",
     [code for page in sorted(ROOT.glob("docs/*.md")) for code in read_examples(page)],
 )
+@pytest.mark.slow
 def test_the_manuals_examples(example, tmp_path):
     assert "ccv" in example
     run(sys.executable, "-c", example, cwd=tmp_path)

@@ -13,6 +13,8 @@ from functions import TOOLS, run_tool
 from onnx_models import declare, load, make_one_node, make_options
 from support import ROOT, assert_matches, noise
 
+pytestmark = pytest.mark.slow
+
 FOR_THIS_CPU = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",

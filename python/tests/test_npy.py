@@ -35,6 +35,7 @@ def echo(folder, contents, types, expect=0):
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 @pytest.mark.parametrize("order", "CF")
+@pytest.mark.slow
 def test_every_version_order_and_type(version, order, tmp_path):
     arrays, contents, types = [], [], []
     for dtype, element in ELEMENTS.items():

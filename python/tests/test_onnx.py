@@ -14,6 +14,7 @@ import ccv
 @pytest.mark.parametrize(("taps", "dilation"), [(1, 1), (2, 1), (4, 3), (11, 1)])
 @pytest.mark.parametrize("activation", ["none", "silu"])
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.slow
 def test_agrees_with_onnx_runtimes_own_kernel(taps, dilation, activation, dtype):
     call = operands(dtype, lengths=(9, 1, 0, 2, 70), taps=taps, dilation=dilation)
     arrays = [*call.values(), np.int32([2, 5, 1, -1, 9])]
@@ -46,6 +47,7 @@ def test_agrees_with_onnx_runtimes_dense_op(taps, dilation, activation):
         np.testing.assert_array_equal(final[b], state[0])
 
 
+@pytest.mark.slow
 def test_agrees_with_the_onnx_packages_node_tests():
     from onnx.backend.test.case.node import collect_testcases
 

@@ -47,6 +47,7 @@ def read_values(tensor):
 
 
 @pytest.mark.parametrize("case", FIXTURES["cases"], ids=lambda case: case["name"])
+@pytest.mark.slow
 def test_conformance(case):
     given = [case["inputs"].get(f"{name}T") for name in INPUTS]
     arrays = [
@@ -113,6 +114,7 @@ def test_the_sessions_flushing_of_denormals_changes_no_bit():
 @pytest.mark.parametrize("outputs", [["y", "s"], ["y", "s", ""], ["y", "s", "u"]])
 @pytest.mark.parametrize("capacity", [0, 3])
 @pytest.mark.parametrize("has_bias", [False, True])
+@pytest.mark.slow
 def test_optional_operands(outputs, capacity, has_bias):
     call = operands() | ({} if has_bias else {"bias": None})
     arrays = [*call.values(), COUNTS if capacity else None]

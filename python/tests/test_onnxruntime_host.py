@@ -24,6 +24,8 @@ from support import DTYPES, assert_matches, noise, operands, reference
 
 import ccv
 
+pytestmark = pytest.mark.slow
+
 needs_schema = pytest.mark.skipif(
     VERSION < (1, 30), reason="the library has to supply the op's schema"
 )

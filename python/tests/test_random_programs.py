@@ -6,6 +6,8 @@ import pytest
 from functions import assert_same, call, run_tool
 from random_programs import Program
 
+pytestmark = pytest.mark.slow
+
 FIRST = int(os.environ.get("CCV_RANDOM_SEED", 0))
 COUNT = int(os.environ.get("CCV_RANDOM_PROGRAMS", 32))
 

@@ -8,6 +8,8 @@ import pytest
 from functions import assert_same, call, run_tool
 from random_regions import Block
 
+pytestmark = pytest.mark.slow
+
 FIRST = int(os.environ.get("CCV_RANDOM_SEED", 0))
 COUNT = int(os.environ.get("CCV_RANDOM_PROGRAMS", 24))
 PORTABLE = ["--convert-ccv-to-linalg", "--convert-ccv-to-linalg=form=gather"]

@@ -194,6 +194,7 @@ def test_runs_on_pytorchs_threads_and_in_a_forked_child():
     """)
 
 
+@pytest.mark.slow
 def test_may_be_imported_in_a_child_whose_parent_ran_openmp():
     run_python("""
         import os, signal, torch, support

@@ -63,6 +63,7 @@ recorders = pytest.mark.parametrize(
 
 
 @recorders
+@pytest.mark.slow
 def test_a_recording_follows_new_inputs(record):
     layer = Layer()
     recorded = record(layer, torch.randn(2, 8, 40))

@@ -9,6 +9,8 @@ from support import noise, operands, run_python
 
 import ccv
 
+pytestmark = pytest.mark.slow
+
 PREAMBLE = """
     import os, signal, sys, threading, ccv, support
     op, call = ccv.varlen_causal_conv, support.operands()

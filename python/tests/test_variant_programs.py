@@ -8,6 +8,8 @@ from support import dynamic_operands, dynamic_reference, noise
 
 import ccv
 
+pytestmark = pytest.mark.slow
+
 LOWERINGS = ["cpu", "cuda", "loops", "gather"]
 
 DYNAMIC = """

@@ -152,6 +152,7 @@ def test_a_broken_pooled_call_writes_nothing(change, error, message):
     assert (out == 1).all() and (pool == noise(2, 8, 5)).all()
 
 
+@pytest.mark.slow
 def test_a_compiled_step_takes_a_cursor_a_pad_slot_and_an_f32_pool():
     x, weight, offsets, bias, state = tensors(torch.bfloat16)
     slots, cursor = integers(2, 1, 0, 3), integers(7, 0, 1, 2)

@@ -148,6 +148,7 @@ def test_a_cache_of_another_type(data, stored):
         (7, 15, BF16, BF16, True),
     ],
 )
+@pytest.mark.slow
 def test_speculation_has_the_bits_of_a_plain_pass(
     taps, drafts, data, stored, is_packed
 ):
@@ -229,6 +230,7 @@ def serve(prompt, x, drafts, cache, offsets, slots, started, accepted):
     )
 
 
+@pytest.mark.slow
 def test_compiles_as_one_graph():
     """A whole graph cannot read an index on the host."""
     floats = [draw(5, C), draw(3, C), draw(5, C), draw(4, C, P + 2)]

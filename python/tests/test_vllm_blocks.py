@@ -112,6 +112,7 @@ def serve(prompt, x, cache, table):
     return first, causal_conv1d_update(*step, **blocks)
 
 
+@pytest.mark.slow
 def test_compiles_as_one_graph():
     call = [draw(11, C), draw(1, C), draw(5, C, P), integers(4, 2, 1, 3)[None]]
     copies = [tensor.clone() for tensor in call]

@@ -1,5 +1,6 @@
 // Tiles and fuses by channels, and compares with the untiled functions.
 
+// UNSUPPORTED: quick
 // RUN: rm -rf %t && %install %t/prefix
 // DEFINE: %{opt} = %t/prefix/bin/ccv-opt
 // RUN: %{opt} %s --transform-interpreter --symbol-dce --canonicalize --cse > %t/both.mlir

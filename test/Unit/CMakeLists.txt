@@ -32,7 +32,20 @@ add_executable(CCVUnitTests
   $<TARGET_OBJECTS:ccv>)
 target_include_directories(CCVUnitTests PRIVATE ..)
 target_link_libraries(CCVUnitTests PRIVATE
-  CCVEngine CCVFixtures GTest::gmock GTest::gtest_main)
+  CCVEngine CCVFixtures GTest::gtest_main)
+ccv_precompile(Tests
+  gmock/gmock.h
+  llvm/Support/FileSystem.h
+  llvm/Support/FormatVariadic.h
+  mlir/IR/BuiltinOps.h
+  random)
+ccv_use_precompiled(CCVUnitTests Tests)
+# The two must agree on these. The tests' time goes to compiling and running kernels.
+foreach(target CCVPrecompiledTests CCVUnitTests)
+  target_compile_options(${target} PRIVATE -O1 -fPIE)
+  target_link_libraries(${target} PRIVATE GTest::gmock)
+endforeach()
+
 # These need no compiler, so they build quickly under a sanitizer.
 add_executable(CCVRuntimeTests
   DescriptorTest.cpp ExecutorTest.cpp RuntimeTest.cpp)

@@ -16,7 +16,8 @@ namespace {
 class CPUTarget : public Target {
 public:
   CPUTarget(CPUOptions options, unsigned threads)
-      : engine(cantFail(CPUEngine::create(std::move(options)))),
+      : engine(
+            cantFail(CPUEngine::create(std::move(options), getKernelFolder()))),
         numThreads(threads) {}
 
   std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {

@@ -33,8 +33,8 @@ namespace {
 class CUDATarget : public Target {
 public:
   CUDATarget(CUDAOptions options, sim::Order order)
-      : engine(orExit(
-            CUDAEngine::create(getDevice().getContext(), std::move(options)))),
+      : engine(orExit(CUDAEngine::create(
+            getDevice().getContext(), std::move(options), getKernelFolder()))),
         order(order) {}
 
   /// The simulator and compute-sanitizer know an allocation's exact bounds. It

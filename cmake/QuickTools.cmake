@@ -1,5 +1,5 @@
-# pip's user picks no compiler, so take the quickest tools that are there. With
-# ccache, a wheel then shares its objects with a build of the checkout.
+# The users of pip and make pick no compiler, so take the quickest tools that are
+# there. With ccache, a wheel then shares its objects with a build of the checkout.
 find_program(CCV_CLANG clang-22)
 find_program(CCV_CLANGXX clang++-22)
 find_program(CCV_LLD ld.lld-22)
@@ -18,5 +18,6 @@ if(CCV_CLANG AND CCV_CLANGXX AND NOT CMAKE_CXX_COMPILER
 endif()
 if(CCV_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER
-    env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} ${CCV_CCACHE})
+    env CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} CCACHE_PCH_EXTSUM=1
+    CCACHE_SLOPPINESS=pch_defines,time_macros ${CCV_CCACHE})
 endif()
