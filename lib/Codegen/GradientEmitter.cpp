@@ -99,6 +99,23 @@ Value GradientEmitter::getWeights(Index tap, Span columns) {
   return getSlice(b, weight, {Index(0), tap, toChannels(columns)});
 }
 
+/// Returns zeros for a tap that has no dz to multiply in this step. That dz is
+/// zero too, but with a weight that is not finite the product would be NaN.
+Value GradientEmitter::getWeightsIfUsed(const Steps &step, Index tap) {
+  Value row = getSlice(b, allocate(1, step.columns),
+                       {Index(0), {0, step.columns.size}});
+  buildZeroFill(b, row);
+  Index token = step.first - tap * dilation;
+  if (outputGrad)
+    buildIf(b,
+            allOf(b, {isAtMost(b, 0, token),
+                      isLess(b, token, step.sequence.length)}),
+            [&] {
+              buildWidenTile(b, arithmetic, getWeights(tap, step.columns), row);
+            });
+  return row;
+}
+
 /// Views some of a tile's rows of the scratch, from the worker's channels on.
 Value GradientEmitter::getScratchRows(Index tile, Span rows) {
   auto metadata = memref::ExtractStridedMetadataOp::create(b, scratch);
@@ -161,8 +178,8 @@ void GradientEmitter::addToSums(const Steps &steps, TapFn samples,
   }
 }
 
-Value GradientEmitter::passSlopes(const Steps &steps, Value slopes,
-                                  Value first) {
+Value GradientEmitter::passSlopes(const Steps &steps, Value slopes, Value first,
+                                  TapFn weights) {
   Span columns = steps.columns;
   auto getCarried = [&](Index row) {
     return getSlice(b, carried, {{row, 1}, columns});
@@ -180,7 +197,6 @@ Value GradientEmitter::passSlopes(const Steps &steps, Value slopes,
   buildCopy(b, slopes, getRows(window, taps - 1, steps.count));
 
   Value result = allocate(steps.count, columns);
-  auto weights = [&](Index tap) { return getWeights(tap, columns); };
   auto earlier = [&](Index tap) {
     return getRows(window, taps - 1 - tap, steps.count);
   };
@@ -213,8 +229,12 @@ void GradientEmitter::emitBand(const Steps &steps) {
   auto samples = [&](Index tap) { return getRows(staged, tap, count); };
   Value slopes = computeSlopes(steps, samples, allocate(count, steps.columns));
   addToSums(steps, samples, slopes);
+  auto weights = [&](Index tap) {
+    return outputGrad ? getWeights(tap, steps.columns)
+                      : getWeightsIfUsed(steps, tap);
+  };
   if (inputGrad)
-    buildRoundTile(b, arithmetic, passSlopes(steps, slopes, nullptr),
+    buildRoundTile(b, arithmetic, passSlopes(steps, slopes, nullptr, weights),
                    getTokens(inputGrad, steps, history, count));
 }
 
@@ -257,7 +277,9 @@ void GradientEmitter::emitEdge(const Steps &step, Value isOwn) {
       buildWidenTile(b, arithmetic, getState(finalGrad, step, token - length),
                      first);
     });
-  Value result = passSlopes(step, slopes, first);
+  Value result = passSlopes(step, slopes, first, [&](Index tap) {
+    return getWeightsIfUsed(step, tap);
+  });
   if (stateGrad)
     buildIf(b, allOf(b, {isOwn, isInState(token)}), [&] {
       buildRoundTile(b, arithmetic, result, getState(stateGrad, step, token));

@@ -94,6 +94,22 @@ TEST_P(Gradient, EveryChannelCountAroundAVector) {
   check({ElementType::BF16, 4, 1, 0, 4131, {1, 0, 9}});
 }
 
+/// The reference adds only the terms that exist, and the others would be NaN.
+TEST_P(Gradient, AnInfiniteWeightReachesOnlyWhatItsTapTouches) {
+  // All that goes into the samples' gradients, and then no `output_grad`.
+  for (unsigned which : {0b100111, 0b100110})
+    for (auto [taps, dilation] : {std::pair{3, 2}, {17, 1}}) {
+      Problem problem{ElementType::F32, taps, dilation, 0, 17};
+      problem.silu = false;
+      FixtureCase fixture = getBackward(problem.getFixture(), which);
+      // Channel c has it at tap c mod K.
+      fixture.tensors[Operand::Weight]->data = [taps = taps](int64_t index) {
+        return index % taps == index / taps % taps ? INFINITY : 0.5;
+      };
+      EXPECT_TRUE(target.check(fixture)) << "K=" << taps << ", " << which;
+    }
+}
+
 /// A tile has about 160 positions.
 TEST_P(Gradient, EveryLengthAroundATile) {
   Problem problem{ElementType::F32, 4, 1, 0, 17};

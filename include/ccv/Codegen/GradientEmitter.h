@@ -69,7 +69,7 @@ private:
   void addToSums(const Steps &steps, TapFn samples, mlir::Value slopes);
   /// Returns dv, given its first term or null, and carries `slopes` on.
   mlir::Value passSlopes(const Steps &steps, mlir::Value slopes,
-                         mlir::Value first);
+                         mlir::Value first, TapFn weights);
 
   void forEachSpan(SpanFn emit);
   void forEachRow(int64_t count, llvm::function_ref<void(Index)> emit);
@@ -80,6 +80,7 @@ private:
                         int64_t count);
   mlir::Value getState(mlir::Value view, const Steps &step, Index place);
   mlir::Value getWeights(Index tap, Span columns);
+  mlir::Value getWeightsIfUsed(const Steps &step, Index tap);
   mlir::Value getScratchRows(Index tile, Span rows);
   bool isLocal() const { return arithmetic.unrollTaps || shape.hasStack; }
   bool needsSamplesGrad() const { return inputGrad || stateGrad; }

@@ -118,7 +118,11 @@ private:
     Value exists =
         allOf(b, {isAtMost(b, 0, token), isLess(b, token, sequence.length)});
     Index row = select(b, exists, sequence.start + token, numTokens);
-    Term term{loadWeight(channel, tap), loadElement(b, slopes, {row, channel})};
+    // A weight that is not finite would make NaN of a dz that does not exist.
+    Value isUsed =
+        op.getArray(Operand::OutputGrad) ? exists : getBool(b, false);
+    Term term{keepIf(b, isUsed, loadWeight(channel, tap)),
+              loadElement(b, slopes, {row, channel})};
     if (Value last = op.getArray(Operand::FinalStateGrad);
         last && history > 0) {
       Index place = sample - sequence.length;
