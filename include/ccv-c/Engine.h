@@ -64,7 +64,7 @@ typedef struct CcvTuning {
   char schedule[1024];
 } CcvTuning;
 
-/// Such as "0.1.0".
+/// Such as "0.3.0".
 const char *ccvGetVersion(void);
 
 /// `options` may be NULL, for this CPU. On a failure `*engine` is NULL.
@@ -80,7 +80,9 @@ CcvStatus ccvCompile(CcvEngine *engine, const CcvCall *call,
                      CcvMessage message);
 
 /// Checks `call`, compiles its kernel if need be, and runs it or enqueues it on
-/// its stream. After a failure nothing has been written.
+/// its stream. After a failure nothing has been written. On a GPU, the first
+/// launch after a kernel has found an R rule broken fails with that rule, and
+/// clears it.
 CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call, CcvMessage message);
 
 /// Times schedules for the kernel of `call`, on copies of its operands, and has

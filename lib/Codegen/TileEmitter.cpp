@@ -7,6 +7,7 @@
 #include "ccv/Contract/GradientScratch.h"
 #include "ccv/Dialect/Utils/SlotMap.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 #include <numeric>
@@ -211,6 +212,14 @@ void TileEmitter::storePadding(const Results &results) {
     storeResults(results, clear);
   else
     clear(getOutput(results));
+}
+
+void TileEmitter::storeNaN(const Results &results) {
+  Value tile = getOutput(results);
+  Type type = getElementTypeOrSelf(tile);
+  Value ones =
+      arith::ConstantIntOp::create(b, -1, type.getIntOrFloatBitWidth());
+  linalg::FillOp::create(b, b.createOrFold<arith::BitcastOp>(type, ones), tile);
 }
 
 bool TileEmitter::mayReadOutput() const {

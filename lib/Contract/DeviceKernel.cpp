@@ -2,8 +2,6 @@
 
 #include "ccv/Contract/DeviceKernel.h"
 
-#include "ccv/Contract/Constraints.h"
-
 using namespace ccv;
 
 Status ccv::parseCUDAArchitecture(std::string_view name, int &number) {
@@ -22,9 +20,10 @@ Status ccv::parseCUDAArchitecture(std::string_view name, int &number) {
                          Status::Kind::InvalidValue);
 }
 
-Status ccv::describeStatusWord(uint32_t word) {
-  for (Rule rule : {Rule::R1, Rule::R2, Rule::R3, Rule::R4, Rule::R6, Rule::R7})
-    if (word & getStatusBit(rule))
-      return violation(rule, "otherwise on the device");
-  return Status::success();
+uint32_t ccv::hashAssertion(std::string_view message) {
+  // FNV-1a. Objects hold the result, so std::hash would not do.
+  uint32_t hash = 2166136261;
+  for (unsigned char byte : message)
+    hash = (hash ^ byte) * 16777619;
+  return hash | 1;
 }

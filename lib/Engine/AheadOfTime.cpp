@@ -38,7 +38,7 @@ static constexpr EntryPoint hostEntryPoints[] = {
      "Checks the call and runs it. After a failure nothing is written."}};
 
 static constexpr EntryPoint deviceEntryPoints[] = {
-    {"_load", "ccvLoadDeviceKernelV2",
+    {"_load", "ccvLoadDeviceKernelV3",
      "CcvLoadedKernel **kernel, CcvMessage message",
      "Loads the kernel into the CUDA context that is current."},
     {"", "ccvLaunchDeviceKernelV1",

@@ -44,11 +44,15 @@ CUDAEngine::create(Context context, CUDAOptions options,
                    std::string cacheFolder, size_t maxKernels) {
   if (Error error = toError(loadDriver()))
     return error;
-  if (Error error = toError(inContext(
-          context, [&] { return resolveArchitecture(options.arch); })))
+  std::shared_ptr<Mailbox> mailbox;
+  if (Error error = toError(inContext(context, [&] {
+        CCV_TRY(resolveArchitecture(options.arch));
+        return Mailbox::open(mailbox);
+      })))
     return error;
-  return std::unique_ptr<CUDAEngine>(new CUDAEngine(
-      context, std::move(options), std::move(cacheFolder), maxKernels));
+  return std::unique_ptr<CUDAEngine>(
+      new CUDAEngine(context, std::move(mailbox), std::move(options),
+                     std::move(cacheFolder), maxKernels));
 }
 
 CUDAEngine::~CUDAEngine() {
@@ -85,13 +89,10 @@ Error CUDAEngine::keep(const Call &call, const std::string &schedule) {
   return Error::success();
 }
 
-Status CUDAEngine::unload(const Kernel &kernel) {
+static Status unloadWhenIdle(const Kernel &kernel) {
   // A launch may be in flight on any stream.
   CCV_TRY(getDriver().cuCtxSynchronize());
-  uint32_t word = 0;
-  Status taken = kernel.takeStatusWord(word);
-  unloadedStatus |= word;
-  return taken.failed() ? taken : kernel.unload();
+  return kernel.unload();
 }
 
 Expected<KernelCache<Kernel>::Lease> CUDAEngine::getKernel(const Call &call,
@@ -103,14 +104,15 @@ Expected<KernelCache<Kernel>::Lease> CUDAEngine::getKernel(const Call &call,
     std::memcpy(&geometry, bytes.data(), sizeof(geometry));
     std::string ptx = bytes.drop_front(sizeof(geometry)).str();
     Kernel kernel;
-    if (Error error = toError(kernel.load(ptx.c_str(), geometry)))
+    if (Error error = toError(kernel.load(ptx.c_str(), geometry, *mailbox)))
       return error;
     return kernel;
   };
   if (!mayWait)
     return kernels.get(specialization, compile, load, /*unload=*/nullptr);
-  return kernels.get(specialization, compile, load,
-                     [&](const Kernel &idle) { return toError(unload(idle)); });
+  return kernels.get(specialization, compile, load, [](const Kernel &idle) {
+    return toError(unloadWhenIdle(idle));
+  });
 }
 
 Expected<double> CUDAEngine::prepare(const Call &call) {
@@ -128,6 +130,8 @@ Expected<double> CUDAEngine::prepare(const Call &call) {
 }
 
 Error CUDAEngine::launch(const Call &call, Stream stream) {
+  if (Error error = toError(mailbox->takeFault()))
+    return error;
   if (Error error = toError(checkCall(call)))
     return error;
   return toError(inContext(context, [&] {
@@ -146,11 +150,5 @@ Error CUDAEngine::launch(const Call &call, Stream stream) {
 }
 
 Error CUDAEngine::checkStatus() {
-  return toError(inContext(context, [&] {
-    CCV_TRY(getDriver().cuCtxSynchronize());
-    uint32_t word = 0;
-    CCV_TRY(kernels.forEach(
-        [&](const Kernel &kernel) { return kernel.takeStatusWord(word); }));
-    return describeStatusWord(word | unloadedStatus.exchange(0));
-  }));
+  return toError(inContext(context, [&] { return mailbox->waitForFault(); }));
 }

@@ -4,6 +4,7 @@ ccv_add_library(CCVRuntime NO_MLIR
   CUDA/Driver.cpp
   CUDA/Function.cpp
   CUDA/Kernel.cpp
+  CUDA/Mailbox.cpp
   Call.cpp
   Descriptor.cpp
   Executor.cpp

@@ -85,7 +85,10 @@ Status ccv::checkTypes(const Call &call) {
 
 Status ccv::checkCall(const Call &call) {
   CCV_TRY(checkTypes(call));
+  return checkAddresses(call);
+}
 
+Status ccv::checkAddresses(const Call &call) {
   OperandSet occupied;
   PerOperand<Extent> extents;
   for (Operand operand : call.buffers.getPresent()) {

@@ -38,6 +38,7 @@ static void forEachField(Descriptor &descriptor, Visit visit) {
     visit(key++, geometry->headLength, INT64_MAX);
     visit(key++, geometry->firstTiledToken, INT64_MAX);
     visit(key++, geometry->warpsPerMultiprocessor, INT64_MAX);
+    visit(key++, geometry->checkersPerSequence, INT64_MAX);
   }
 
   for (size_t index = 0; index < allOperands.size(); ++index)

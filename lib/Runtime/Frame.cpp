@@ -11,6 +11,8 @@
 #include <cstring>
 #include <utility>
 
+#include <pthread.h>
+
 using namespace ccv;
 
 static thread_local Frame *currentFrame = nullptr;
@@ -28,7 +30,8 @@ Status Frame::allocate(int64_t bytes, bool onDevice, void *&buffer) {
   if (bytes < 0 || bytes > INT64_MAX / 2)
     throw std::bad_alloc();
   bytes = (bytes / alignment + 1) * alignment;
-  allocations.reserve(allocations.size() + 1);
+  if (allocations.size() == allocations.capacity())
+    allocations.reserve((2 * allocations.size()) + 1);
   if (onDevice) {
     cuda::Pointer pointer = 0;
     CCV_TRY(cuda::getDriver().cuMemAllocAsync(&pointer, bytes, stream));
@@ -170,6 +173,26 @@ void ccvFailV1(const char *message) {
   Frame::serve([&](Frame &) {
     return Status::failure(message, Status::Kind::InvalidValue);
   });
+}
+
+/// Returns 0 if the system does not say.
+static uintptr_t findStackBottom() {
+  void *bottom = nullptr;
+  size_t size = 0;
+  if (pthread_attr_t thread; pthread_getattr_np(pthread_self(), &thread) == 0) {
+    pthread_attr_getstack(&thread, &bottom, &size);
+    pthread_attr_destroy(&thread);
+  }
+  return reinterpret_cast<uintptr_t>(bottom);
+}
+
+void ccvCheckStackV1() {
+  // A kernel may take half of this.
+  constexpr uintptr_t reserve = 256 << 10;
+  static thread_local const uintptr_t bottom = findStackBottom();
+  if (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - bottom <
+      reserve)
+    ccvFailV1("the recursion is too deep for this thread's stack");
 }
 
 void *ccvAllocateV1(int64_t bytes) {

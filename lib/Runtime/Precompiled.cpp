@@ -1,9 +1,9 @@
 //===- Precompiled.cpp - The runtime of ccv-compile -----------------------===//
 
 #include "ccv/Runtime/Precompiled.h"
-#include "DescriptorV1.h"
-#include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Runtime/CBoundary.h"
+#include "ccv/Runtime/CUDA/Kernel.h"
+#include "ccv/Runtime/Descriptor.h"
 #include "ccv/Runtime/Processor.h"
 
 #include <memory>
@@ -14,6 +14,7 @@ struct CcvLoadedKernel {
   const void *descriptor;
   Specialization specialization;
   cuda::Context context = nullptr;
+  std::shared_ptr<cuda::Mailbox> mailbox;
   cuda::Kernel kernel;
 };
 
@@ -24,69 +25,34 @@ static Status readRequest(const Specialization &kernel, const CcvCall *call,
   return kernel.checkAccepts(request.call);
 }
 
-static Status run(const KernelDescriptor &descriptor, HostKernel code,
-                  const CcvCall *call) {
-  CCV_TRY(checkProcessor(descriptor.x86Level));
-  Request request;
-  CCV_TRY(readRequest(descriptor.specialization, call, request));
-  return launchOnHost(code, request.call, request.executor);
-}
-
-CcvStatus ccvRunHostKernelV1(const DescriptorV1 *descriptor, HostKernel code,
-                             const CcvCall *call, char *message) {
-  return runForC(message,
-                 [&] { return run(descriptor->translate(), code, call); });
-}
-
 CcvStatus ccvRunHostKernelV2(const int64_t *descriptor, HostKernel code,
                              const CcvCall *call, char *message) {
   return runForC(message, [&] {
     KernelDescriptor decoded;
     CCV_TRY(decoded.decode(descriptor));
-    return run(decoded, code, call);
+    CCV_TRY(checkProcessor(decoded.x86Level));
+    Request request;
+    CCV_TRY(readRequest(decoded.specialization, call, request));
+    return launchOnHost(code, request.call, request.executor);
   });
 }
 
-/// `describe` sets the Specialization and the Geometry, and returns a Status.
-template <typename Describe>
-static CcvStatus load(const void *descriptor, const char *code,
-                      CcvLoadedKernel **kernel, char *message,
-                      Describe describe) {
+CcvStatus ccvLoadDeviceKernelV3(const int64_t *descriptor, const char *code,
+                                CcvLoadedKernel **kernel, char *message) {
   return runForC(message, [&] {
     CCV_TRY(checkPointer("kernel", static_cast<const void *>(kernel)));
     *kernel = nullptr;
+    KernelDescriptor decoded;
+    CCV_TRY(decoded.decode(descriptor));
     auto loaded = std::make_unique<CcvLoadedKernel>();
     loaded->descriptor = descriptor;
-    cuda::Geometry geometry;
-    CCV_TRY(describe(loaded->specialization, geometry));
+    loaded->specialization = decoded.specialization;
     CCV_TRY(cuda::getCurrentContext(loaded->context));
-    CCV_TRY(loaded->kernel.load(code, geometry));
+    CCV_TRY(cuda::Mailbox::open(loaded->mailbox));
+    CCV_TRY(loaded->kernel.load(code, *decoded.geometry, *loaded->mailbox));
     *kernel = loaded.release();
     return Status::success();
   });
-}
-
-CcvStatus ccvLoadDeviceKernelV1(const DescriptorV1 *descriptor,
-                                const char *code, CcvLoadedKernel **kernel,
-                                char *message) {
-  return load(descriptor, code, kernel, message,
-              [&](Specialization &specialization, cuda::Geometry &geometry) {
-                specialization = descriptor->translate().specialization;
-                geometry = descriptor->geometry;
-                return Status::success();
-              });
-}
-
-CcvStatus ccvLoadDeviceKernelV2(const int64_t *descriptor, const char *code,
-                                CcvLoadedKernel **kernel, char *message) {
-  return load(descriptor, code, kernel, message,
-              [&](Specialization &specialization, cuda::Geometry &geometry) {
-                KernelDescriptor decoded;
-                CCV_TRY(decoded.decode(descriptor));
-                specialization = decoded.specialization;
-                geometry = *decoded.geometry;
-                return Status::success();
-              });
 }
 
 /// Runs `action` in the context of `kernel`, if that came from `descriptor`.
@@ -106,6 +72,7 @@ CcvStatus ccvLaunchDeviceKernelV1(const void *descriptor, const char *,
                                   CcvLoadedKernel *kernel, const CcvCall *call,
                                   char *message) {
   return withKernel(descriptor, kernel, message, [&] {
+    CCV_TRY(kernel->mailbox->takeFault());
     Request request;
     CCV_TRY(readRequest(kernel->specialization, call, request));
     return kernel->kernel.launch(request.call, request.stream);
@@ -114,12 +81,8 @@ CcvStatus ccvLaunchDeviceKernelV1(const void *descriptor, const char *,
 
 CcvStatus ccvCheckDeviceKernelV1(const void *descriptor, const char *,
                                  CcvLoadedKernel *kernel, char *message) {
-  return withKernel(descriptor, kernel, message, [&] {
-    uint32_t word = 0;
-    CCV_TRY(cuda::getDriver().cuCtxSynchronize());
-    CCV_TRY(kernel->kernel.takeStatusWord(word));
-    return describeStatusWord(word);
-  });
+  return withKernel(descriptor, kernel, message,
+                    [&] { return kernel->mailbox->waitForFault(); });
 }
 
 CcvStatus ccvUnloadDeviceKernelV1(const void *descriptor, const char *,

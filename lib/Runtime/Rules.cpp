@@ -33,6 +33,26 @@ static bool touchesNoSlot(const Call &call, int64_t index) {
          (call.buffers[Operand::Cursor] && getLength(call, index) == 0);
 }
 
+static Operand getWriteSlots(const Call &call) {
+  return call.buffers[Operand::WriteSlots] ? Operand::WriteSlots
+                                           : Operand::Slots;
+}
+
+/// Calls `visit(slot, sequence)` for each sequence that writes a slot.
+template <typename Visit>
+static void forEachWriter(const Call &call, Visit visit) {
+  for (int64_t index = 0, end = call.getNumSequences(); index < end; ++index)
+    if (int64_t slot = loadSlot(call, getWriteSlots(call), index);
+        slot >= 0 && !touchesNoSlot(call, index))
+      visit(slot, index);
+}
+
+std::vector<int32_t> ccv::listWrittenSlots(const Call &call) {
+  std::vector<int32_t> slots;
+  forEachWriter(call, [&](int32_t slot, int32_t) { slots.push_back(slot); });
+  return slots;
+}
+
 static std::string nameElement(Operand operand, int64_t index) {
   return std::string(getName(operand)) + "[" + to_string(index) + "]";
 }
@@ -89,15 +109,14 @@ static Status checkSlotRange(const Call &call) {
 
 static Status checkSlotConflicts(const Call &call) {
   int64_t sequences = call.getNumSequences();
-  Operand written =
-      call.buffers[Operand::WriteSlots] ? Operand::WriteSlots : Operand::Slots;
+  Operand written = getWriteSlots(call);
 
   // Pairs of slot and sequence. Kept between calls, so as not to allocate.
   thread_local std::vector<std::pair<int32_t, int32_t>> writers;
   writers.clear();
-  for (int64_t index = 0; index < sequences; ++index)
-    if (!touchesNoSlot(call, index) && loadSlot(call, written, index) >= 0)
-      writers.emplace_back(load(call, written, index), index);
+  forEachWriter(call, [&](int32_t slot, int32_t index) {
+    writers.emplace_back(slot, index);
+  });
   std::sort(writers.begin(), writers.end());
 
   auto checkAccess = [&](Operand operand, int64_t index) {

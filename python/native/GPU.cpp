@@ -18,11 +18,6 @@ static Status onDevice(int device, Action action) {
   return cuda::inContext(context.get(), action);
 }
 
-static void raiseOnFailure(const Status &status) {
-  if (status.failed())
-    nb::raise("%s", status.getMessage().c_str());
-}
-
 void CallStream::addOperand(std::optional<void *> current) {
   if (!stream)
     stream = current.value_or(nullptr);

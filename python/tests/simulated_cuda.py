@@ -55,6 +55,14 @@ def check_calls():
         ccv.check_status(ordinal)
     ccv.check_status()
 
+    # Once the kernel has ended, the next call knows without being asked.
+    gpu.call("cuGraphLaunch", replay, library.stream)
+    gpu.call("cuStreamSynchronize", library.stream)
+    on_gpu["cumulative_sequence_length"].host[0] = 0
+    with pytest.raises(ValueError, match="R1: .* in an earlier call"):
+        ccv.varlen_causal_conv(**on_gpu)
+    check_results(ccv.varlen_causal_conv(**on_gpu))
+
     with pytest.raises(ValueError, match="weight: expected the device"):
         ccv.varlen_causal_conv(**on_gpu | {"weight": CALL["weight"]})
     for offsets in ([0, 5, 5, 6, 76], library(np.array([0, 5, 5, 6, 76]))):

@@ -1,10 +1,9 @@
 // Each run plants one mistake in a program that is otherwise right.
 
-// DEFINE: %{check} = ccv-opt --generate-runtime-verification=verbose-level=0 --ccv-cpu-pipeline=parallel=false \
-// DEFINE:   | stdbuf -oL %run_main 2>&1 | FileCheck %s
-// DEFINE: %{fails} = ccv-opt --generate-runtime-verification=verbose-level=0 --ccv-cpu-pipeline=parallel=false \
-// DEFINE:   | not --crash stdbuf -oL %run_main 2>&1 | FileCheck %s --implicit-check-not=finished
-// RUN: cat %s | %{check}
+// DEFINE: %{lower} = ccv-opt --generate-runtime-verification=verbose-level=0 \
+// DEFINE:   --ccv-cpu-pipeline='parallel=false checks=false'
+// DEFINE: %{fails} = %{lower} | %exits 1 %run_main 2>&1 | FileCheck %s --implicit-check-not=finished
+// RUN: cat %s | %{lower} | %run_main | FileCheck %s
 // RUN: sed 's/\[0, 1, 2\]/[1, 1, 2]/' %s | %{fails} --check-prefix=R1
 // RUN: sed 's/\[0, 1, 2\]/[0, 2, 1]/' %s | %{fails} --check-prefix=R2
 // RUN: sed 's/\[0, 1, 2\]/[0, 1, 4]/' %s | %{fails} --check-prefix=R3
@@ -13,6 +12,15 @@
 // RUN: sed 's/\[2, 1\]/[3, 1]/' %s | %{fails} --check-prefix=R6
 // RUN: sed 's/^!given = tensor<4x5x2/!given = tensor<4x6x2/' %s | %{fails} --check-prefix=CHANNELS
 // RUN: sed 's/^!given = tensor<4x5x2/!given = tensor<4x5x1/' %s | %{fails} --check-prefix=WIDTH
+
+// The CPU pipeline has the same checks by default.
+// REDEFINE: %{lower} = ccv-opt --ccv-cpu-pipeline=parallel=false
+// RUN: cat %s | %{lower} | %run_main | FileCheck %s
+// RUN: sed 's/\[0, 1, 2\]/[0, 1, 4]/' %s | %{fails} --check-prefix=R3
+// RUN: sed 's/\[3, 0\]/[4, 0]/' %s | %{fails} --check-prefix=R4
+// RUN: sed 's/\[3, 0\]/[3, 3]/' %s | %{fails} --check-prefix=R5
+// RUN: sed 's/\[2, 1\]/[3, 1]/' %s | %{fails} --check-prefix=R6
+// RUN: sed 's/^!given = tensor<4x5x2/!given = tensor<4x6x2/' %s | %{fails} --check-prefix=CHANNELS
 
 // CHECK: finished
 // R1: R1: offsets: expected a first offset of 0, found otherwise at run time

@@ -91,15 +91,22 @@ TEST_F(CUDALaunch, AGraphReplaysWithOtherOffsets) {
   }
 }
 
-TEST_F(CUDALaunch, TheStatusWordStaysSetUntilItIsRead) {
-  EXPECT_TRUE(check([&] { return launch(); }));
-  getOffsets()[0] = 1;
-  ASSERT_TRUE(succeeds(launch()));
-  ASSERT_FALSE(cuda::getDriver().cuCtxSynchronize().failed());
-  getOffsets()[0] = 0;
-  ASSERT_TRUE(succeeds(launch()));
-  EXPECT_THAT(toString(engine->checkStatus()), StartsWith("R1: "));
-  EXPECT_TRUE(check([&] { return launch(); }));
+TEST_F(CUDALaunch, TheNextCallOnTheDeviceReportsAFault) {
+  std::unique_ptr<CUDAEngine> other =
+      cantFail(CUDAEngine::create(device.getContext(), {}));
+  auto *output = static_cast<char *>(call.buffers[Operand::Output]->data);
+  for (CUDAEngine *next : {engine.get(), other.get()}) {
+    EXPECT_TRUE(check([&] { return launch(); }));
+    getOffsets()[0] = 1;
+    ASSERT_TRUE(succeeds(launch()));
+    ASSERT_FALSE(cuda::getDriver().cuCtxSynchronize().failed());
+    getOffsets()[0] = 0;
+    std::memset(output, 0x7b, 4);
+    EXPECT_THAT(toString(next->launch(call, device.getStream())),
+                testing::ContainsRegex("^R1: .* in an earlier call"));
+    EXPECT_TRUE(succeeds(engine->checkStatus()));
+    EXPECT_EQ(std::string(output, 4), "{{{{");
+  }
 }
 
 TEST_F(CUDALaunch, NeedsNoCurrentContextAndLeavesNone) {

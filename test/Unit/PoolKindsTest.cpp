@@ -120,8 +120,11 @@ TEST_P(Cursors, RefusesWhatBreaksR7) {
   for (double cursor : {-1, INT32_MIN})
     expectRefusal(getCase(ring, {1, 9}, {0, 2}, {1, cursor}), "R7: ");
   expectRefusal(getCase(ring, {1, 9}, {0, 3}, {1}), "R4: ");
-  if (target.checksBeforeWriting())
-    expectRefusal(getCase(draft, {1, 2}, {2, 2}, {1}), "R5: ");
+  expectRefusal(getCase(draft, {1, 2}, {2, 2}, {1}), "R5: ");
+  // Slot 1 is the pad slot, whose cursor means nothing.
+  expectNaNRows(getCase(draft, {1, 2, 2}, {0, 2, 1}, {1, 0, 0}), 1, 3, 7);
+  expectNaNRows(getCase(draft, {1, 70}, {0, 2}, {1}), 1, 71, 73);
+  expectNaNRows(getCase(ring, {1, 9}, {0, 2}, {1, -1}), 1, 10, 12);
 }
 
 /// Each step's drafts are accepted in turn from 1 up to all of them.

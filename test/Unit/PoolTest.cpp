@@ -143,14 +143,32 @@ TEST_P(Pooled, SharingASlotIsForReadersOnly) {
   check(getPooled(problem, {3, 3, {1, 1, 1}, {1}, {0, -1, 2}}));
   // Padding, and a sequence that has no state, read nothing.
   check(getPooled(problem, {3, 3, {1, 1, -1}, {1, 0, 1}, {1, 0, 1}}));
-  // On a GPU, R5 is the caller's promise.
-  if (!target.checksBeforeWriting())
-    return;
   expectRefusal(getPooled(problem, {3, 3, {1, 0, 1}}), "R5: ");
   expectRefusal(getPooled(problem, {3, 3, {0, 1, 2}, {1}, {2, -1, -1}}),
                 "R5: ");
   expectRefusal(getPooled(problem, {4, 3, {0, 1, 2}, {1}, {3, 1, 3}}), "R5: ");
   expectRefusal(getCommit(problem, {3, 3, {1, 0, 1}}), "R5: ");
+}
+
+TEST_P(Pooled, FindsOneSharedSlotAmongMany) {
+  constexpr int64_t count = 101;
+  Problem problem = withLengths(std::vector<int64_t>(count, 1));
+  for (auto [first, second] :
+       {std::pair{0, 1}, {3, 35}, {31, 100}, {99, 100}}) {
+    PoolUse use{count, 3, std::vector<double>(count)};
+    std::iota(use.slots.begin(), use.slots.end(), 0);
+    use.slots[first] = use.slots[second];
+    expectRefusal(getPooled(problem, use), "R5: ");
+  }
+}
+
+TEST_P(Pooled, ASlotOutOfRangeLeavesNoPlausibleRows) {
+  for (ElementType type : floatTypes) {
+    Problem problem{type, 4, 1, 4, 40, {1, 20, 2, 3}};
+    expectNaNRows(getPooled(problem, {3, 3, {0, 3, -1, 1}}), 1, 21, 23);
+    expectNaNRows(getPooled(problem, {3, 3, {0, 2, -1, 1}, {}, {0, 7, 0, 1}}),
+                  1, 21, 23);
+  }
 }
 
 CCV_RUN_ON_EVERY_TARGET(Pooled);

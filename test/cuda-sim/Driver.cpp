@@ -57,6 +57,9 @@ extern "C" {
 [[gnu::visibility("default")]] Result
 cuMemAllocManaged(Pointer *, size_t,
                   unsigned); // NOLINT(readability-identifier-naming)
+[[gnu::visibility("default")]] Result
+cuModuleGetGlobal_v2( // NOLINT(readability-identifier-naming)
+    Pointer *, size_t *, Module, const char *);
 [[gnu::visibility("default")]] Controls *ccvSimGetControls();
 }
 

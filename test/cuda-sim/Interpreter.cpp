@@ -76,6 +76,7 @@ static uint64_t permuteBytes(uint64_t bytes, uint64_t selectors) {
 static int countResults(const Instruction &instruction) {
   switch (instruction.opcode) {
   case Opcode::Store:
+  case Opcode::Signal:
   case Opcode::Branch:
   case Opcode::IndexedBranch:
   case Opcode::Return:
@@ -308,8 +309,18 @@ private:
       return std::min(exact(a), exact(b));
     case Opcode::Max:
       return std::max(exact(a), exact(b));
+    case Opcode::MinRelu:
+      return std::max<__int128>(std::min(exact(a), exact(b)), 0);
+    case Opcode::MaxRelu:
+      return std::max<__int128>({exact(a), exact(b), 0});
     case Opcode::Neg:
       return -a;
+    case Opcode::Abs:
+      return exact(a) < 0 ? -a : a;
+    case Opcode::CountLeadingZeros:
+      return now.type.bits - (a == 0 ? 0 : 64 - __builtin_clzll(a));
+    case Opcode::CountOnes:
+      return __builtin_popcountll(a);
     case Opcode::And:
       return a & b;
     case Opcode::Or:
@@ -409,7 +420,7 @@ private:
     hasStored |= now.opcode == Opcode::Store;
     for (int i = 0; i < now.count; ++i, data += width) {
       uint64_t &value = values[now.operands[i]];
-      if (now.opcode == Opcode::Store) {
+      if (countResults(now) == 0) {
         std::memcpy(data, &value, width);
         continue;
       }

@@ -42,6 +42,8 @@ static std::pair<int, int> getRequirements(const std::string &name,
   for (const char *prefix : {"add.rn.bf16", "sub.rn.bf16", "mul.rn.bf16"})
     if (name.rfind(prefix, 0) == 0)
       return {78, 90};
+  if (name.find(".relu.") != std::string::npos)
+    return {80, 90};
   for (const char *types : {".rn.f32x2", ".rn.f32.f16", ".rn.f32.bf16"})
     if (name.find(types) != std::string::npos)
       return {86, 100};
@@ -56,7 +58,12 @@ static void addIntegerForms(FormTable &forms, const std::string &suffix,
       forms[name + suffix] = {opcode, numOperands, type, type};
   };
   add(1, {{"ld.param", Opcode::Move}});
-  add(2, {{"mov", Opcode::Move}, {"not", Opcode::Not}, {"neg", Opcode::Neg}});
+  add(2, {{"mov", Opcode::Move},
+          {"not", Opcode::Not},
+          {"neg", Opcode::Neg},
+          {"abs", Opcode::Abs},
+          {"clz", Opcode::CountLeadingZeros},
+          {"popc", Opcode::CountOnes}});
   add(3, {{"add", Opcode::Add},
           {"sub", Opcode::Sub},
           {"mul.lo", Opcode::MulLo},
@@ -92,6 +99,7 @@ static void addIntegerForms(FormTable &forms, const std::string &suffix,
 
 static FormTable buildForms() {
   Type word{32};
+  Type signedWord{32, true};
   Type predicate{1};
   FormTable forms = {
       {"add.rn.f32", {Opcode::AddF, 3}},
@@ -103,6 +111,7 @@ static FormTable buildForms() {
       {"fma.rn.f32.f16", {Opcode::FmaF16, 4}},
       {"fma.rn.f32.bf16", {Opcode::FmaBF16, 4}},
       {"selp.f32", {Opcode::Select, 4, word, word}},
+      {"selp.f64", {Opcode::Select, 4}},
       {"min.f32", {Opcode::MinF, 3}},
       {"ex2.approx.ftz.f32", {Opcode::Exp2, 2}},
       {"rcp.approx.ftz.f32", {Opcode::Reciprocal, 2}},
@@ -112,6 +121,8 @@ static FormTable buildForms() {
       {"cvt.rn.bf16.f32", {Opcode::ToBF16, 2}},
       {"cvt.rn.f16x2.f32", {Opcode::ToF16Pair, 3}},
       {"cvt.rn.bf16x2.f32", {Opcode::ToBF16Pair, 3}},
+      {"min.relu.s32", {Opcode::MinRelu, 3, signedWord, signedWord}},
+      {"max.relu.s32", {Opcode::MaxRelu, 3, signedWord, signedWord}},
       {"bfe.u32", {Opcode::ExtractBits, 4, word, word}},
       {"bfe.u64", {Opcode::ExtractBits, 4}},
       {"prmt.b32", {Opcode::Permute, 4, word, word}},
@@ -122,9 +133,11 @@ static FormTable buildForms() {
       {"mov.pred", {Opcode::Move, 2, predicate, predicate}},
       {"cvta.to.global.u64", {Opcode::Move, 2}},
       {"atom.global.or.b32", {Opcode::AtomicOr, 2, word, word}},
+      {"st.volatile.global.b32", {Opcode::Signal, 1, word, word}},
       {"vote.sync.ballot.b32", {Opcode::Ballot, 3}},
       {"bra", {Opcode::Branch, 0}},
       {"bra.uni", {Opcode::Branch, 0}},
+      {"exit", {Opcode::Return, 0}},
       {"ret", {Opcode::Return, 0}},
   };
 

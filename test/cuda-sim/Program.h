@@ -26,7 +26,12 @@ enum class Opcode : uint8_t {
   Rem,
   Min,
   Max,
+  MinRelu,
+  MaxRelu,
   Neg,
+  Abs,
+  CountLeadingZeros,
+  CountOnes,
   And,
   Or,
   Xor,
@@ -65,6 +70,8 @@ enum class Opcode : uint8_t {
   // On memory, and control.
   Load,
   Store,
+  /// A volatile store, which two streams may make to one word.
+  Signal,
   AtomicOr,
   Branch,
   IndexedBranch,

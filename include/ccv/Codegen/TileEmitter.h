@@ -93,6 +93,8 @@ public:
   llvm::SmallVector<mlir::Value> getConsumerInputs(const Results &results);
   /// Stores some output of a sequence that is padding.
   void storePadding(const Results &results);
+  /// Sets every bit of some output, which is a NaN in each float type.
+  void storeNaN(const Results &results);
 
   /// Whether a result that is stored twice could differ the second time.
   bool mayReadOutput() const;

@@ -38,6 +38,8 @@ struct DeviceGeometry {
   int64_t firstTiledToken = 0;
   /// Tiles get shorter until each multiprocessor has this many warps.
   int64_t warpsPerMultiprocessor = 1;
+  /// The threads that check a sequence. They share its comparisons for R5.
+  int64_t checkersPerSequence = 1;
 };
 
 /// What a kernel takes after its operands, so that no thread has to divide.
@@ -92,7 +94,8 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
   Int threads = warpsPerBlock * warpSize;
 
   // An empty batch has its offsets checked too.
-  Int checkRows = atLeast(1, divideUp(sequences, blocksPerRow * threads));
+  Int checkRows = atLeast(1, divideUp(sequences * geometry.checkersPerSequence,
+                                      blocksPerRow * threads));
   Int rows = sequences + numTiles + checkRows;
   Int layers = divideUp(rows, maxGridRows);
   return {{blocksPerRow, divideUp(rows, layers), layers},

@@ -23,14 +23,15 @@ inline constexpr const char *deviceKernelName = "ccv_kernel";
 inline constexpr const char *deviceStatusName = "ccv_status";
 
 /// The host may not read a call's offsets, slots and counts, so the kernel
-/// checks them, but for R5. For a broken rule it sets a bit of the 32-bit
-/// status word, and never clears one.
-constexpr uint32_t getStatusBit(Rule rule) {
-  return 1U << static_cast<unsigned>(rule);
-}
+/// checks them. A fault is the number of a Rule that it finds broken, or this.
+inline constexpr unsigned failedAssertion = 15;
+inline constexpr unsigned numFaults = failedAssertion + 1;
 
-/// Describes the first rule that `word` reports.
-Status describeStatusWord(uint32_t word);
+/// A kernel reports a fault twice. It sets that bit of its module's status
+/// word. And unless its last parameter is null, that points to a mailbox, which
+/// has a 32-bit word for each fault: it stores 1 there, or this for an
+/// assertion. It clears neither.
+uint32_t hashAssertion(std::string_view message);
 
 } // namespace ccv
 

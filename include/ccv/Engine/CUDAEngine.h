@@ -23,9 +23,11 @@ public:
          std::string cacheFolder = "", size_t maxKernels = defaultMaxKernels);
   ~CUDAEngine();
 
-  /// Checks `call` as far as the host can, and enqueues it. Once the call has
-  /// its kernel, a graph can capture this and replay it on other offsets.
-  /// A kernel that was captured stays loaded as long as the engine lives.
+  /// Checks `call` as far as the host can, and enqueues it. If an earlier
+  /// launch is known to have broken an R rule, reports and clears that instead.
+  /// Once the call has its kernel, a graph can capture this and replay it on
+  /// other offsets. A kernel that was captured stays loaded as long as the
+  /// engine lives.
   llvm::Error launch(const Call &call, cuda::Stream stream);
 
   /// Makes sure that `call` has a kernel, and returns the seconds that it took
@@ -37,7 +39,7 @@ public:
   llvm::Error keep(const Call &call, const std::string &schedule);
 
   /// Waits for the context, and then reports and clears any R rule that a
-  /// launch has broken since the last time. Not while another thread launches.
+  /// launch has broken since the last time.
   llvm::Error checkStatus();
 
   /// Its `arch` is never empty.
@@ -45,22 +47,21 @@ public:
   KernelCounts getCounts() const { return kernels.getCounts(); }
 
 private:
-  CUDAEngine(cuda::Context context, CUDAOptions given, std::string cacheFolder,
-             size_t maxKernels)
-      : context(context), options(std::move(given)),
+  CUDAEngine(cuda::Context context, std::shared_ptr<cuda::Mailbox> mailbox,
+             CUDAOptions given, std::string cacheFolder, size_t maxKernels)
+      : context(context), mailbox(std::move(mailbox)),
+        options(std::move(given)),
         kernels(std::move(cacheFolder), options.arch + " " + options.schedule,
                 maxKernels) {}
 
-  // The context must be current for these.
+  // The context must be current.
   llvm::Expected<KernelCache<cuda::Kernel>::Lease> getKernel(const Call &call,
                                                              bool mayWait);
-  Status unload(const cuda::Kernel &kernel);
 
   cuda::Context context;
+  std::shared_ptr<cuda::Mailbox> mailbox;
   CUDAOptions options;
   KernelCache<cuda::Kernel> kernels;
-  /// What kernels that are no longer loaded have left to report.
-  std::atomic<uint32_t> unloadedStatus = 0;
 };
 
 } // namespace ccv

@@ -42,14 +42,19 @@ CcvStatus ccvUnloadDeviceFunctionV1(const int64_t *descriptor,
 // what it has allocated is freed.
 
 void ccvFailV1(const char *message);
+/// Fails if little of the thread's stack is left.
+void ccvCheckStackV1();
 void *ccvAllocateV1(int64_t bytes);
 /// Takes a buffer of the device too.
 void ccvFreeV1(void *buffer);
 
 /// These number the kernels and the constants in the order that they are given.
-void ccvAddKernelV1(const char *code, int64_t hasStatusWord);
+void ccvAddKernelV2(const char *code);
 void ccvAddConstantV1(const void *data, int64_t bytes);
+/// The message of an assertion in a kernel.
+void ccvAddAssertionV1(const char *message);
 
+void *ccvGetMailboxV1();
 void *ccvGetConstantV1(int64_t number);
 void *ccvAllocateOnDeviceV1(int64_t bytes);
 void ccvCopyV1(void *to, const void *from, int64_t bytes, int64_t isToHost);

@@ -12,19 +12,15 @@
 #include "ccv-c/Types.h"
 #include "ccv/Runtime/HostLaunch.h"
 
-namespace ccv {
-struct DescriptorV1;
-} // namespace ccv
-
 extern "C" {
 
 // These take the words of KernelDescriptor::encode.
 CcvStatus ccvRunHostKernelV2(const int64_t *descriptor, ccv::HostKernel code,
                              const CcvCall *call, char *message);
-CcvStatus ccvLoadDeviceKernelV2(const int64_t *descriptor, const char *code,
+CcvStatus ccvLoadDeviceKernelV3(const int64_t *descriptor, const char *code,
                                 CcvLoadedKernel **kernel, char *message);
 
-// These use only the address of the descriptor, which may be of any version.
+// These use only the address of the descriptor.
 CcvStatus ccvLaunchDeviceKernelV1(const void *descriptor, const char *code,
                                   CcvLoadedKernel *kernel, const CcvCall *call,
                                   char *message);
@@ -32,14 +28,6 @@ CcvStatus ccvCheckDeviceKernelV1(const void *descriptor, const char *code,
                                  CcvLoadedKernel *kernel, char *message);
 CcvStatus ccvUnloadDeviceKernelV1(const void *descriptor, const char *code,
                                   CcvLoadedKernel *kernel, char *message);
-
-// Only the objects of version 0.1 call these.
-CcvStatus ccvRunHostKernelV1(const ccv::DescriptorV1 *descriptor,
-                             ccv::HostKernel code, const CcvCall *call,
-                             char *message);
-CcvStatus ccvLoadDeviceKernelV1(const ccv::DescriptorV1 *descriptor,
-                                const char *code, CcvLoadedKernel **kernel,
-                                char *message);
 }
 
 #endif // CCV_RUNTIME_PRECOMPILED_H

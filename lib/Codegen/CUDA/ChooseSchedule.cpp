@@ -177,7 +177,8 @@ DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
           schedule.getRows(),
           head,
           firstTiled,
-          schedule.getWarps()};
+          schedule.getWarps(),
+          op.getArray(Operand::Slots) ? warpSize : 1};
 }
 
 namespace {

@@ -49,10 +49,12 @@ static Index getThread(LocBuilder &b) {
 }
 
 /// For a row of the grid that checks the R rules, counted among those.
-static void emitCheckRow(LocBuilder &b, const Batch &batch, Index row) {
+static void emitCheckRow(LocBuilder &b, const Batch &batch,
+                         const DeviceGeometry &geometry, Index row) {
   Index rowSize = getId<gpu::GridDimOp>(b, Dimension::x) *
                   getId<gpu::BlockDimOp>(b, Dimension::x);
-  buildRuleChecks(b, batch, row * rowSize + getThread(b));
+  buildRuleChecks(b, batch, row * rowSize + getThread(b),
+                  geometry.checkersPerSequence);
 }
 
 /// Emits the body of a gradient's kernel, in which a thread has one channel.
@@ -74,7 +76,9 @@ static void emitGradient(LocBuilder &b, StatefulOp op,
         buildIf(
             b, isLess(b, row, numTiles),
             [&] { buildIf(b, hasChannel, [&] { emitter.emitTile(row); }); },
-            [&] { emitCheckRow(b, batch, row - numTiles); });
+            [&] {
+              emitCheckRow(b, batch, getGeometry(op, schedule), row - numTiles);
+            });
       },
       [&] { buildIf(b, hasChannel, [&] { emitter.emitTotal(row); }); });
 }
@@ -105,7 +109,7 @@ public:
       });
     };
     buildIf(b, isLess(b, tile, grid.numTiles), emitWork,
-            [&] { emitCheckRow(b, operands, tile - grid.numTiles); });
+            [&] { emitCheckRow(b, operands, geometry, tile - grid.numTiles); });
   }
 
 private:
@@ -133,7 +137,7 @@ private:
     auto findOwnWork = [&] {
       TileWork work = findWork();
       Value none = arith::ConstantIntOp::create(b, 0, 32);
-      for (Value *mask : {&work.computed, &work.zeroed})
+      for (Value *mask : {&work.computed, &work.zeroed, &work.broken})
         if (!isZeroInteger(*mask))
           *mask = arith::SelectOp::create(b, hasVector(), *mask, none);
       return work;
@@ -228,8 +232,7 @@ static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule) {
   SmallVector<Type> types(op->getOperandTypes());
   types.append(GridParameters<Index>::count, b.getIndexType());
   gpu::GPUFuncOp kernel = createKernelFor(op, "ccv_module", types);
-  b.setInsertionPoint(kernel);
-  buildStatusWord(b);
+  addStatusWord(kernel);
   kernel->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
   kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
                   b.getI32IntegerAttr(getRegisterLimit(schedule)));
@@ -256,6 +259,7 @@ static void buildLaunch(LocBuilder &b, StatefulOp op, gpu::GPUFuncOp kernel,
   SmallVector<Value> arguments(op->getOperands());
   for (Index parameter : parameters.list())
     arguments.push_back(parameter.getValue(b));
+  arguments.push_back(getNoMailbox(b));
   Value one = Index(1).getValue(b);
   gpu::KernelDim3 grid{blocks[0].getValue(b), blocks[1].getValue(b),
                        blocks[2].getValue(b)};

@@ -4,15 +4,26 @@
 #define CCV_LIB_CODEGEN_CUDA_STATUSWORD_H
 
 #include "ccv/Dialect/Utils/Batch.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace ccv {
 
-/// Defines the status word at the insertion point, in a `gpu.module`.
-void buildStatusWord(LocBuilder &b);
+/// Defines the status word beside `kernel`, and gives that a last parameter for
+/// the address of a mailbox.
+void addStatusWord(mlir::gpu::GPUFuncOp kernel);
 
-/// Emits the checks of the sequence at `index`, if there is one. Index 0 also
-/// checks the ends of the offsets.
-void buildRuleChecks(LocBuilder &b, const Batch &batch, Index index);
+/// Returns what a launch gives that parameter. A runtime that has a mailbox
+/// puts it in this value's place.
+inline mlir::Value getNoMailbox(LocBuilder &b) { return Index(0).getValue(b); }
+
+/// Emits the checks of the thread with the number `checker`. Each sequence has
+/// `checkersPerSequence` of those, and the first of all also checks the ends of
+/// the offsets.
+void buildRuleChecks(LocBuilder &b, const Batch &batch, Index checker,
+                     int64_t checkersPerSequence);
+
+/// Has a thread that fails a `cf.assert` report that and end.
+void reportAssertions(mlir::gpu::GPUFuncOp kernel);
 
 } // namespace ccv
 

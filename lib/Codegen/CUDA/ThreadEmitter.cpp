@@ -196,6 +196,10 @@ void ThreadEmitter::emitTile(Tile tile, function_ref<TileWork()> findWork) {
   forEachRow(tile, work.zeroed, [&](const Sequence &rows, Span row) {
     tiles.storePadding({rows, row, channels});
   });
+  // A replayed graph may have no later call to report the fault.
+  forEachRow(tile, work.broken, [&](const Sequence &rows, Span row) {
+    tiles.storeNaN({rows, row, channels});
+  });
 }
 
 TileWork ThreadEmitter::emitTileInWindow(Tile tile,

@@ -12,7 +12,7 @@ using namespace mlir;
 namespace {
 
 /// What a row is to a sequence.
-enum Place : uint8_t { Outside, Head, Body, Padding };
+enum Place : uint8_t { Outside, Head, Body, Padding, Broken };
 
 } // namespace
 
@@ -24,8 +24,10 @@ static Index findPlace(LocBuilder &b, const Batch &batch, Index row,
     Index start = max(batch.load(Operand::Offsets, index).narrow(), 0);
     Index end = batch.load(Operand::Offsets, index + 1).narrow();
     Index place = select(b, isLess(b, row - start, headLength), Head, Body);
-    place =
-        select(b, batch.loadSequence(index.narrow()).isPadding, Padding, place);
+    Sequence sequence = batch.loadSequence(index.narrow());
+    place = select(b, sequence.isPadding, Padding, place);
+    if (sequence.isBroken)
+      place = select(b, sequence.isBroken, Broken, place);
     Value isInside =
         arith::AndIOp::create(b, isAtMost(b, start, row), isLess(b, row, end));
     return select(b, isInside, place, Outside);
@@ -57,19 +59,22 @@ TileWork ccv::findTileWork(LocBuilder &b, const Batch &batch, Tile tile,
         b, b.getI32Type(), arith::ConstantIntOp::create(b, -1, 32),
         arith::AndIOp::create(b, vote, hasOwnRow), NVVM::VoteSyncKind::ballot);
   };
-  if (batch.getOp().getKind() != OpKind::Pooled)
-    return {ballot(isEqual(b, find(), Body)),
-            arith::ConstantIntOp::create(b, 0, 32)};
+  if (batch.getOp().getKind() != OpKind::Pooled) {
+    Value none = arith::ConstantIntOp::create(b, 0, 32);
+    return {ballot(isEqual(b, find(), Body)), none, none};
+  }
 
   Index place =
       selectLazily(b, isLess(b, 0, batch.getNumSequences()), find, Outside);
   return {ballot(isEqual(b, place, Body)),
-          ballot(arith::OrIOp::create(b, isEqual(b, place, Padding),
-                                      isEqual(b, place, Outside)))};
+          ballot(anyOf(
+              b, {isEqual(b, place, Padding), isEqual(b, place, Outside)})),
+          ballot(isEqual(b, place, Broken))};
 }
 
 Value TileWork::hasAny(LocBuilder &b) const {
-  return isNonZero(b, b.createOrFold<arith::OrIOp>(computed, zeroed));
+  Value filled = b.createOrFold<arith::OrIOp>(zeroed, broken);
+  return isNonZero(b, b.createOrFold<arith::OrIOp>(computed, filled));
 }
 
 Value ccv::hasRow(LocBuilder &b, Value mask, Index row) {

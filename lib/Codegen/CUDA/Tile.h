@@ -19,13 +19,15 @@ struct Tile {
 
 /// Each is an i32 with a bit for each row of a tile.
 struct TileWork {
-  /// An i1: whether either has a bit set.
+  /// An i1: whether any has a bit set.
   mlir::Value hasAny(LocBuilder &b) const;
 
   /// The rows that are past the head of their sequence.
   mlir::Value computed;
   /// The rows of padding, and those past the last sequence.
   mlir::Value zeroed;
+  /// The rows of a sequence that breaks R4 or R7.
+  mlir::Value broken;
 };
 
 /// Returns an i1: whether one of those masks has the bit for `row`.

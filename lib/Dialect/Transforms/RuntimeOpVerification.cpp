@@ -7,6 +7,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
 
 using namespace ccv;
@@ -34,7 +35,7 @@ void ccv::registerRuntimeVerifiableOpInterfaceExternalModels(
     DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, CCVDialect *) {
     context->loadDialect<cf::ControlFlowDialect, memref::MemRefDialect,
-                         scf::SCFDialect>();
+                         scf::SCFDialect, tensor::TensorDialect>();
     attachToAllOps<Model>(context);
   });
 }

@@ -87,33 +87,34 @@ void Batch::loadSlots(Sequence &sequence) const {
   if (!hasPool(op.getKind()))
     return;
 
-  // A slot past the pool counts as a negative one.
-  auto loadInPool = [&](Operand operand) {
-    Index slot = loadSlot(operand, index);
-    if (trust == Trust::Checked)
-      return slot;
-    return select(b, isLess(b, slot, getNumSlots()), slot, -1);
-  };
-  sequence.readSlot = sequence.writeSlot = loadInPool(Operand::Slots);
+  sequence.readSlot = sequence.writeSlot = loadSlot(Operand::Slots, index);
   sequence.isPadding = isLess(b, sequence.readSlot, 0);
   if (Value flags = op.getArray(Operand::HasInitialState))
     sequence.readsState = loadElement(b, flags, index);
   if (op.getArray(Operand::WriteSlots)) {
-    sequence.writeSlot = loadInPool(Operand::WriteSlots);
+    sequence.writeSlot = loadSlot(Operand::WriteSlots, index);
     sequence.writesState = isAtMost(b, 0, sequence.writeSlot);
   }
+  if (trust == Trust::Checked)
+    return;
+  sequence.isBroken =
+      isAtMost(b, getNumSlots(), max(sequence.readSlot, sequence.writeSlot));
+  sequence.isPadding = anyOf(b, {sequence.isPadding, sequence.isBroken});
 }
 
-/// A sequence with no tokens touches no slot, so it counts as padding. So does
-/// one that breaks R7.
+/// A sequence with no tokens touches no slot, so it counts as padding.
 void Batch::loadCursor(Sequence &sequence) const {
   sequence.cursor =
       load(Operand::Cursor, sequence.index).narrowLike(sequence.index);
-  SmallVector<Value> runs = {negate(b, sequence.isPadding),
-                             isLess(b, 0, sequence.length)};
-  if (trust == Trust::Unchecked)
-    runs.push_back(isCursorValid(sequence.cursor, sequence.length));
-  sequence.isPadding = negate(b, allOf(b, runs));
+  sequence.isPadding =
+      anyOf(b, {sequence.isPadding, isAtMost(b, sequence.length, 0)});
+  if (trust == Trust::Checked)
+    return;
+  Value isInvalid = negate(b, isCursorValid(sequence.cursor, sequence.length));
+  sequence.isBroken =
+      anyOf(b, {sequence.isBroken,
+                allOf(b, {negate(b, sequence.isPadding), isInvalid})});
+  sequence.isPadding = anyOf(b, {sequence.isPadding, isInvalid});
 }
 
 Sequence Batch::loadTail() const {

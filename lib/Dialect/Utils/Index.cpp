@@ -126,6 +126,13 @@ Value allOf(LocBuilder &b, ArrayRef<Value> conditions) {
   return all;
 }
 
+Value anyOf(LocBuilder &b, ArrayRef<Value> conditions) {
+  Value any = conditions.front();
+  for (Value condition : conditions.drop_front())
+    any = b.createOrFold<arith::OrIOp>(any, condition);
+  return any;
+}
+
 Value isEqual(LocBuilder &b, Index lhs, Index rhs) {
   return compare(b, arith::CmpIPredicate::eq, lhs, rhs);
 }

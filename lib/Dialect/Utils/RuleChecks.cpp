@@ -5,6 +5,8 @@
 #include "ccv/Contract/GradientScratch.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Dialect/Utils/Tiles.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace ccv;
@@ -49,24 +51,79 @@ void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
   }
 }
 
-void ccv::buildConflictChecks(LocBuilder &b, const Batch &batch, Index index,
-                              RequireFn require) {
-  auto getSlot = [&](const Sequence &sequence, Value isUsed, Index slot) {
-    slot = select(b, isUsed, slot, -1);
-    return select(b, sequence.isPadding, -1, slot);
+namespace {
+
+/// The slots that a sequence touches. Each is -1 where there is none.
+struct Touched {
+  Touched(LocBuilder &b, const Batch &batch, Index index) {
+    Sequence sequence = batch.loadSequence(index);
+    auto keepIf = [&](Value isUsed, Index slot) {
+      return select(b, allOf(b, {isUsed, negate(b, sequence.isPadding)}), slot,
+                    -1);
+    };
+    read = keepIf(sequence.readsState, sequence.readSlot);
+    written = keepIf(sequence.writesState, sequence.writeSlot);
+  }
+
+  Index read = -1, written = -1;
+};
+
+} // namespace
+
+void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
+                              Index first, Index step, RequireFn require) {
+  if (!batch.getOp().getArray(Operand::Slots))
+    return;
+  Index written = Touched(b, batch, index).written;
+  // With no branch in the loop, no load waits for another.
+  auto loop = scf::ForOp::create(b, first.getValue(b),
+                                 batch.getNumSequences().getValue(b),
+                                 step.getValue(b), getBool(b, false));
+  b.setInsertionPointToStart(loop.getBody());
+  Index otherIndex(b, loop.getInductionVar());
+  Touched other(b, batch, otherIndex);
+  Value meets = allOf(b, {negate(b, isEqual(b, otherIndex, index)),
+                          anyOf(b, {isEqual(b, other.read, written),
+                                    isEqual(b, other.written, written)})});
+  scf::YieldOp::create(b, anyOf(b, {loop.getRegionIterArg(0), meets}));
+  b.setInsertionPointAfter(loop);
+  require(Rule::R5,
+          anyOf(b, {isLess(b, written, 0), negate(b, loop.getResult(0))}));
+}
+
+/// R5, once R4 holds. A table gets the writer of each slot. Only the entries of
+/// the slots in use are ever touched, so a large pool costs no time.
+static void buildConflictChecks(LocBuilder &b, const Batch &batch,
+                                RequireFn require) {
+  StatefulOp op = batch.getOp();
+  if (!op.getArray(Operand::Slots))
+    return;
+  Temporaries scratch(b, op.isOnTensors());
+  Value writers = scratch.allocate(
+      min(batch.getNumSlots(), int64_t{INT32_MAX} + 1), b.getI32Type());
+  auto forEachSequence = [&](function_ref<void(Index, Touched)> emit) {
+    buildFor(b, 0, batch.getNumSequences(), 1, writers,
+             [&](Index index) { emit(index, Touched(b, batch, index)); });
   };
-  Sequence writer = batch.loadSequence(index);
-  Index written = getSlot(writer, writer.writesState, writer.writeSlot);
-  buildIf(b, isAtMost(b, 0, written), [&] {
-    buildFor(b, 0, batch.getNumSequences(), 1, [&](Index otherIndex) {
-      buildIf(b, negate(b, isEqual(b, otherIndex, index)), [&] {
-        Sequence other = batch.loadSequence(otherIndex);
-        for (Index slot : {getSlot(other, other.readsState, other.readSlot),
-                           getSlot(other, other.writesState, other.writeSlot)})
-          require(Rule::R5, negate(b, isEqual(b, slot, written)));
-      });
+  auto setWriter = [&](Index slot, Index writer) {
+    buildIf(b, isAtMost(b, 0, slot), writers, [&] {
+      Value number = b.createOrFold<arith::IndexCastOp>(b.getI32Type(),
+                                                        writer.getValue(b));
+      writers = storeElement(b, number, writers, slot);
     });
+  };
+  forEachSequence([&](Index, Touched slots) { setWriter(slots.read, -1); });
+  forEachSequence(
+      [&](Index index, Touched slots) { setWriter(slots.written, index); });
+  forEachSequence([&](Index index, Touched slots) {
+    for (Index slot : {slots.read, slots.written})
+      buildIf(b, isAtMost(b, 0, slot), [&] {
+        Index writer(b, loadElement(b, writers, slot));
+        require(Rule::R5,
+                anyOf(b, {isLess(b, writer, 0), isEqual(b, writer, index)}));
+      });
   });
+  scratch.release();
 }
 
 static constexpr const char *found = "otherwise at run time";
@@ -156,9 +213,7 @@ void ccv::buildRuleAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
   };
   Batch batch(b, op, Batch::Trust::Checked);
   buildBatchChecks(b, batch, require);
-  buildFor(b, 0, batch.getNumSequences(), 1, [&](Index index) {
-    buildSequenceChecks(b, batch, index, require);
-    if (hasPool(op.getKind()))
-      buildConflictChecks(b, batch, index, require);
-  });
+  buildFor(b, 0, batch.getNumSequences(), 1,
+           [&](Index index) { buildSequenceChecks(b, batch, index, require); });
+  buildConflictChecks(b, batch, require);
 }

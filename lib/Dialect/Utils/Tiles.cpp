@@ -41,6 +41,14 @@ Value ccv::loadElement(LocBuilder &b, Value array, ArrayRef<Index> position) {
   return memref::LoadOp::create(b, array, index);
 }
 
+Value ccv::storeElement(LocBuilder &b, Value element, Value array,
+                        Index position) {
+  if (isa<TensorType>(array.getType()))
+    return tensor::InsertOp::create(b, element, array, position.getValue(b));
+  memref::StoreOp::create(b, element, array, position.getValue(b));
+  return array;
+}
+
 Value ccv::getSlice(LocBuilder &b, Value array, ArrayRef<Span> spans) {
   SliceOperands slice(b, spans);
   if (auto type = dyn_cast<RankedTensorType>(array.getType()))

@@ -31,7 +31,7 @@ static void forEachRun(const Buffer &buffer,
     int64_t bytes = 0, count = 1;
   };
   int64_t run = getByteWidth(buffer.type.elementType);
-  std::array<Step, ArrayType::maxRank> steps;
+  std::array<Step, ccv::ArrayType::maxRank> steps;
   for (int64_t dim = 0; dim < buffer.type.rank; ++dim)
     if (buffer.strides[dim] != 0)
       steps[dim] = {buffer.strides[dim] * run, buffer.type.shape[dim]};

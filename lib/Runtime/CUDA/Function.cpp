@@ -1,7 +1,6 @@
 //===- Function.cpp - Whole functions on a GPU ----------------------------===//
 
 #include "../Frame.h"
-#include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Runtime/CBoundary.h"
 #include "ccv/Runtime/CUDA/Kernel.h"
 #include "ccv/Runtime/Processor.h"
@@ -24,6 +23,7 @@ struct CcvLoadedFunction {
   const int64_t *words;
   FunctionDescriptor descriptor;
   Context context = nullptr;
+  std::shared_ptr<Mailbox> mailbox;
   std::vector<LoadedCode> kernels;
   std::vector<Pointer> constants;
 };
@@ -38,6 +38,7 @@ CcvStatus ccvLoadDeviceFunctionV1(const int64_t *descriptor, FunctionCode code,
     CCV_TRY(loaded->descriptor.decode(descriptor));
     CCV_TRY(checkProcessor(loaded->descriptor.x86Level));
     CCV_TRY(getCurrentContext(loaded->context));
+    CCV_TRY(Mailbox::open(loaded->mailbox));
     Status status = Frame(loaded.get()).run(code, nullptr, nullptr);
     // A copy from pageable memory may return before it has arrived.
     if (!status.failed())
@@ -77,19 +78,15 @@ CcvStatus ccvLaunchDeviceFunctionV1(const int64_t *descriptor,
                                     const CcvFunctionCall *call,
                                     char *message) {
   return withFunction(descriptor, function, message, [&] {
+    CCV_TRY(function->mailbox->takeFault());
     return Frame(function).call(function->descriptor, code, call);
   });
 }
 
 CcvStatus ccvCheckDeviceFunctionV1(const int64_t *descriptor, FunctionCode,
                                    CcvLoadedFunction *function, char *message) {
-  return withFunction(descriptor, function, message, [&] {
-    uint32_t word = 0;
-    CCV_TRY(getDriver().cuCtxSynchronize());
-    for (const LoadedCode &kernel : function->kernels)
-      CCV_TRY(kernel.takeStatusWord(word));
-    return describeStatusWord(word);
-  });
+  return withFunction(descriptor, function, message,
+                      [&] { return function->mailbox->waitForFault(); });
 }
 
 CcvStatus ccvUnloadDeviceFunctionV1(const int64_t *descriptor, FunctionCode,
@@ -102,10 +99,10 @@ CcvStatus ccvUnloadDeviceFunctionV1(const int64_t *descriptor, FunctionCode,
   });
 }
 
-void ccvAddKernelV1(const char *code, int64_t hasStatusWord) {
+void ccvAddKernelV2(const char *code) {
   Frame::serve([&](Frame &frame) {
     LoadedCode kernel;
-    CCV_TRY(kernel.load(code, hasStatusWord != 0));
+    CCV_TRY(kernel.load(code));
     frame.function->kernels.push_back(kernel);
     return Status::success();
   });
@@ -118,6 +115,22 @@ void ccvAddConstantV1(const void *data, int64_t bytes) {
     frame.function->constants.push_back(copy);
     return getDriver().cuMemcpyHtoD(copy, data, bytes);
   });
+}
+
+void ccvAddAssertionV1(const char *message) {
+  Frame::serve([&](Frame &frame) {
+    frame.function->mailbox->addAssertion(message);
+    return Status::success();
+  });
+}
+
+void *ccvGetMailboxV1() {
+  void *address = nullptr;
+  Frame::serve([&](Frame &frame) {
+    address = frame.function->mailbox->getAddress();
+    return Status::success();
+  });
+  return address;
 }
 
 void *ccvGetConstantV1(int64_t number) {

@@ -6,8 +6,6 @@
 #include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Runtime/KernelArguments.h"
 
-#include <algorithm>
-
 using namespace ccv;
 using namespace ccv::cuda;
 
@@ -23,14 +21,10 @@ static Status loadModule(const char *code, Module &module) {
   return status;
 }
 
-Status LoadedCode::load(const char *code, bool hasStatusWord) {
-  const Driver &driver = getDriver();
+Status LoadedCode::load(const char *code) {
   CCV_TRY(loadModule(code, module));
   Status status =
-      driver.cuModuleGetFunction(&function, module, deviceKernelName);
-  if (!status.failed() && hasStatusWord)
-    status = driver.cuModuleGetGlobal(&statusWord, nullptr, module,
-                                      deviceStatusName);
+      getDriver().cuModuleGetFunction(&function, module, deviceKernelName);
   if (status.failed())
     warnOnFailure(unload());
   return status;
@@ -50,45 +44,31 @@ Status LoadedCode::launch(std::array<int64_t, 3> blocks, int64_t threads,
                                     nullptr);
 }
 
-Status Kernel::load(const char *code, const Geometry &geometry) {
+Status Kernel::load(const char *code, const DeviceGeometry &geometry,
+                    const Mailbox &mailbox) {
   this->geometry = geometry;
+  mailboxAddress = mailbox.getAddress();
   const Driver &driver = getDriver();
   int device = 0;
   CCV_TRY(driver.cuCtxGetDevice(&device));
   CCV_TRY(driver.cuDeviceGetAttribute(&multiprocessors,
                                       Attribute::MultiprocessorCount, device));
-  return LoadedCode::load(code, /*hasStatusWord=*/true);
-}
-
-static int64_t ceilDiv(int64_t lhs, int64_t rhs) {
-  return (lhs + rhs - 1) / rhs;
-}
-
-static DeviceGrid<int64_t> plan(const Geometry &geometry, int multiprocessors,
-                                const Call &call) {
-  if (const auto *current = std::get_if<DeviceGeometry>(&geometry))
-    return planGrid<int64_t>(*current, multiprocessors, call.getNumTokens(),
-                             call.getNumSequences(), call.getNumChannels());
-  const auto &old = std::get<GeometryV1>(geometry);
-  int64_t positions =
-      call.getNumTokens() + (call.getNumSequences() * old.positionsPerSequence);
-  int64_t blocks = ceilDiv(call.getNumChannels(),
-                           old.threadsPerBlock * old.channelsPerThread);
-  return {{std::max<int64_t>(ceilDiv(positions, old.positionsPerTile), 1),
-           std::min(blocks, maxGridRows), ceilDiv(blocks, maxGridRows)},
-          old.threadsPerBlock};
+  return LoadedCode::load(code);
 }
 
 Status Kernel::launch(const Call &call, Stream stream) const {
+  int64_t tokens = call.getNumTokens(), sequences = call.getNumSequences();
+  int64_t channels = call.getNumChannels();
   if (call.kind != OpKind::Grad)
-    return launchGrid(call, plan(geometry, multiprocessors, call), stream);
+    return launchGrid(call,
+                      planGrid<int64_t>(geometry, multiprocessors, tokens,
+                                        sequences, channels),
+                      stream);
   int64_t steps = sumsOverTokens(call.getPresence()) ? 2 : 1;
   for (int64_t step = 0; step < steps; ++step)
     CCV_TRY(
         launchGrid(call,
-                   planGradientGrid(std::get<DeviceGeometry>(geometry), step,
-                                    call.getNumTokens(), call.getNumSequences(),
-                                    call.getNumChannels(),
+                   planGradientGrid(geometry, step, tokens, sequences, channels,
                                     call.getSize(Operand::Weight, 2)),
                    stream));
   return Status::success();
@@ -96,29 +76,16 @@ Status Kernel::launch(const Call &call, Stream stream) const {
 
 Status Kernel::launchGrid(const Call &call, const DeviceGrid<int64_t> &grid,
                           Stream stream) const {
-  // The driver reads only as many of these as the kernel takes.
   KernelArguments arguments(call);
   std::array scalars = grid.parameters.list();
-  std::array<void *, KernelArguments::maxWords + scalars.size()> parameters;
+  std::array<void *, KernelArguments::maxWords + scalars.size() + 1> parameters;
   size_t count = 0;
   for (; count < arguments.size(); ++count)
     parameters[count] = arguments.data() + count;
   for (int64_t &scalar : scalars)
     parameters[count++] = &scalar;
+  void *mailbox = mailboxAddress;
+  parameters[count] = static_cast<void *>(&mailbox);
   return LoadedCode::launch(grid.blocks, grid.threadsPerBlock, stream,
                             parameters.data());
-}
-
-Status LoadedCode::takeStatusWord(uint32_t &word) const {
-  const Driver &driver = getDriver();
-  uint32_t found = 0;
-  if (statusWord)
-    CCV_TRY(driver.cuMemcpyDtoH(&found, statusWord, sizeof(found)));
-  if (found == 0)
-    return Status::success();
-  word |= found;
-  uint32_t zero = 0;
-  CCV_TRY(driver.cuMemcpyHtoD(statusWord, &zero, sizeof(zero)));
-  // The copy may still be on its way, and a later launch need not wait for it.
-  return driver.cuCtxSynchronize();
 }

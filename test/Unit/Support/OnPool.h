@@ -4,6 +4,7 @@
 #define CCV_TEST_UNIT_SUPPORT_ONPOOL_H
 
 #include "Target.h"
+#include <cmath>
 #include <gmock/gmock.h>
 
 namespace ccv::test {
@@ -32,6 +33,25 @@ protected:
     if (const std::optional<HostArray> &output = call.arrays[Operand::Output])
       for (int64_t index = 0; index < output->getNumElements(); ++index)
         ASSERT_TRUE(output->isPoison(index));
+  }
+
+  /// Where a broken rule is found only while the call runs, the rows from
+  /// `begin` to `end` must be NaN. Padding follows them up to `paddingEnd`.
+  void expectNaNRows(const FixtureCase &fixture, int64_t begin, int64_t end,
+                     int64_t paddingEnd) {
+    HostCall call = cantFail(HostCall::create(fixture));
+    EXPECT_THAT(toString(target.run(call)), testing::ContainsRegex("^R[47]: "));
+    if (target.checksBeforeWriting())
+      return;
+    const HostArray &output = call[Operand::Output];
+    for (int64_t index = 0; index < output.getNumElements(); ++index) {
+      int64_t row = index / output.getShape()[1];
+      ASSERT_FALSE(output.isPoison(index)) << row;
+      ASSERT_EQ(std::isnan(output.get(index)), begin <= row && row < end)
+          << row;
+      if (end <= row && row < paddingEnd)
+        ASSERT_EQ(output.get(index), 0) << row;
+    }
   }
 
   static Problem withLengths(std::vector<int64_t> lengths) {

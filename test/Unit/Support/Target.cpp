@@ -79,6 +79,11 @@ static CPUOptions getSmallTiles(bool window) {
               (window ? "true>" : "false>")};
 }
 
+std::string test::getKernelFolder() {
+  const char *folder = std::getenv("CCV_CACHE_DIR");
+  return folder ? folder : "";
+}
+
 using Factory = std::unique_ptr<Target> (*)();
 
 static const std::map<std::string, Factory> &getFactories() {

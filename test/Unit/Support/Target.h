@@ -55,6 +55,10 @@ protected:
   Executor requested;
 };
 
+/// Where the targets keep their kernels between runs: CCV_CACHE_DIR, if it is
+/// set.
+std::string getKernelFolder();
+
 std::unique_ptr<Target> createCPUTarget(CPUOptions options, unsigned threads);
 
 /// The architecture and `order` are for the simulator. A GPU has its own.

@@ -22,6 +22,9 @@ struct Sequence {
   mlir::Value isPadding, readsState, writesState;
   /// Only SlotMap needs this.
   Index cursor = 0;
+  /// An i1: whether it breaks R4 or R7, which makes it padding too. It is null
+  /// where the rules were checked, or there is no pool.
+  mlir::Value isBroken;
 };
 
 /// Reads the integer operands of an op, on tensors or on memrefs. Every

@@ -66,6 +66,7 @@ inline Index roundDown(Index lhs, Index rhs) { return lhs / rhs * rhs; }
 mlir::Value getBool(LocBuilder &b, bool value);
 mlir::Value negate(LocBuilder &b, mlir::Value condition);
 mlir::Value allOf(LocBuilder &b, llvm::ArrayRef<mlir::Value> conditions);
+mlir::Value anyOf(LocBuilder &b, llvm::ArrayRef<mlir::Value> conditions);
 mlir::Value isEqual(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isLess(LocBuilder &b, Index lhs, Index rhs);
 mlir::Value isAtMost(LocBuilder &b, Index lhs, Index rhs);

@@ -18,9 +18,10 @@ void buildBatchChecks(LocBuilder &b, const Batch &batch, RequireFn require);
 void buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
                          RequireFn require);
 
-/// R5, for the slot that one sequence writes. It loops over all the others.
-void buildConflictChecks(LocBuilder &b, const Batch &batch, Index index,
-                         RequireFn require);
+/// R5 with no scratch, as on a GPU. Compares the slot that one sequence writes
+/// with those of every `step`-th sequence from `first` on.
+void buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
+                         Index first, Index step, RequireFn require);
 
 /// Emits what stops the program where `holds` is false. `culprit` is the
 /// operand that is wrong, where one is.
@@ -30,7 +31,7 @@ using AssertFn = llvm::function_ref<void(
 /// The constraints on dynamic sizes. They read no element.
 void buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check);
 
-/// All the R rules, for sizes that are right.
+/// All the R rules, for sizes that are right, in a time that is linear in B.
 void buildRuleAssertions(LocBuilder &b, StatefulOp op, AssertFn check);
 
 } // namespace ccv

@@ -32,6 +32,9 @@ Index getSize(LocBuilder &b, mlir::Value array, int64_t dim);
 mlir::Value loadElement(LocBuilder &b, mlir::Value array,
                         llvm::ArrayRef<Index> position);
 
+mlir::Value storeElement(LocBuilder &b, mlir::Value element, mlir::Value array,
+                         Index position);
+
 mlir::Value getSlice(LocBuilder &b, mlir::Value array,
                      llvm::ArrayRef<Span> spans);
 

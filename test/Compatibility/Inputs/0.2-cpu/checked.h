@@ -83,9 +83,17 @@ typedef void (*CcvTask)(void *closure, int64_t item);
 typedef void (*CcvParallelFor)(void *context, CcvTask task, void *closure,
                                int64_t count);
 
-/// Start from CCV_CALL_INIT. The operands that are present decide the op: with
-/// `accepted` it is commit_state, else with `statePool` pooled_causal_conv, and
-/// else varlen_causal_conv.
+typedef enum CcvOp {
+  /// With `accepted` this is commit_state, else with `statePool` or `slots`
+  /// pooled_causal_conv, and else varlen_causal_conv. It is never a later op.
+  CcvOpOfOperands = 0,
+  CcvVarlenCausalConv = 1,
+  CcvPooledCausalConv = 2,
+  CcvCommitState = 3,
+  CcvVarlenCausalConvGrad = 4,
+} CcvOp;
+
+/// Start from CCV_CALL_INIT.
 typedef struct CcvCall {
   /// The size of this struct in the caller's header. Later versions add fields
   /// at the end, for which 0 means what it meant to have no such field.
@@ -110,7 +118,44 @@ typedef struct CcvCall {
 
   /// The CUstream to launch on.
   void *stream;
+
+  /// If not 0, there are no `offsets`, and each sequence has this many tokens.
+  int64_t tokensPerSequence;
+
+  /// A CcvOp.
+  int64_t op;
+
+  /// Each is optional, and of the shape and type of `input`. The samples are
+  /// input * inputGate, and the output is result * outputGate + residual,
+  /// rounded after each step. `residual` may be the same view as `output`.
+  CcvArray inputGate, outputGate, residual;
+
+  /// "shift", or with a `cursor` "draft" or "ring". NULL means "shift".
+  const char *stateLayout;
+  CcvArray cursor;
+  /// If `hasPadSlot` is not 0, slot `padSlot` counts as a negative one.
+  int32_t hasPadSlot, padSlot;
+
+  /// The dynamic two-tap mode. A `groupSize` of 0 means 1.
+  CcvArray kernelDelta, previousMask;
+  int64_t groupSize, deltaOffset;
+
+  /// For CcvVarlenCausalConvGrad, which reads the first two and writes the
+  /// others. Each is optional.
+  CcvArray outputGrad, finalStateGrad;
+  CcvArray inputGrad, weightGrad, biasGrad, initialStateGrad;
+  /// At least ccvCountScratch elements of f32, of rank 1, which it overwrites.
+  /// It needs them for `weightGrad` or `biasGrad`, and with over 16 taps.
+  CcvArray scratch;
 } CcvCall;
+
+/// No later version needs more.
+static inline int64_t ccvCountScratch(int64_t tokens, int64_t sequences,
+                                      int64_t channels, int64_t taps) {
+  int64_t rows = taps + 1 + (taps > 16 ? taps : 0);
+  int64_t tiles = (tokens + sequences + (16 * rows)) / (32 * rows);
+  return (tiles > 1 ? tiles : 1) * rows * channels;
+}
 
 static inline CcvCall ccvInitCall(size_t size) {
 #ifdef __cplusplus
@@ -147,17 +192,8 @@ extern "C" {
 //   output             f16 [?, ?], with strides [?, 1]
 //   final_state        f16 [?, ?, 6], with strides [?, 6, 1]
 
-/// Loads the kernel into the CUDA context that is current.
-CcvStatus checked_load(CcvLoadedKernel **kernel, CcvMessage message);
-
-/// Checks the call and enqueues it on its stream. A graph can capture it.
-CcvStatus checked(CcvLoadedKernel *kernel, const CcvCall *call, CcvMessage message);
-
-/// Waits for the GPU, and reports and clears any R rule that was broken.
-CcvStatus checked_check_status(CcvLoadedKernel *kernel, CcvMessage message);
-
-/// Waits for the GPU, and frees the kernel.
-CcvStatus checked_unload(CcvLoadedKernel *kernel, CcvMessage message);
+/// Checks the call and runs it. After a failure nothing is written.
+CcvStatus checked(const CcvCall *call, CcvMessage message);
 
 #ifdef __cplusplus
 }
