@@ -57,9 +57,6 @@ static OpPassManager buildPipeline(bool mayFreeEarly) {
 
   OpPassManager pm(ModuleOp::getOperationName(),
                    OpPassManager::Nesting::Implicit);
-  // The layout of a `tensor.empty` is unknown until it is a buffer, so a branch
-  // that yields one would lose its strides.
-  pm.addPass(createEmptyTensorToAllocTensorPass());
   pm.addPass(createOneShotBufferizePass(options));
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createFoldTransposesPass());
@@ -76,7 +73,8 @@ namespace {
 
 struct BufferizePass : ccv::impl::BufferizePassBase<BufferizePass> {
   void getDependentDialects(DialectRegistry &registry) const override {
-    registry.insert<linalg::LinalgDialect, math::MathDialect>();
+    registry.insert<BufferizationDialect, linalg::LinalgDialect,
+                    math::MathDialect>();
     buildPipeline(/*mayFreeEarly=*/true).getDependentDialects(registry);
   }
 

@@ -3,7 +3,11 @@ ccv_add_library(CCVCodegen
   Bufferize.cpp
   CheckKernel.cpp
   CheckLowered.cpp
+  Checks/CheckArithmetic.cpp
+  Checks/CheckRules.cpp
   ComputeInF32.cpp
+  CutChains.cpp
+  ExpandExactly.cpp
   ExpandMath.cpp
   FoldTransposes.cpp
   Fusion/Elementwise.cpp
@@ -13,6 +17,7 @@ ccv_add_library(CCVCodegen
   Fusion/UnfuseSlowRegions.cpp
   GradientEmitter.cpp
   KernelOperands.cpp
+  LowerDynamicExpansions.cpp
   LowerTileTransfers.cpp
   Outline.cpp
   Positions.cpp
@@ -34,6 +39,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/ExpandStridedCopies.cpp
   CPU/FlatState.cpp
   CPU/KeepSmallResults.cpp
+  CPU/LowerAssertions.cpp
   CPU/LowerExp2ToAVX512.cpp
   CPU/MoveBF16AsIntegers.cpp
   CPU/OutlineWorkItems.cpp
@@ -58,6 +64,7 @@ ccv_add_library(CCVCodegenCUDA
   CUDA/ChooseSchedule.cpp
   CUDA/ExpandSchedule.cpp
   CUDA/KeepIntrinsics.cpp
+  CUDA/KeepProductsRounded.cpp
   CUDA/Launch.cpp
   CUDA/LowerApproximateMath.cpp
   CUDA/MoveToDevice.cpp

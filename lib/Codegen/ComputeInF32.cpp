@@ -30,7 +30,7 @@ static bool isDouble(Value value) {
   return getElementTypeOrSelf(value).isF64();
 }
 
-static Type withElements(Type type, Type element) {
+Type ccv::withElements(Type type, Type element) {
   auto vector = dyn_cast<VectorType>(type);
   return vector ? vector.clone(element) : element;
 }
@@ -103,8 +103,8 @@ void ccv::computeInF32(Operation *root, MathTarget target) {
         op->setOperand(0, roundToOdd(b, truncate.getIn()));
     } else if (isa<arith::ExtFOp>(op)
                    ? isDouble(op->getResult(0))
-                   : !isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(
-                         op)) {
+                   : !isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp,
+                          math::IsNormalOp>(op)) {
       widen(op);
     }
   }

@@ -2,12 +2,15 @@
 
 #include "ccv/Codegen/ExpandMath.h"
 
+#include "ccv/Codegen/Checks.h"
 #include "ccv/Dialect/Utils/Fused.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace ccv;
@@ -37,6 +40,32 @@ static void dropFastMath(Operation *op) {
                                               arith::FastMathFlags::none));
 }
 
+/// Upstream's polynomials take a subnormal for the smallest normal number. So
+/// they get it scaled by 2^32, whose logarithm is then subtracted.
+static void scaleSubnormals(Operation *op) {
+  if (!isa<math::LogOp, math::Log2Op>(op) ||
+      !getElementTypeOrSelf(op->getResult(0)).isF32())
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value x = op->getOperand(0), result = op->getResult(0);
+  auto constant = [&](float value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), x.getType(),
+                                       APFloat(value));
+  };
+  Value isTiny =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x,
+                            constant(std::numeric_limits<float>::min()));
+  op->setOperand(
+      0, arith::SelectOp::create(
+             b, isTiny, arith::MulFOp::create(b, x, constant(0x1p32F)), x));
+  b.setInsertionPointAfter(op);
+  float excess = isa<math::LogOp>(op) ? 32 * llvm::numbers::ln2f : 32;
+  auto corrected = arith::SubFOp::create(
+      b, result,
+      arith::SelectOp::create(b, isTiny, constant(excess), constant(0)));
+  result.replaceAllUsesExcept(corrected, corrected);
+}
+
 namespace {
 /// Splits the multiply-adds that an expansion emits, and not the program's own.
 struct MultiplyAddFinder : RewriterBase::Listener {
@@ -63,13 +92,14 @@ struct MultiplyAddFinder : RewriterBase::Listener {
 void ccv::expandMath(Operation *root, MathTarget target) {
   llvm::for_each(findArithmetic(root), dropFastMath);
   computeInF32(root, target);
+  llvm::for_each(findArithmetic(root), scaleSubnormals);
   RewritePatternSet patterns(root->getContext());
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  populateExactExpansions(patterns);
   populateMathAlgebraicSimplificationPatterns(patterns);
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
     return llvm::is_contained(approximated, name);
   });
-  math::populateExpansionPatterns(patterns, {"clampf", "exp2", "rsqrt"});
+  math::populateExpansionPatterns(patterns, {"exp2", "rsqrt"});
   MultiplyAddFinder multiplyAdds;
   std::ignore = applyOpPatternsGreedily(
       findArithmetic(root), std::move(patterns),
@@ -99,7 +129,7 @@ std::string ccv::findObstacle(Block &body) {
             op.getDialect()))
       return blame(op, "is not of arith or math");
     // A kernel also computes elements that it then drops.
-    if (!isPure(&op))
+    if (!isPure(&op) || isUnsafeDivision(&op))
       return blame(op, "may trap");
     for (Type type : op.getResultTypes())
       if (!type.isIndex() && !isFusedElementType(type))

@@ -5,8 +5,10 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotModuleBufferize.h"
+#include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -69,7 +71,8 @@ static LogicalResult checkBufferizable(ModuleOp module) {
 
 /// At a call, upstream's analysis takes it that no two results share a buffer.
 /// Where they would, a write to one would change the other.
-static LogicalResult separateResults(ModuleOp module) {
+static LogicalResult
+separateResults(ModuleOp module, const OneShotBufferizationOptions &options) {
   SmallVector<func::ReturnOp> exits;
   module.walk([&](func::ReturnOp exit) {
     if (llvm::count_if(exit.getOperandTypes(), llvm::IsaPred<TensorType>) > 1 &&
@@ -78,9 +81,6 @@ static LogicalResult separateResults(ModuleOp module) {
   });
   if (exits.empty())
     return success();
-  OneShotBufferizationOptions options;
-  options.bufferizeFunctionBoundaries = true;
-  options.allowReturnAllocsFromLoops = true;
   OneShotAnalysisState state(module, options);
   if (failed(analyzeModuleOp(module, state)))
     return failure();
@@ -103,9 +103,45 @@ static LogicalResult separateResults(ModuleOp module) {
   return success();
 }
 
+/// As a global, a splat would be written out, however large its type says it
+/// is.
+static void fillLargeSplats(ModuleOp module) {
+  constexpr int64_t maxElements = 1 << 20;
+  module.walk([](arith::ConstantOp op) {
+    auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+    auto type = dyn_cast<RankedTensorType>(op.getType());
+    if (!splat || !type || !type.getElementType().isIntOrIndexOrFloat() ||
+        llvm::accumulate(type.getShape(), 1.0, std::multiplies()) <=
+            maxElements)
+      return;
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    Value element =
+        arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+    Value empty = tensor::EmptyOp::create(b, type, ValueRange());
+    op->replaceAllUsesWith(linalg::FillOp::create(b, element, empty));
+    op.erase();
+  });
+}
+
+/// The layout of a `tensor.empty` is unknown until it is a buffer, so a branch
+/// that yields one would lose its strides.
+static LogicalResult allocateEmptyTensors(ModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateEmptyTensorToAllocTensorPattern(patterns);
+  return applyPatternsGreedily(module, std::move(patterns));
+}
+
 LogicalResult ccv::prepareTensors(ModuleOp module) {
   decomposeAggregates(module);
   convertElementwise(module);
-  return failure(failed(checkBufferizable(module)) ||
-                 failed(separateResults(module)));
+  fillLargeSplats(module);
+  if (failed(checkBufferizable(module)) || failed(allocateEmptyTensors(module)))
+    return failure();
+  OneShotBufferizationOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.allowReturnAllocsFromLoops = true;
+  options.setFunctionBoundaryTypeConversion(LayoutMapOption::IdentityLayoutMap);
+  // Nothing may fold from here on, which would undo the cuts.
+  cutChains(module, options);
+  return separateResults(module, options);
 }

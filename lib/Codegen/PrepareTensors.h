@@ -3,6 +3,7 @@
 #ifndef CCV_LIB_CODEGEN_PREPARETENSORS_H
 #define CCV_LIB_CODEGEN_PREPARETENSORS_H
 
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace ccv {
@@ -10,6 +11,10 @@ namespace ccv {
 /// Leaves only what one-shot bufferization gets right, or fails and names an op
 /// that it cannot take.
 llvm::LogicalResult prepareTensors(mlir::ModuleOp module);
+
+/// Keeps one-shot bufferization's time linear in a function's length.
+void cutChains(mlir::ModuleOp module,
+               const mlir::bufferization::BufferizationOptions &options);
 
 } // namespace ccv
 

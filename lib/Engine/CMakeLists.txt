@@ -18,7 +18,9 @@ ccv_add_library(CCVEngine
   Function/Compiler.cpp
   Function/Describe.cpp
   Function/DeviceOps.cpp
+  Function/DryRun.cpp
   Function/JIT.cpp
+  Function/Stack.cpp
   HeaderComments.cpp
   KernelCache.cpp
   KernelModule.cpp

@@ -22,6 +22,8 @@ static void addPasses(mlir::OpPassManager &pm, const CPUOptions &options,
                       Stage stage) {
   CPUPipelineOptions pipeline;
   pipeline.cpu = options.cpu;
+  // The runtime checks each call.
+  pipeline.checks = false;
   bool isTuned = options.pipeline == Pipeline::Tuned;
   if (stage == Stage::CCV)
     return;
@@ -36,12 +38,28 @@ static void addPasses(mlir::OpPassManager &pm, const CPUOptions &options,
   buildCPULLVMStage(pm, pipeline);
 }
 
+/// Returns the address of word `index`. LLVM takes more than quadratic time to
+/// schedule the accesses between two calls, so an empty call splits each few
+/// hundred.
+static Value *addressWord(IRBuilder<> &b, Value *words, uint64_t index) {
+  constexpr uint64_t wordsBetweenCalls = 256;
+  if (index > 0 && index % wordsBetweenCalls == 0) {
+    Function *empty =
+        Function::Create(FunctionType::get(b.getVoidTy(), /*isVarArg=*/false),
+                         Function::InternalLinkage, "ccv.empty",
+                         b.GetInsertBlock()->getModule());
+    IRBuilder<>(BasicBlock::Create(b.getContext(), "", empty)).CreateRetVoid();
+    b.CreateCall(empty);
+  }
+  return b.CreateConstGEP1_64(b.getInt64Ty(), words, index);
+}
+
 /// Stores each scalar of `value` in a word, from number `count` on.
 static void storeWords(IRBuilder<> &b, Value *value, Value *words,
                        uint64_t &count) {
   Type *type = value->getType();
   if (!type->isAggregateType()) {
-    b.CreateStore(value, b.CreateConstGEP1_64(b.getInt64Ty(), words, count++));
+    b.CreateStore(value, addressWord(b, words, count++));
     return;
   }
   for (unsigned field :
@@ -68,8 +86,7 @@ void ccv::addEntryPoint(Function &function) {
   for (Argument &parameter : function.args())
     arguments.push_back(
         b.CreateLoad(parameter.getType(),
-                     b.CreateConstGEP1_64(b.getInt64Ty(), entry->getArg(0),
-                                          parameter.getArgNo())));
+                     addressWord(b, entry->getArg(0), parameter.getArgNo())));
   Value *results = b.CreateCall(&function, arguments);
   if (uint64_t count = 0; hasResults)
     storeWords(b, results, entry->getArg(1), count);

@@ -29,7 +29,11 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
   pm.addPass(createPrepareGradientsPass());
   pm.addPass(createBufferizePass());
   pm.addPass(createPackConstantWeightsPass());
+  if (options.checks)
+    pm.addPass(createCheckArithmeticPass());
   pm.addPass(createShareKernelsPass());
+  if (options.checks)
+    pm.addPass(createCheckRulesPass());
   pm.addPass(createTileNeighboursPass({options.cpu}));
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));
   pm.addPass(createExpandCPUSchedulePass({options.cpu}));
@@ -58,15 +62,18 @@ void ccv::buildCPUVectorStage(OpPassManager &pm,
 
 void ccv::buildCPULLVMStage(OpPassManager &pm,
                             const CPUPipelineOptions &options) {
+  pm.addPass(createLowerDynamicExpansionsPass());
   pm.addPass(createExpandStridedCopiesPass());
   pm.addPass(createConvertLinalgToLoopsPass());
   pm.addPass(createConvertVectorToSCFPass());
   pm.addPass(createComputeInF32Pass());
+  pm.addPass(createExpandExactlyPass());
   pm.addPass(createKeepSmallResultsPass());
   pm.addPass(createExpandNarrowFloatsPass({options.cpu}));
   pm.addPass(memref::createExpandOpsPass());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
+  pm.addPass(createLowerAssertionsPass());
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createConvertVectorToLLVMPass());
   // libm has what LLVM has no intrinsic for, such as a neighbour's `math.erf`.

@@ -4,6 +4,7 @@
 
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/Passes.h"
+#include "ccv/Contract/DeviceKernel.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -34,6 +35,7 @@ void ccv::buildCUDATilingStage(OpPassManager &pm,
   pm.addPass(createChooseCUDASchedulePass({options.arch}));
   pm.addPass(createExpandCUDASchedulePass());
   pm.addPass(createOutlineNeighboursPass());
+  pm.addPass(createLowerDynamicExpansionsPass());
   if (options.streamArgument)
     pm.addPass(createAddStreamArgumentPass());
   pm.addPass(createCSEPass());
@@ -69,6 +71,10 @@ void ccv::buildCUDATargetStage(OpPassManager &pm,
   modules.addPass(createArithToLLVMConversionPass());
   modules.addPass(createConvertGpuOpsToNVVMOps());
   modules.addPass(createReconcileUnrealizedCastsPass());
+  // The tiling stage reports an architecture that is unknown.
+  if (int number = 0;
+      !parseCUDAArchitecture(options.arch, number).failed() && number >= 100)
+    modules.addPass(createKeepProductsRoundedPass());
   modules.addPass(createCheckLoweredPass());
   modules.addPass(createAllowNegativeStridesPass());
   if (options.format == CUDAFormat::NVVM)

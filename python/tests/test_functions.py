@@ -74,7 +74,7 @@ def test_buffers_may_say_that_they_are_on_the_gpu(tmp_path):
         ({"bias": noise(36)}, "3 (%b): expected f32 [37], found f32 [36] in"),
         ({"bias": noise(37, 1)}, "3 (%b): expected f32 [37], found f32 [37, 1]"),
         ({"input": np.zeros((76, 37))}, "0 (%x): expected f32 [?, 37], found f64"),
-        ({"cumulative_sequence_length": np.arange(5)}, "2 (%o): expected i32 [?]"),
+        ({"cumulative_sequence_length": np.arange(5.0)}, "2 (%o): expected i32 [?]"),
         ({"bias": np.zeros(37, np.uint32)}, "argument 3 (%b): "),
     ],
 )
@@ -103,6 +103,7 @@ def test_a_wrong_count_names_what_is_missing(tmp_path):
         ({"cumulative_sequence_length": np.int32([0, 5, 5, 6, 99])}, ["R3: offsets"]),
     ],
 )
+@pytest.mark.slow
 def test_sizes_and_rules_are_checked_as_it_runs(changes, parts, target, tmp_path):
     outputs = [f"--output={tmp_path}/{name}.npy" for name in "yf"]
     flags = [target, "--no-fusion", *outputs]
@@ -233,6 +234,7 @@ def test_each_step_of_a_neighbour_rounds(dtype, target, tmp_path):
         ("rsqrt", lambda x: 1 / np.sqrt(x)),
     ],
 )
+@pytest.mark.slow
 def test_math_needs_no_toolkit(op, model, target, tmp_path):
     special = [0, -0.0, np.inf, -np.inf, np.nan, 1e-30, 200, -200]
     x = np.float32([*(noise(500) * 20), *(noise(100) * 1e-3), *special])
@@ -286,6 +288,7 @@ def test_reductions_and_reshapes_run_too(target, tmp_path):
 @on_both
 @pytest.mark.parametrize("is_dynamic", [False, True])
 @pytest.mark.parametrize(("rows", "length"), [(1, 70), (3, 2), (3, 1)])
+@pytest.mark.slow
 def test_the_dense_op_agrees_with_onnx_runtime(
     rows, length, is_dynamic, target, tmp_path
 ):
@@ -344,6 +347,7 @@ def stack_of_layers(count):
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.slow
 def test_equal_layers_compile_once(target, tmp_path):
     pipeline = f"--ccv-{target}-pipeline"
     lowered, _ = run_tool("ccv-opt", pipeline, text=stack_of_layers(24))

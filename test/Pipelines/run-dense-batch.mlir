@@ -14,8 +14,8 @@
 // RUN:   | %on_simulator %run_main --shared-libs=%mgpu_runtime | FileCheck %s
 
 // RUN: sed 's/^!given = tensor<2/!given = tensor<3/' %s \
-// RUN:   | ccv-opt --generate-runtime-verification=verbose-level=0 --ccv-cpu-pipeline=parallel=false \
-// RUN:   | not --crash stdbuf -oL %run_main 2>&1 | FileCheck %s --check-prefix=UNEVEN
+// RUN:   | ccv-opt --ccv-cpu-pipeline=parallel=false \
+// RUN:   | %exits 1 %run_main 2>&1 | FileCheck %s --check-prefix=UNEVEN
 // UNEVEN: C3: input: expected a multiple of B tokens
 
 !tokens = tensor<4x1xf32>

@@ -92,8 +92,10 @@ def main() -> None:
                 folder, "seconds", _imported(*sizes), _kernel_alone(*sizes)
             )
             print(f"Channels first, B and L of {sizes}, and channels last: {ratio}")
-        ratio = _compare(folder, "compile_seconds", _layers(24, 1, 1), _layers(1, 1, 1))
-        print(f"Compiling 24 layers, and one: {ratio}")
+        for many, few in [(24, 1), (240, 24)]:
+            cases = _layers(many, 1, 1), _layers(few, 1, 1)
+            ratio = _compare(folder, "compile_seconds", *cases)
+            print(f"Compiling {many} layers, and {few}: {ratio}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 #ifndef CCV_CODEGEN_EXPANDMATH_H
 #define CCV_CODEGEN_EXPANDMATH_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/PatternMatch.h"
 
 namespace ccv {
 
@@ -14,11 +14,17 @@ struct MathTarget {
   bool hasNarrowArithmetic = false;
 };
 
+/// Returns `element`, or a vector of it if `type` is one.
+mlir::Type withElements(mlir::Type type, mlir::Type element);
+
 /// Does 16-bit `arith` and `math` under `root` in f32, and rounds after each
 /// op. The math dialect must be loaded, here and below.
 void computeInF32(mlir::Operation *root, MathTarget target = {});
 
-/// Does that, drops all fast-math flags, and expands each function for which
+/// Expands the ops that neither LLVM nor libm has, such as integer powers.
+void populateExactExpansions(mlir::RewritePatternSet &patterns);
+
+/// Does both, drops all fast-math flags, and expands each function for which
 /// there is an accurate polynomial.
 void expandMath(mlir::Operation *root, MathTarget target);
 

@@ -64,12 +64,56 @@ def ShareKernelsPass : Pass<"ccv-share-kernels", "::mlir::ModuleOp"> {
   ];
 }
 
+defvar checkDialects = [
+  "::mlir::arith::ArithDialect",
+  "::mlir::cf::ControlFlowDialect",
+  "::mlir::memref::MemRefDialect",
+  "::mlir::scf::SCFDialect",
+];
+
+def CheckArithmeticPass : Pass<"ccv-check-arithmetic"> {
+  let summary = "Assert that no integer division traps, and that no size overflows";
+  let description = [{
+    Runs on buffers. The sizes are those of allocations, reshapes and slices. A
+    static size that is too large is an error at once. A loop's step must be positive.
+  }];
+  let dependentDialects = checkDialects # ["::mlir::vector::VectorDialect"];
+}
+
+def CheckRulesPass : Pass<"ccv-check-rules"> {
+  let summary = "Assert before each ccv op that its sizes agree, and the R rules";
+  let description = [{
+    Runs on buffers that the host can read.
+  }];
+  let dependentDialects = checkDialects;
+}
+
+def LowerDynamicExpansionsPass : Pass<"ccv-lower-dynamic-expansions"> {
+  let summary = "Lower each `memref.expand_shape` that has a dynamic size";
+  let description = [{
+    Upstream's lowering works such a size out by a division. It crashes if one
+    dimension becomes two dynamic ones, as a batch and a length do.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect",
+  ];
+}
+
 def ComputeInF32Pass : Pass<"ccv-compute-in-f32"> {
   let summary = "Do 16-bit `arith` and `math` in f32, and round after each op";
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect",
   ];
+}
+
+def ExpandExactlyPass : Pass<"ccv-expand-exactly"> {
+  let summary = "Expand the `math` ops that neither LLVM nor libm has";
+  let description = [{
+    Those are integer powers, `clampf`, `isinf` and `isnormal`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
 def CheckLoweredPass : Pass<"ccv-check-lowered"> {

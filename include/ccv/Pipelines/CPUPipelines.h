@@ -22,6 +22,11 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
       *this, "fuse",
       llvm::cl::desc("Move elementwise neighbours into the kernels"),
       llvm::cl::init(true)};
+  Option<bool> checks{
+      *this, "checks",
+      llvm::cl::desc("Stop with a message before an op that breaks a rule, "
+                     "divides by zero or has a size that overflows"),
+      llvm::cl::init(true)};
 };
 
 // The stages, in order. Each runs on a module.

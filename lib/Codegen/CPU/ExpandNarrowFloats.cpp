@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
 
 namespace ccv {
@@ -186,6 +187,11 @@ struct ExpandNarrowFloatsPass
   using Base::Base;
 
   void runOnOperation() override {
+    // A named linalg op's verifier looks into its body, which is why the other
+    // functions wait until they are loops.
+    if (isa<FunctionOpInterface>(getOperation()) &&
+        !getOperation()->hasAttr(CCVDialect::kernelAttrName))
+      return;
     std::optional<CPUTarget> target =
         CPUTarget::getOrEmitError(cpu, getOperation());
     if (!target) {

@@ -41,9 +41,11 @@ static Value buildExp2(LocBuilder &b, Value x) {
     return createScalarOrSplatConstant(b, b.getLoc(), x.getType(),
                                        APFloat(value));
   };
-  // The least relative error that a quartic has, if it is exact at 0.
-  Value power = constant(0.0134267006F);
-  for (float coefficient : {0.0522424467F, 0.241280213F, 0.693044841F, 1.0F})
+  // The least relative error that a quintic has, if it is exact at 0. A quartic
+  // would leave SiLU five times the error that it has on other CPUs.
+  Value power = constant(0.00186712993F);
+  for (float coefficient :
+       {0.00901703071F, 0.0557999127F, 0.240164444F, 0.693151295F, 1.0F})
     power = math::FmaOp::create(b, power, fraction, constant(coefficient));
   return callIntrinsic(b, "scalef.ps.512", power, x);
 }

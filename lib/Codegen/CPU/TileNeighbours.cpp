@@ -153,11 +153,12 @@ struct TileNeighboursPass
     getOperation().walk([&](linalg::LinalgOp op) {
       if (!isTileable(op))
         return;
+      // Also for rows too short to tile, so that fusion changes no bit.
+      expandMath(op, {target->hasFMA});
       int64_t columns = op.getShape(op.getDpsInitOperand(0)).back();
       if ((ShapedType::isStatic(columns) && columns < lanes) ||
           llvm::is_contained(op.getStaticLoopRanges(), 0))
         return;
-      expandMath(op, {target->hasFMA});
       NeighbourEmitter(op, lanes).emit();
       op.erase();
     });

@@ -6,12 +6,14 @@
 //===----------------------------------------------------------------------===//
 
 #include "Launch.h"
+#include "StatusWord.h"
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/ExpandMath.h"
 #include "ccv/Codegen/Outline.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Dialect/Utils/Index.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -98,6 +100,12 @@ static LogicalResult outline(linalg::LinalgOp op) {
     return failure();
 
   b.setInsertionPoint(op);
+  if (kernel.walk([](cf::AssertOp) { return WalkResult::interrupt(); })
+          .wasInterrupted()) {
+    addStatusWord(kernel);
+    reportAssertions(kernel);
+    inputs.push_back(getNoMailbox(b));
+  }
   Index blocks = ceilDiv(multiply(getParallelSizes(b, op)), threadsPerBlock);
   Value one = Index(1).getValue(b);
   gpu::KernelDim3 grid{max(blocks, 1).getValue(b), one, one};

@@ -47,7 +47,8 @@ void forwardDims(mlir::Operation *root);
 
 /// Where the elementwise neighbours of `convolution` take slices of a wider
 /// elementwise op, does that op on each of its slices instead.
-void sinkSlices(mlir::Operation *convolution);
+void sinkSlices(mlir::Operation *convolution,
+                llvm::function_ref<void(mlir::Operation *)> willErase);
 
 } // namespace ccv
 

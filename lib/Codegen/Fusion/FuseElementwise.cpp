@@ -25,6 +25,8 @@ using namespace ccv;
 using namespace mlir;
 
 using Members = SetVector<Operation *>;
+/// Why neighbours were left. A later convolution may yet take one.
+using Reasons = DenseMap<Operation *, std::string>;
 
 /// A kernel has about ten copies of each region, which LLVM has to compile.
 static constexpr int64_t maxSteps = 64;
@@ -34,10 +36,11 @@ static constexpr int64_t maxOperands = 16;
 namespace {
 class Fuser {
 public:
-  explicit Fuser(StatefulOp op) : op(op), rewriter(op.getContext()) {}
+  Fuser(StatefulOp op, Reasons &reasons)
+      : op(op), rewriter(op.getContext()), reasons(reasons) {}
 
   void run() {
-    sinkSlices(op);
+    sinkSlices(op, [&](Operation *erased) { reasons.erase(erased); });
     fuseConsumer();
     fuseProducer();
     for (Operation *user : op->getResult(0).getUsers())
@@ -63,15 +66,14 @@ private:
   /// Returns false, so that a refusal can be one statement.
   bool leave(Operation *neighbour, const Twine &why) {
     std::optional<Elementwise> left = Elementwise::match(neighbour);
-    if (left && left->getCost() > 0 && explained.insert(neighbour).second)
-      emitRemark(neighbour->getLoc(), "'")
-          << neighbour->getName() << "' is not fused: " << why;
+    if (left && left->getCost() > 0)
+      reasons.try_emplace(neighbour, why.str());
     return false;
   }
 
   StatefulOp op;
   IRRewriter rewriter;
-  DenseSet<Operation *> explained;
+  Reasons &reasons;
 };
 } // namespace
 
@@ -188,7 +190,7 @@ void Fuser::replace(StatefulOp fused, Value result, const Members &members) {
     for (Value input : getInputs(next))
       if (Operation *source = input.getDefiningOp())
         dead.insert(source);
-    explained.erase(next);
+    reasons.erase(next);
     next->erase();
   }
 }
@@ -374,8 +376,14 @@ struct FuseElementwisePass
     });
     if (!ops.empty())
       forwardDims(getOperation());
+    Reasons reasons;
     for (StatefulOp op : ops)
-      Fuser(op).run();
+      Fuser(op, reasons).run();
+    getOperation()->walk([&](Operation *op) {
+      if (auto left = reasons.find(op); left != reasons.end())
+        emitRemark(op->getLoc(), "'")
+            << op->getName() << "' is not fused: " << left->second;
+    });
   }
 };
 } // namespace

@@ -49,7 +49,8 @@ static Value computeSlice(const Elementwise &whole,
 
 /// If `use` is a slice of a broadcast, or of an op that is only sliced,
 /// rewrites that op. It leaves those that are `kept`.
-static void sinkSlice(OpOperand &use, const SetVector<Operation *> &kept) {
+static void sinkSlice(OpOperand &use, const SetVector<Operation *> &kept,
+                      function_ref<void(Operation *)> willErase) {
   auto slice = use.get().getDefiningOp<tensor::ExtractSliceOp>();
   Operation *source = slice ? slice.getSource().getDefiningOp() : nullptr;
   std::optional<Elementwise> whole = Elementwise::match(source);
@@ -73,11 +74,14 @@ static void sinkSlice(OpOperand &use, const SetVector<Operation *> &kept) {
         *whole, cast<tensor::ExtractSliceOp>(user), source->getLoc()));
     user->erase();
   }
-  if (source->use_empty())
+  if (source->use_empty()) {
+    willErase(source);
     source->erase();
+  }
 }
 
-void ccv::sinkSlices(Operation *convolution) {
+void ccv::sinkSlices(Operation *convolution,
+                     function_ref<void(Operation *)> willErase) {
   SetVector<Operation *> neighbours;
   auto visit = [&](Operation *op) {
     if (Elementwise::match(op))
@@ -93,7 +97,7 @@ void ccv::sinkSlices(Operation *convolution) {
       [&](Operation *op) { llvm::for_each(op->getUsers(), visit); });
 
   auto visitSource = [&](OpOperand &use) {
-    sinkSlice(use, neighbours);
+    sinkSlice(use, neighbours, willErase);
     visit(use.get().getDefiningOp());
   };
   visitSource(convolution->getOpOperand(0));

@@ -1,12 +1,12 @@
 //===- Checks.cpp - Errors in place of undefined behavior -----------------===//
 
+#include "ccv/Codegen/Checks.h"
 #include "Steps.h"
 #include "ccv/Dialect/Utils/RuleChecks.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
 #include "mlir/Dialect/Linalg/Transforms/RuntimeOpVerification.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -14,7 +14,6 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/RuntimeVerifiableOpInterface.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Path.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -22,16 +21,6 @@ using namespace mlir;
 void ccv::registerChecks(DialectRegistry &registry) {
   linalg::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
   memref::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
-}
-
-/// A library should not depend on the folder that it was compiled in.
-static std::string getPlace(Operation *op) {
-  auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  if (!place)
-    return "";
-  return llvm::formatv(
-      "{0}:{1}: ", llvm::sys::path::filename(place.getFilename()),
-      place.getLine());
 }
 
 /// Returns "; see argument 1" for those of `buffers` that view an argument.
@@ -86,9 +75,8 @@ static void checkSizes(LocBuilder &b, linalg::LinalgOp op, func::FuncOp entry) {
 
 static void checkSizes(LocBuilder &b, RuntimeVerifiableOpInterface op,
                        func::FuncOp entry) {
-  // Upstream's check would divide by that size.
-  if (auto reshape = dyn_cast<memref::ExpandShapeOp>(*op);
-      reshape && llvm::is_contained(reshape.getResultType().getShape(), 0))
+  // Upstream's check divides. `ccv-check-arithmetic` has one that does not.
+  if (isa<memref::ExpandShapeOp>(*op))
     return;
   op.generateRuntimeVerification(
       b, b.getLoc(), [&](Operation *, StringRef why) -> std::string {
@@ -98,14 +86,10 @@ static void checkSizes(LocBuilder &b, RuntimeVerifiableOpInterface op,
       });
 }
 
-void ccv::insertSizeChecks(func::FuncOp entry, bool onCUDA) {
+void ccv::insertSizeChecks(func::FuncOp entry) {
   SmallVector<Operation *> ops;
-  entry->getParentOp()->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    ops.push_back(op);
-    // A kernel has no way to stop the host.
-    return onCUDA && isa<linalg::LinalgOp>(op) ? WalkResult::skip()
-                                               : WalkResult::advance();
-  });
+  entry->getParentOp()->walk<WalkOrder::PreOrder>(
+      [&](Operation *op) { ops.push_back(op); });
   for (Operation *op : ops) {
     LocBuilder b(op->getLoc(), op);
     auto structured = dyn_cast<linalg::LinalgOp>(op);
@@ -116,36 +100,4 @@ void ccv::insertSizeChecks(func::FuncOp entry, bool onCUDA) {
     else if (auto other = dyn_cast<RuntimeVerifiableOpInterface>(op))
       checkSizes(b, other, entry);
   }
-}
-
-void ccv::insertRuleChecks(ModuleOp module) {
-  module.walk([](StatefulOp op) {
-    LocBuilder b(op.getLoc(), op);
-    buildRuleAssertions(b, op,
-                        [&](Value holds, const Status &why, Value /*culprit*/) {
-                          cf::AssertOp::create(b, holds, why.getMessage());
-                        });
-  });
-}
-
-void ccv::lowerAssertions(ModuleOp module) {
-  auto b = LocBuilder::atBlockBegin(module.getLoc(), module.getBody());
-  Type pointer = LLVM::LLVMPointerType::get(b.getContext());
-  auto fail = LLVM::LLVMFuncOp::create(
-      b, "ccvFailV1",
-      LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
-                                  pointer));
-  fail.setPassthroughAttr(b.getStrArrayAttr({"cold", "noreturn"}));
-  int64_t count = 0;
-  module.walk([&](cf::AssertOp assertion) {
-    b.setLoc(assertion.getLoc());
-    b.setInsertionPoint(assertion);
-    buildIf(b, negate(b, assertion.getArg()), [&] {
-      Value message = LLVM::createGlobalString(
-          b.getLoc(), b, "ccv.message." + std::to_string(count++),
-          assertion.getMsg().str() + '\0', LLVM::Linkage::Private);
-      LLVM::CallOp::create(b, fail, message);
-    });
-    assertion.erase();
-  });
 }

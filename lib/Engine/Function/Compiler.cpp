@@ -13,8 +13,12 @@
 #include "ccv/Pipelines/CPUPipelines.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/Passes.h"
@@ -35,11 +39,13 @@ public:
         module(function->getParentOfType<ModuleOp>().clone()) {
     DialectRegistry registry;
     registerChecks(registry);
-    registry.insert<bufferization::BufferizationDialect, LLVM::LLVMDialect>();
     getContext()->appendDialectRegistry(registry);
     getContext()
-        ->loadDialect<bufferization::BufferizationDialect, LLVM::LLVMDialect>();
+        ->loadDialect<bufferization::BufferizationDialect, LLVM::LLVMDialect,
+                      scf::SCFDialect, ub::UBDialect>();
     cpu.cpu = options.cpu.cpu;
+    // addChecks does this, and more.
+    cpu.checks = false;
   }
 
   LogicalResult run(Stage stage, FunctionDescriptor &descriptor) {
@@ -58,8 +64,8 @@ public:
     if (failed(runPasses([&](OpPassManager &pm) { addTensorPasses(pm); })))
       return failure();
     entry.setAllArgAttrs(attributes);
-    findWrittenArguments(entry, descriptor);
-    insertSizeChecks(entry, options.cuda.has_value());
+    if (failed(addChecks(descriptor)))
+      return failure();
     return options.cuda ? lowerForCUDA(stage) : lowerForCPU(stage);
   }
 
@@ -71,11 +77,13 @@ private:
     return get().lookupSymbol<func::FuncOp>(name);
   }
 
-  LogicalResult runPasses(function_ref<void(OpPassManager &)> addPasses) {
+  LogicalResult runPasses(function_ref<void(OpPassManager &)> addPasses,
+                          ModuleOp other = nullptr) {
+    ModuleOp root = other ? other : get();
     PassManager pm(getContext());
     pm.enableVerifier(false);
     addPasses(pm);
-    return failure(failed(pm.run(get())) || failed(verify(get())));
+    return failure(failed(pm.run(root)) || failed(verify(root)));
   }
 
   LogicalResult runPass(std::unique_ptr<Pass> pass) {
@@ -131,10 +139,31 @@ private:
       pm.addPass(createPackConstantWeightsPass());
   }
 
-  LogicalResult lowerForCPU(Stage stage) {
-    if (failed(runPass(createShareKernelsPass())))
+  LogicalResult addChecks(FunctionDescriptor &descriptor) {
+    func::FuncOp entry = getEntry();
+    moveLargeBuffersToHeap(get());
+    if (failed(runPass(createCheckArithmeticPass())))
       return failure();
-    insertRuleChecks(get());
+    insertSizeChecks(entry);
+    // On a GPU the kernels check the rules, since the host would have to wait.
+    OwningOpRef<ModuleOp> dryRun =
+        createDryRun(entry, findWrittenArguments(entry, descriptor),
+                     /*canReadBuffers=*/!options.cuda);
+    auto checkRules = [&](OpPassManager &pm) {
+      if (options.cuda)
+        return;
+      pm.addPass(createShareKernelsPass());
+      pm.addPass(createCheckRulesPass());
+    };
+    if (failed(runPasses(checkRules)) ||
+        (dryRun && failed(runPasses(checkRules, *dryRun))))
+      return failure();
+    if (dryRun)
+      prependDryRun(entry, *dryRun);
+    return success();
+  }
+
+  LogicalResult lowerForCPU(Stage stage) {
     if (failed(runPasses([&](OpPassManager &pm) {
           pm.addPass(createCSEPass());
           pm.addPass(createCanonicalizerPass());
@@ -150,6 +179,11 @@ private:
   }
 
   LogicalResult lowerForCUDA(Stage stage) {
+    SetVector<StringAttr> assertions;
+    get().walk([&](cf::AssertOp op) {
+      if (op->getParentOfType<linalg::LinalgOp>())
+        assertions.insert(op.getMsgAttr());
+    });
     if (failed(runPasses([&](OpPassManager &pm) {
           pm.addPass(createCSEPass());
           pm.addPass(createCanonicalizerPass());
@@ -158,12 +192,16 @@ private:
       return failure();
     if (stage < Stage::Object)
       return success();
-    return failure(failed(lowerDeviceOps(get())) || failed(lowerHostCode()));
+    return failure(failed(lowerDeviceOps(get(), assertions.getArrayRef())) ||
+                   failed(lowerHostCode()));
   }
 
   LogicalResult lowerHostCode() {
-    lowerAssertions(get());
-    return runPasses([&](OpPassManager &pm) { buildCPULLVMStage(pm, cpu); });
+    checkRecursion(get());
+    return runPasses([&](OpPassManager &pm) {
+      pm.addPass(createLowerAssertionsPass({/*inFrame=*/true}));
+      buildCPULLVMStage(pm, cpu);
+    });
   }
 
   const FunctionOptions &options;

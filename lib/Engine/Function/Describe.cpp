@@ -78,36 +78,57 @@ ccv::describeFunction(func::FuncOp function) {
   return descriptor;
 }
 
-static bool mayBeWritten(Value buffer, const BufferViewFlowAnalysis &views,
-                         DenseSet<Value> &seen) {
-  if (!seen.insert(buffer).second)
+static bool mayWrite(OpOperand &use, const BufferViewFlowAnalysis &views,
+                     DenseSet<Value> &seen) {
+  auto call = dyn_cast<func::CallOp>(use.getOwner());
+  if (!call)
+    return isa<BaseMemRefType>(use.get().getType()) &&
+           hasEffect<MemoryEffects::Write>(use.getOwner(), use.get());
+  Value parameter = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+                        call, call.getCalleeAttr())
+                        .getArgument(use.getOperandNumber());
+  if (!seen.insert(parameter).second)
     return false;
-  for (Value view : views.resolve(buffer))
-    for (OpOperand &use : view.getUses()) {
-      auto call = dyn_cast<func::CallOp>(use.getOwner());
-      auto callee = call ? SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
-                               call, call.getCalleeAttr())
-                         : nullptr;
-      if (callee ? mayBeWritten(callee.getArgument(use.getOperandNumber()),
-                                views, seen)
-                 : isa<BaseMemRefType>(view.getType()) &&
-                       hasEffect<MemoryEffects::Write>(use.getOwner(), view))
+  for (Value view : views.resolve(parameter))
+    for (OpOperand &inner : view.getUses())
+      if (mayWrite(inner, views, seen))
         return true;
-    }
   return false;
 }
 
-void ccv::findWrittenArguments(func::FuncOp function,
-                               FunctionDescriptor &descriptor) {
+static Operation *findFirstWriter(BlockArgument argument,
+                                  const BufferViewFlowAnalysis &views) {
+  Block *entry = argument.getOwner();
+  Operation *first = nullptr;
+  for (Value view : views.resolve(argument))
+    for (OpOperand &use : view.getUses()) {
+      // The entry block's end stands for all later blocks.
+      Operation *user = entry->findAncestorOpInBlock(*use.getOwner());
+      user = user ? user : entry->getTerminator();
+      DenseSet<Value> seen;
+      if ((!first || user->isBeforeInBlock(first)) &&
+          mayWrite(use, views, seen))
+        first = user;
+    }
+  return first;
+}
+
+SmallVector<Operation *>
+ccv::findWrittenArguments(func::FuncOp function,
+                          FunctionDescriptor &descriptor) {
   BufferViewFlowAnalysis views(function->getParentOp());
+  SmallVector<Operation *> firstWriters;
   for (auto [argument, parameter] :
        llvm::zip_equal(function.getArguments(), descriptor.arguments)) {
-    DenseSet<Value> seen;
     // The analysis cannot see that bufferization has kept a tensor as it is.
     auto writable = function.getArgAttrOfType<BoolAttr>(
         argument.getArgNumber(), "bufferization.writable");
-    parameter.isWritten = parameter.kind == Parameter::Kind::MemRef
-                              ? mayBeWritten(argument, views, seen)
-                              : writable && writable.getValue();
+    bool isMemRef = parameter.kind == Parameter::Kind::MemRef;
+    bool isWritable = isMemRef || (writable && writable.getValue());
+    firstWriters.push_back(isWritable ? findFirstWriter(argument, views)
+                                      : nullptr);
+    parameter.isWritten =
+        isMemRef ? firstWriters.back() != nullptr : isWritable;
   }
+  return firstWriters;
 }

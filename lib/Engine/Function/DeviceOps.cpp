@@ -41,6 +41,8 @@ namespace {
 /// What a function loads once, and its code then knows by number.
 struct Resources {
   DenseMap<StringAttr, int64_t> kernels;
+  /// Those that check something, and so take a mailbox.
+  DenseSet<StringAttr> checkers;
   /// The allocations that hold nothing but a constant.
   DenseMap<Operation *, int64_t> constants;
 };
@@ -123,6 +125,8 @@ struct LowerLaunch : RuntimeCall<gpu::LaunchFuncOp> {
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     SmallVector<Value> values = getTypeConverter()->promoteOperands(
         b.getLoc(), op.getKernelOperands(), adaptor.getKernelOperands(), b);
+    if (resources.checkers.contains(op.getKernelModuleName()))
+      values.back() = callRuntime(b, "ccvGetMailboxV1", {}, /*hasResult=*/true);
     auto entry = ImplicitLocOpBuilder::atBlockBegin(
         b.getLoc(), &op->getParentOfType<FunctionOpInterface>().front(),
         rewriter.getListener());
@@ -161,8 +165,9 @@ static void addKernels(ImplicitLocOpBuilder &b, ModuleOp module,
         LLVM::Linkage::Private);
     // A cubin is read in place.
     cast<LLVM::GlobalOp>(module.getBody()->front()).setAlignment(64);
-    callRuntime(b, "ccvAddKernelV1",
-                {text, getNumber(b, code.contains(deviceStatusName))});
+    callRuntime(b, "ccvAddKernelV2", text);
+    if (code.contains(deviceStatusName))
+      resources.checkers.insert(binary.getNameAttr());
     resources.kernels.try_emplace(binary.getNameAttr(),
                                   resources.kernels.size());
     binary.erase();
@@ -201,7 +206,8 @@ static void addConstants(ImplicitLocOpBuilder &b, ModuleOp module,
   }
 }
 
-LogicalResult ccv::lowerDeviceOps(ModuleOp module) {
+LogicalResult ccv::lowerDeviceOps(ModuleOp module,
+                                  ArrayRef<StringAttr> assertions) {
   auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
   auto load = func::FuncOp::create(
       b, loadEntryName,
@@ -210,6 +216,11 @@ LogicalResult ccv::lowerDeviceOps(ModuleOp module) {
   Resources resources;
   addKernels(b, module, resources);
   addConstants(b, module, resources);
+  for (auto [index, message] : llvm::enumerate(assertions))
+    callRuntime(b, "ccvAddAssertionV1",
+                LLVM::createGlobalString(
+                    b.getLoc(), b, "ccv.assertion." + std::to_string(index),
+                    message.str() + '\0', LLVM::Linkage::Private));
   func::ReturnOp::create(b);
 
   LLVMTypeConverter converter(b.getContext());

@@ -74,14 +74,17 @@ Error JITFunction::link(StringRef object) {
         orc::ExecutorSymbolDef::fromPtr(function);
   };
 #define CCV_ADD(function) add(#function, function)
+  CCV_ADD(ccvAddAssertionV1);
   CCV_ADD(ccvAddConstantV1);
-  CCV_ADD(ccvAddKernelV1);
+  CCV_ADD(ccvAddKernelV2);
   CCV_ADD(ccvAllocateOnDeviceV1);
   CCV_ADD(ccvAllocateV1);
+  CCV_ADD(ccvCheckStackV1);
   CCV_ADD(ccvCopyV1);
   CCV_ADD(ccvFailV1);
   CCV_ADD(ccvFreeV1);
   CCV_ADD(ccvGetConstantV1);
+  CCV_ADD(ccvGetMailboxV1);
   CCV_ADD(ccvLaunchV1);
   CCV_ADD(ccvParallelFor);
 #undef CCV_ADD

@@ -16,24 +16,41 @@ namespace ccv {
 /// Returns such text as "argument 1 (%weight)".
 std::string nameArgument(mlir::BlockArgument argument);
 
-/// Sets `isWritten` for each memref that `function` may write.
-void findWrittenArguments(mlir::func::FuncOp function,
-                          FunctionDescriptor &descriptor);
+/// Sets `isWritten` for each memref that `function` may write. Returns for each
+/// argument the first op of the entry block that may do so, or null.
+llvm::SmallVector<mlir::Operation *>
+findWrittenArguments(mlir::func::FuncOp function,
+                     FunctionDescriptor &descriptor);
 
-/// Adds what insertSizeChecks and insertRuleChecks need.
+/// Adds what insertSizeChecks needs.
 void registerChecks(mlir::DialectRegistry &registry);
 
 /// Asserts that the dynamic sizes of each op agree. `entry` is the function
 /// whose arguments the messages name.
-void insertSizeChecks(mlir::func::FuncOp entry, bool onCUDA);
-void insertRuleChecks(mlir::ModuleOp module);
+void insertSizeChecks(mlir::func::FuncOp entry);
 
-/// Turns assertions into calls of the runtime.
-void lowerAssertions(mlir::ModuleOp module);
+/// Returns a module with a dry run of `entry`: a function that writes nothing,
+/// and has those assertions and ccv ops whose checks need nothing that `entry`
+/// computes in buffers. Returns null if no check comes after a write.
+/// `firstWriters` are those of findWrittenArguments.
+mlir::OwningOpRef<mlir::ModuleOp>
+createDryRun(mlir::func::FuncOp entry,
+             llvm::ArrayRef<mlir::Operation *> firstWriters,
+             bool canReadBuffers);
+
+/// Has `entry` start with such a dry run, less its ccv ops.
+void prependDryRun(mlir::func::FuncOp entry, mlir::ModuleOp dryRun);
+
+/// Replaces each `memref.alloca` that is not known to be small.
+void moveLargeBuffersToHeap(mlir::ModuleOp module);
+
+/// Has each recursive function fail the call before the stack runs out.
+void checkRecursion(mlir::ModuleOp module);
 
 /// Turns launches, copies and buffers on the GPU into calls of the runtime, and
-/// defines `loadEntryName`.
-llvm::LogicalResult lowerDeviceOps(mlir::ModuleOp module);
+/// defines `loadEntryName`. `assertions` are the messages of those in kernels.
+llvm::LogicalResult lowerDeviceOps(mlir::ModuleOp module,
+                                   llvm::ArrayRef<mlir::StringAttr> assertions);
 
 } // namespace ccv
 

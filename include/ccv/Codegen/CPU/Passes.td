@@ -85,7 +85,7 @@ def LowerExp2ToAVX512Pass : Pass<"ccv-cpu-lower-exp2-to-avx512"> {
   let summary = "Compute an approximate `math.exp2` with `vreduce` and `vscalef`";
   let description = [{
     Takes the vectors of f32 in a kernel that are marked `afn`. The relative
-    error is under 4e-6, and the power overflows and underflows by itself.
+    error is under 2e-7, and the power overflows and underflows by itself.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
@@ -118,6 +118,22 @@ def KeepSmallResultsPass
   let dependentDialects = [
     "::mlir::func::FuncDialect",
     "::mlir::vector::VectorDialect",
+  ];
+}
+
+def LowerAssertionsPass : Pass<"ccv-cpu-lower-assertions", "::mlir::ModuleOp"> {
+  let summary = "Have a failed `cf.assert` print its message and exit with 1";
+  let description = [{
+    Upstream's lowering aborts, and loses the message if the output is a pipe.
+  }];
+  let options = [
+    Option<"inFrame", "in-frame", "bool", "false",
+           "End only the call, which ccv's runtime must have made">,
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::scf::SCFDialect",
   ];
 }
 

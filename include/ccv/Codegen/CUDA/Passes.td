@@ -51,8 +51,9 @@ def ExpandCUDASchedulePass
   let description = [{
     Replaces each op, which must be on memrefs and have a schedule, with one
     `gpu.launch_func`. The kernel takes the op's operands in order, and then a
-    few numbers that describe its grid. It is marked `ccv.kernel`, and has a
-    `gpu.module` and a status word of its own.
+    few numbers that describe its grid, and last the address of a mailbox, which
+    is null here. It is marked `ccv.kernel`, and has a `gpu.module` and a status
+    word of its own.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
@@ -109,6 +110,16 @@ def WidenBF16Pass : Pass<"ccv-cuda-widen-bf16"> {
     the upper half takes two instructions.
   }];
   let dependentDialects = ["::mlir::vector::VectorDialect"];
+}
+
+def KeepProductsRoundedPass : Pass<"ccv-cuda-keep-products-rounded"> {
+  let summary = "Multiply f32 by scalar instructions that LLVM cannot pair up";
+  let description = [{
+    From sm_100 on, LLVM emits `mul.rn.f32x2`. The assemblers of CUDA 12.8 to 13.0
+    fuse that with an `add.rn.f32x2`, and so drop a rounding. They leave a scalar
+    `mul.rn.f32` alone.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 
 def KeepIntrinsicsPass : Pass<"ccv-cuda-keep-intrinsics"> {

@@ -9,5 +9,9 @@ csplit --quiet --suppress-matched all '/^\/\/ -----$/' '{*}'
 for part in xx*; do
   name=$(sed -n '1s|// ||p' "$part")
   echo "kernel $name"
-  ptxas --verbose --warning-as-error -arch="$2" "$part" -o "$name.cubin" 2>&1
+  # Many workloads share their kernel.
+  key=$(sed 1d "$part" | sha256sum | cut -c1-16)
+  [ -e "$key" ] ||
+    ptxas --verbose --warning-as-error -arch="$2" "$part" -o "$key" > "$key.log" 2>&1
+  cp "$key" "$name.cubin" && cat "$key.log"
 done
