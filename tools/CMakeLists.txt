@@ -2,9 +2,11 @@ add_library(CCVToolSupport STATIC
   Support/CommandLine.cpp
   Support/Draft.cpp
   Support/Files.cpp
+  Support/Nesting.cpp
   Support/SourceFile.cpp)
 target_include_directories(CCVToolSupport PUBLIC .)
 target_link_libraries(CCVToolSupport PUBLIC CCVPipelines)
+ccv_use_precompiled(CCVToolSupport MLIR)
 
 add_subdirectory(ccv-compile)
 add_subdirectory(ccv-opt)

@@ -8,10 +8,11 @@
 
 namespace ccv {
 
-/// A file beside its destination, which is removed unless it is published.
+/// A file beside its destination, which is removed unless it is published. It
+/// then has the destination's mode, and is seen through each of its links.
 class Draft {
 public:
-  explicit Draft(std::string destination, llvm::StringRef extension = "");
+  explicit Draft(llvm::StringRef destination, llvm::StringRef extension = "");
   Draft(const Draft &) = delete;
   Draft &operator=(const Draft &) = delete;
   ~Draft();
@@ -23,6 +24,7 @@ public:
 
 private:
   llvm::Error check(std::error_code error) const;
+  std::error_code copyMode() const;
 
   std::string destination, path;
 };

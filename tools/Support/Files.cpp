@@ -6,8 +6,31 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include <filesystem>
+
 using namespace llvm;
 using namespace llvm::sys;
+
+std::string ccv::followLinks(StringRef path) {
+  // Linux gives up after as many, which ends a loop.
+  constexpr int maxLinks = 40;
+  std::filesystem::path place = path.str();
+  std::error_code error;
+  for (int count = 0; count < maxLinks && is_symlink(place, error); ++count)
+    place = place.parent_path() / read_symlink(place, error);
+  return place;
+}
+
+Error ccv::writeFile(StringRef path, StringRef contents) {
+  std::error_code error;
+  raw_fd_ostream file(path, error);
+  if (!error) {
+    (file << contents).flush();
+    error = file.error();
+    file.clear_error();
+  }
+  return error ? createFileError(path, error) : Error::success();
+}
 
 static bool isSameFile(StringRef first, StringRef second) {
   if (fs::exists(first))
@@ -20,7 +43,8 @@ static bool isSameFile(StringRef first, StringRef second) {
 }
 
 Error ccv::checkDistinct(StringRef flag, StringRef output, StringRef other) {
-  if (!isSameFile(output, other == "-" ? "/dev/stdin" : other))
+  if (!isSameFile(followLinks(output),
+                  other == "-" ? "/dev/stdin" : followLinks(other)))
     return Error::success();
   return createStringError(flag + ": expected a file of its own, but '" +
                            output + "' would overwrite '" + other + "'");

@@ -7,6 +7,13 @@
 
 namespace ccv {
 
+/// Follows symbolic links to the path that a write would reach, which need not
+/// exist yet.
+std::string followLinks(llvm::StringRef path);
+
+/// Writes in place. A `path` of "-" is standard output.
+llvm::Error writeFile(llvm::StringRef path, llvm::StringRef contents);
+
 /// Fails if `output`, the value of `flag`, is the regular file `other` under
 /// any name, or would be once both are written. An `other` of "-" is standard
 /// input, and an empty path is no file.

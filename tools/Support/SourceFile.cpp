@@ -2,6 +2,7 @@
 
 #include "SourceFile.h"
 #include "Files.h"
+#include "Nesting.h"
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Dialect/IR/CCVInterfaces.h"
@@ -67,7 +68,11 @@ void SourceFile::nameArguments(func::FuncOp function) const {
 llvm::Error SourceFile::read(bool forCUDA) {
   if (llvm::Error error = checkNotLFSPointer(path))
     return error;
-  module = parseSourceFile<ModuleOp>(path, sources, &context);
+  std::unique_ptr<llvm::MemoryBuffer> text;
+  if (llvm::Error error = readMLIR(path).moveInto(text))
+    return error;
+  sources->AddNewSourceBuffer(std::move(text), SMLoc());
+  module = parseSourceFile<ModuleOp>(sources, &context);
   PassManager pm(&context);
   pm.addPass(createConvertOnnxToCCVPass());
   if (!module || failed(pm.run(*module)))

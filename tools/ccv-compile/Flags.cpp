@@ -130,7 +130,7 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
   kernel.kind = kind;
   kernel.hasWidePool = poolType != kernel.dataType;
   kernel.padSlotPlusOne = padSlot + 1;
-  PerOperand<ArrayType> operands;
+  PerOperand<ccv::ArrayType> operands;
   for (Operand operand : allOperands)
     if (isWanted(list, kernel, operand)) {
       kernel.setLayout(operand, isState(operand) ? stateOrder : Layout::Packed);
@@ -138,7 +138,7 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
     }
   if (kernel.has(Operand::KernelDelta) && kernel.groupSize == 0)
     kernel.groupSize = 1;
-  if (std::optional<ArrayType> &pool = operands[Operand::StatePool])
+  if (std::optional<ccv::ArrayType> &pool = operands[Operand::StatePool])
     pool->elementType = poolType;
   return toError(checkConstraints(kind, kernel.getAttributes(), operands));
 }

@@ -11,6 +11,7 @@ target_include_directories(CCVFixtures PUBLIC .)
 target_link_libraries(CCVFixtures PUBLIC
   CCVRuntime CCVSupport nlohmann_json::nlohmann_json)
 ccv_link_mlir(CCVFixtures)
+ccv_use_precompiled(CCVFixtures LLVM)
 
 file(READ Copy.ptx copy_kernel)
 file(CONFIGURE OUTPUT Copy.inc CONTENT "R\"ptx(@copy_kernel@)ptx\"\n" @ONLY)

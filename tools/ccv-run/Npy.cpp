@@ -81,6 +81,25 @@ Expected<NpyArray> NpyArray::allocate(const CcvTensor &like) {
   return array;
 }
 
+Error NpyArray::narrowIntegers() {
+  ArrayRef wide(static_cast<const int64_t *>(tensor.data),
+                countBytes(tensor) / sizeof(int64_t));
+  CcvTensor like = tensor;
+  like.type = CcvI32;
+  Expected<NpyArray> narrow = allocate(like);
+  if (!narrow)
+    return narrow.takeError();
+  for (auto [index, value] : enumerate(wide)) {
+    if (!isInt<32>(value))
+      return createStringError(
+          formatv("element {0}: expected a value that fits i32, found {1}",
+                  index, value));
+    static_cast<int32_t *>(narrow->tensor.data)[index] = value;
+  }
+  *this = std::move(*narrow);
+  return Error::success();
+}
+
 static void copyElements(const char *from, const Header &header, char *to) {
   const CcvTensor &tensor = header.tensor;
   int64_t width = getTensorTypeWidth(tensor.type);

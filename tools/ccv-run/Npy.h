@@ -14,6 +14,9 @@ struct NpyArray {
   /// The elements are not initialized. The shape must fit in memory.
   static llvm::Expected<NpyArray> allocate(const CcvTensor &like);
 
+  /// Turns elements of i64 into i32, or names the first that does not fit.
+  llvm::Error narrowIntegers();
+
   CcvTensor tensor;
   std::unique_ptr<llvm::WritableMemoryBuffer> memory;
 };

@@ -197,10 +197,8 @@ static void computeStateUpdate(const HostCall &call, const Sequences &sequences,
 /// The gradient of the sum before the activation.
 static double getSlope(const HostCall &call, const ReferenceSequence &sequence,
                        int64_t t, int64_t c) {
-  const std::optional<HostArray> &upstream = call.arrays[Operand::OutputGrad];
-  if (!upstream)
-    return 0;
-  double slope = upstream->get(((sequence.start + t) * sequence.channels) + c);
+  double slope = call[Operand::OutputGrad].get(
+      ((sequence.start + t) * sequence.channels) + c);
   if (call.attributes.activation == "none")
     return slope;
   double sum = sumTaps(call, sequence, t, c),
@@ -228,7 +226,8 @@ static void computeGradient(const HostCall &call, const Sequences &sequences,
         add(Operand::InputGrad, ((sequence.start + i - history) * channels) + c,
             term);
     };
-    for (int64_t t : seq(sequence.length))
+    for (int64_t t :
+         seq(call.arrays[Operand::OutputGrad] ? sequence.length : 0))
       for (int64_t c : seq(channels)) {
         double slope = getSlope(call, sequence, t, c);
         add(Operand::BiasGrad, c, slope);

@@ -62,6 +62,12 @@ readInputs(ArrayRef<std::string> paths, ArrayRef<Parameter> arguments) {
     if (!array)
       return createStringError(argument.name + ": " +
                                toString(array.takeError()));
+    // NumPy makes int64 of a list of offsets or slots.
+    if (argument.type == CcvI32 && array->tensor.type == CcvI64)
+      if (Error error = array->narrowIntegers())
+        return createStringError(argument.name + ": " +
+                                 toString(std::move(error)) + " in '" + path +
+                                 "'");
     if (Status status = argument.accept(array->tensor); status.failed())
       return createStringError(status.getMessage() + " in '" + path + "'");
     arrays.push_back(std::move(*array));

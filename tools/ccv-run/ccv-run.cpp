@@ -52,13 +52,20 @@ static Expected<std::vector<SelectedCase>> selectCases(const Flags &flags) {
 
 static Error emitCase(const Flags &flags, const Call &call,
                       Reporter &reporter) {
-  KernelModule kernel(Specialization::get(call));
-  Expected<std::string> code =
-      flags.onCUDA ? printForCUDA(std::move(kernel), flags.cuda, *flags.emit)
-                   : compileForCPU(std::move(kernel), flags.cpu, *flags.emit);
-  if (!code)
-    return code.takeError();
-  reporter.printCode(*code, flags.getCommentMarker());
+  // Many cases share their kernel.
+  static StringMap<std::string> printed;
+  Specialization specialization = Specialization::get(call);
+  std::string &code = printed[specialization.getBytes()];
+  if (code.empty()) {
+    KernelModule kernel(specialization);
+    if (Error error =
+            (flags.onCUDA
+                 ? printForCUDA(std::move(kernel), flags.cuda, *flags.emit)
+                 : compileForCPU(std::move(kernel), flags.cpu, *flags.emit))
+                .moveInto(code))
+      return error;
+  }
+  reporter.printCode(code, flags.getCommentMarker());
   return Error::success();
 }
 
