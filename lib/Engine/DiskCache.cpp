@@ -44,6 +44,13 @@ static std::optional<fs::file_status> getStatusIfOurs(StringRef path) {
   return status;
 }
 
+DiskCache::DiskCache(std::string given, uint64_t maxBytes)
+    : folder(std::move(given)), maxBytes(maxBytes) {
+  SmallString<128> expanded;
+  fs::expand_tilde(folder, expanded);
+  folder = expanded.str();
+}
+
 std::string DiskCache::getPath(StringRef key) const {
   // pruneCache deletes only files that have this prefix.
   return folder + "/llvmcache-" + getDigest(key);

@@ -20,6 +20,7 @@ def test_importing_ccv_imports_nothing_heavy():
     assert run_python(code) == "set()"
 
 
+@pytest.mark.slow
 def test_processes_share_the_cache_and_survive_damage(tmp_path):
     folder = tmp_path / "cache"
     racers = [start_python(COUNT, CCV_CACHE_DIR=folder) for _ in range(8)]
@@ -69,6 +70,7 @@ def test_the_thread_count_is_obeyed_up_to_the_cpus(cpus):
     assert run_python(code).split() == ["1", *2 * [str(len(allowed))]]
 
 
+@pytest.mark.slow
 def test_forks_while_other_threads_compile_and_run():
     run_python(
         CALL
@@ -119,3 +121,12 @@ def test_a_result_too_large_to_allocate():
             print("refused")
     """
     assert run_python(code) == "refused"
+
+
+def test_a_tilde_in_the_cache_folder_is_the_home(tmp_path):
+    code = """
+        import ccv, support
+        ccv.varlen_causal_conv(**support.operands())
+    """
+    run_python(code, HOME=tmp_path, CCV_CACHE_DIR="~/kernels")
+    assert list(tmp_path.glob("kernels/llvmcache-*"))

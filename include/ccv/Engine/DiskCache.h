@@ -16,9 +16,8 @@ class DiskCache {
 public:
   static constexpr uint64_t defaultMaxBytes = 64 << 20;
 
-  /// With no folder, it keeps nothing.
-  explicit DiskCache(std::string folder, uint64_t maxBytes = defaultMaxBytes)
-      : folder(std::move(folder)), maxBytes(maxBytes) {}
+  /// With no folder, it keeps nothing. A `~` at its start is the user's home.
+  explicit DiskCache(std::string given, uint64_t maxBytes = defaultMaxBytes);
 
   std::optional<std::string> find(llvm::StringRef key) const;
   /// Drops the entries that were used least recently, to stay in its size.
