@@ -4,14 +4,16 @@ torch.library.custom_op would say this in fewer words, but it drops a tangent in
 silence, and its first call imports the compiler, which takes seconds.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 
-from ccv import _derivatives, _gradients, _native, _second_derivatives
+from ccv import _compiler, _derivatives, _gradients, _native, _second_derivatives
 
 _library = torch.library.Library("ccv", "FRAGMENT")
 
@@ -179,13 +181,15 @@ def measure_history(weight: Tensor, dilation: int) -> int:
     return max((weight.shape[-1] - 1) * dilation, 0)
 
 
-def _check_devices(arguments: tuple[Any, ...]) -> None:
-    """One operand on the meta device is enough to bring a call here."""
+def _trace(shape: Callable[..., Any], *arguments: Any) -> Any:
+    """The kernel for fake and meta tensors. One of those is enough to get here."""
     devices = {str(value.device) for value in arguments if isinstance(value, Tensor)}
     if len(devices) > 1:
         raise ValueError(
             f"memory: expected tensors on one device, found {sorted(devices)}"
         )
+    _compiler.prepare()
+    return shape(*arguments)
 
 
 def _shape_results(
@@ -203,14 +207,7 @@ def _shape_results(
     return input.new_empty(input.shape), update
 
 
-def _mend_compiler() -> None:
-    # In PyTorch 2.11, torch.compiler.is_compiling is false here.
-    if torch._guards.TracingContext.try_get() is not None:
-        from ccv import _inductor  # noqa: F401
-
-
 def _shape_varlen(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-    _check_devices(arguments)
     input, weight, offsets, _, state = arguments[:5]
     output, update = _shape_results(input, offsets, *arguments[8:10])
     if state is not None:
@@ -220,14 +217,7 @@ def _shape_varlen(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def _shape_pooled(*arguments: Any) -> tuple[Tensor, Tensor]:
-    _check_devices(arguments)
-    _mend_compiler()
     return _shape_results(arguments[0], arguments[2], *arguments[11:13])
-
-
-def _shape_commit(*arguments: Any) -> None:
-    _check_devices(arguments)
-    _mend_compiler()
 
 
 def _allocate_gradients(
@@ -241,19 +231,29 @@ def _allocate_gradients(
 
 
 def _shape_grad(*arguments: Any) -> tuple[Tensor, ...]:
-    _check_devices(arguments)
     input, weight, _, bias, state = arguments[:5]
     return _allocate_gradients((input, weight, bias, state), arguments[-4:])
 
 
 def _shape_stateless(*arguments: Any) -> Tensor:
-    _check_devices(arguments)
     return _shape_results(arguments[0], arguments[2])[0]
 
 
 def _shape_preserved(state: Tensor, destination: Tensor) -> Tensor:
-    _check_devices((state, destination))
     return state.new_empty(state.shape)
+
+
+@contextlib.contextmanager
+def _undo_on_error(pool: Tensor | None) -> Iterator[None]:
+    if pool is None:
+        yield
+        return
+    before = pool.detach().clone()
+    try:
+        yield
+    except ValueError:
+        pool.detach().copy_(before)
+        raise
 
 
 def _call_for_each(
@@ -267,7 +267,8 @@ def _call_for_each(
         pairs = zip(arguments, dims, strict=True)
         return op(*(a if dim is None else a.select(dim, element) for a, dim in pairs))
 
-    results = [call(element) for element in range(info.batch_size)]
+    with _undo_on_error(None if pool is None else arguments[pool]):
+        results = [call(element) for element in range(info.batch_size)]
     if not op._schema.returns:
         return None, None
     if not results:
@@ -312,7 +313,11 @@ def _define(
         _library.impl(
             op, functools.partial(_call_without_negation, op, pool), "Negative"
         )
-    torch.library.register_fake(op, shape, lib=_library)
+        write = functools.partial(_compiler.functionalize, pool)
+        torch.library.register_torch_dispatch(
+            op, FunctionalTensorMode, write, lib=_library
+        )
+    torch.library.register_fake(op, functools.partial(_trace, shape), lib=_library)
     rule = functools.partial(_call_for_each, op, pool)
     torch.library.register_vmap(op, rule, lib=_library)
     return op
@@ -322,7 +327,7 @@ varlen_causal_conv = _define(
     "varlen_causal_conv", _varlen_causal_conv, _shape_varlen, _derivatives.derive_varlen
 )
 pooled_causal_conv = _define("pooled_causal_conv", _pooled_causal_conv, _shape_pooled)
-commit_state = _define("commit_state", _commit_state, _shape_commit)
+commit_state = _define("commit_state", _commit_state, lambda *_: None)
 varlen_causal_conv_grad = _define(
     "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
     _second_derivatives.derive_gradient,

@@ -57,11 +57,12 @@ class Convolution:
 
         output = x.new_empty(x.shape)
         initial = x.new_zeros(shape) if initial is None else initial
-        final = x.new_empty(shape) if final is None else final
+        # If a later row were refused, an earlier one must not have written `final`.
+        new = x.new_empty(shape)
         for row in range(x.shape[0]):
             states = slice(row, row + 1)
-            self._call(x[row].T, initial[states], final[states], output[row].T)
-        return output, final
+            self._call(x[row].T, initial[states], new[states], output[row].T)
+        return output, new if final is None else final.copy_(new)
 
     def run_packed(self, seq_idx: Tensor) -> Tensor:
         """Returns the output, where each run in `seq_idx` starts with no history."""
@@ -98,9 +99,8 @@ class Convolution:
             return output, states if final is None else final.copy_(states)
 
         offsets, marks = self._find_runs(seq_idx, self._is_plain_on_cpu(seq_idx))
-        # The first half is read, and the second written. The empty part is there for
-        # autograd, which would else take the final states not to depend on x.
-        pool = torch.cat([initial, initial, x[:0, :, :1].expand(0, *shape[1:])])
+        # The first half is read, and the second written.
+        pool = torch.cat([initial, initial])
 
         row, column = offsets[:-1] // length, offsets[:-1] % length
         positions = torch.arange(1, rows * length + 1, device=x.device)
@@ -125,12 +125,26 @@ class Convolution:
     def _run_after_states(
         self, seq_idx: Tensor, initial: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Autograd cannot follow a pool, so a state becomes its row's first tokens."""
+        """Autograd cannot follow a pool, so the runs that have a state go apart."""
         x, history = self._x, self._history
+        rows, _, length = x.shape
+        continues = (_mark_firsts(seq_idx).cumsum(1) == 1) & (seq_idx >= 0)
+        starts = torch.arange(rows + 1, device=x.device) * length
+        # In each row, what follows that run is a sequence too, and is dropped.
+        bounds = torch.stack([starts[:-1] + continues.sum(1), starts[1:]], dim=1)
+        offsets = F.pad(bounds.flatten(), (1, 0)).int()
+        states = torch.stack([initial, torch.zeros_like(initial)], dim=1).flatten(0, 1)
+        mask = match_mesh({"mask": continues.reshape(-1, 1)}, x)["mask"]
+        tokens = self._pack()
+        first = varlen_causal_conv(
+            tokens.masked_fill(~mask, 0), self._weight, offsets, self._bias, states,
+            activation=self._activation, dilation=self._dilation,
+        )[0]  # fmt: skip
+        later = self._call_stateless(tokens, seq_idx.masked_fill(continues, -1))
+        output = self._unpack(torch.where(mask, first, later))
+
         tokens = torch.cat([initial.mT, x.mT], dim=1)
         seq_idx = torch.cat([seq_idx[:, :1].expand(-1, history), seq_idx], dim=1)
-        output = self._call_stateless(tokens.flatten(0, 1), seq_idx).view(tokens.shape)
-
         positions = torch.arange(1, seq_idx.shape[1] + 1, device=x.device)
         # A row that is all padding ends where its initial state does.
         ends = (positions * (seq_idx >= 0)).amax(1, keepdim=True).clamp(min=history)
@@ -139,7 +153,7 @@ class Convolution:
         indices = match_mesh({"kept": kept, "is_other": runs != runs[:, -1:]}, x)
         final = tokens.gather(1, indices["kept"][..., None].expand(-1, -1, x.shape[1]))
         final = final.masked_fill(indices["is_other"][..., None], 0)
-        return self._unpack(output[:, history:].flatten(0, 1)), final.mT
+        return output, final.mT
 
     def _check_states(
         self, initial: Tensor | None, final: Tensor | None

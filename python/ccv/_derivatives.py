@@ -43,10 +43,18 @@ def widen(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.float()
 
 
+def _rotate(rows: Tensor, first: int) -> Tensor:
+    return torch.cat([rows[first:], rows[:first]])
+
+
 def _derive_dynamic(
     call: Call, wanted: Set[str], output_grad: Tensor, final_state_grad: Tensor | None
 ) -> Gradients:
-    """The mode is elementwise, but for a delay, which is a convolution with [1, 0]."""
+    """The mode is elementwise, but for a delay by one token.
+
+    That is a convolution with [1, 0], whose 0 would make NaN of an infinity. So it only
+    moves the states, and a rotation of all rows moves the tokens.
+    """
     weight, deltas = call["weight"].flatten(1).float(), call["kernel_delta"].float()
     tap, offset = weight[:, :1], call["delta_offset"]
     delay = {
@@ -61,21 +69,23 @@ def _derive_dynamic(
     def group(channels: Tensor) -> Tensor:
         return torch.unflatten(channels, -1, (deltas.shape[2], call["group_size"]))
 
-    current = group(delay["input"])
-    previous = group(_ops.varlen_causal_conv.default(**delay)[0])
+    tokens = delay["input"]
+    ones = delay | {"input": torch.ones_like(tokens), "initial_state": None}
+    is_first = _ops.varlen_causal_conv.default(**ones)[0] == 0
+    zeros = delay | {"input": torch.zeros_like(tokens)}
+    old = _ops.varlen_causal_conv.default(**zeros)[0]
+    current, previous = group(tokens), group(old.where(is_first, _rotate(tokens, -1)))
     current_tap = group(weight[:, 1]) + deltas[:, offset, :, None]
     previous_tap = group(weight[:, 0]) + deltas[:, offset + 1, :, None]
     grad = group(output_grad.float())
     masked_grad = grad * call["previous_mask"][..., None]
 
-    gradients = derive_plain(
-        call | delay,
-        wanted - {"weight"},
-        (masked_grad * previous_tap).flatten(1),
-        widen(final_state_grad),
-    )
+    delayed, last = (masked_grad * previous_tap).flatten(1), widen(final_state_grad)
+    gradients = derive_plain(call | delay, wanted & {"initial_state"}, delayed, last)
     if "input" in wanted:
-        gradients["input"] = gradients["input"] + (grad * current_tap).flatten(1)
+        kept = derive_plain(call | delay, {"input"}, None, last)["input"]
+        passed = _rotate(delayed.masked_fill(is_first, 0), 1)
+        gradients["input"] = kept + passed + (grad * current_tap).flatten(1)
     tap_grads = torch.stack([grad * current, masked_grad * previous], dim=1)
     if "weight" in wanted:
         taps = tap_grads.sum(0).flatten(1).unbind()[::-1]
@@ -136,7 +146,11 @@ def derive_stateless(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradi
         input = input.masked_fill(is_padding[:, None], 0)
         output_grad = output_grad.masked_fill(is_padding[:, None], 0)
     plain = call | {"input": input, "initial_state": None, "tokens_per_sequence": 0}
-    return derive_plain(plain, wanted, output_grad, None)
+    gradients = derive_plain(plain, wanted, output_grad, None)
+    if is_padding is not None and "input" in gradients:
+        # So may a weight.
+        gradients["input"] = gradients["input"].masked_fill(is_padding[:, None], 0)
+    return gradients
 
 
 def derive_preserved(call: Call, wanted: Set[str], copy_grad: Tensor) -> Gradients:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ccv import _custom_ops as ops
-from ccv import _gradients, _native, _ops
+from ccv import _destinations, _gradients, _native, _ops
 
 # For the operands that may be lists.
 _DTYPES = {
@@ -50,24 +50,7 @@ def _name(op: str, arguments: tuple[Any, ...], leader: str) -> dict[str, Any]:
 
 
 def _deliver(result: Tensor, destination: Tensor | None) -> Tensor:
-    if destination is None:
-        return result
-    _refuse_onnx_export()
-    return destination.copy_(result)
-
-
-def _check_destination(
-    name: str, destination: Any, like: Tensor, shape: tuple[int, ...]
-) -> None:
-    if destination is None:
-        return
-    if not isinstance(destination, Tensor) or destination.dtype != like.dtype:
-        raise TypeError(f"C7: {name}: expected a tensor of {like.dtype}")
-    if destination.shape != shape:
-        raise ValueError(
-            f"C11: {name}: expected shape {list(shape)}, "
-            f"found {list(destination.shape)}"
-        )
+    return result if destination is None else destination.copy_(result)
 
 
 def _count_sequences(named: dict[str, Any]) -> int:
@@ -78,20 +61,30 @@ def _count_sequences(named: dict[str, Any]) -> int:
     )
 
 
-def _take_destinations(named: dict[str, Any]) -> tuple[Any, Any]:
-    """Removes `out` and `state_update`, which the ops do not take, and checks them."""
-    input, out, update = named["input"], named.pop("out"), named.pop("state_update")
-    _check_destination("out", out, input, input.shape)
-    captured = (_count_sequences(named), named["state_update_capacity"])
-    _check_destination("state_update", update, input, (*captured, *input.shape[1:]))
-    return out, update
-
-
-def _find_state_shape(named: dict[str, Any]) -> tuple[int, ...]:
+def _find_shape(result: str, named: dict[str, Any]) -> tuple[int, ...]:
+    shape = tuple(named["input"].shape)
+    if result == "out":
+        return shape
+    if result == "state_update":
+        return (_count_sequences(named), named["state_update_capacity"], *shape[1:])
     if named["initial_state"] is not None:
         return tuple(named["initial_state"].shape)
     history = ops.measure_history(named["weight"], named["dilation"])
-    return (_count_sequences(named), *named["input"].shape[1:], history)
+    return (_count_sequences(named), *shape[1:], history)
+
+
+def _take_destinations(op: str, named: dict[str, Any], *results: str) -> list[Any]:
+    """Removes the destinations of these, which the ops do not take, and checks them."""
+    given = [name for name in results if named[name] is not None]
+    arguments = tuple(named.values())
+    for name in given:
+        shape = _find_shape(name, named)
+        _destinations.check_like(name, named[name], named["input"], shape)
+        _destinations.check_writable(name, named[name], arguments)
+    if given and not torch.compiler.is_compiling():
+        _refuse_onnx_export()
+        _ops.NATIVE[op].check_memory(arguments)
+    return [named.pop(name) for name in results]
 
 
 def _refuse_onnx_export() -> None:
@@ -101,7 +94,7 @@ def _refuse_onnx_export() -> None:
 
 
 def _call_on_pool(op: Any, named: dict[str, Any], tokens: Tensor) -> Any:
-    # A pool holds only values, and such a leaf shows that a gradient is wanted.
+    # Such a leaf shows that a gradient is wanted, so the backward pass would raise.
     if torch.is_grad_enabled() and tokens.requires_grad and tokens.is_leaf:
         raise RuntimeError(_gradients.POOL)
     _refuse_onnx_export()
@@ -118,13 +111,16 @@ def _call_on_pool(op: Any, named: dict[str, Any], tokens: Tensor) -> Any:
 
 def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
     named = _name("varlen_causal_conv", arguments, leader="input")
-    out, state_update = _take_destinations(named)
-    final_state = named.pop("final_state")
-    if final_state is not None:
-        state, shape = named["initial_state"], _find_state_shape(named)
-        _check_destination("final_state", final_state, named["input"], shape)
-        if state is not None and _gradients.are_wanted(*named.values()):
-            named["initial_state"] = ops.preserve_state(state, final_state)
+    out, final_state, state_update = _take_destinations(
+        "varlen_causal_conv", named, "out", "final_state", "state_update"
+    )
+    state = named["initial_state"]
+    if (
+        state is not None
+        and final_state is not None
+        and _gradients.are_wanted(*named.values())
+    ):
+        named["initial_state"] = ops.preserve_state(state, final_state)
     results = ops.varlen_causal_conv(**named)
     return (
         _deliver(results[0], out),
@@ -135,7 +131,9 @@ def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
 
 def pooled_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
     named = _name("pooled_causal_conv", arguments, leader="state_pool")
-    out, state_update = _take_destinations(named)
+    out, state_update = _take_destinations(
+        "pooled_causal_conv", named, "out", "state_update"
+    )
     results = _call_on_pool(ops.pooled_causal_conv, named, named["input"])
     return _deliver(results[0], out), _deliver(results[1], state_update)
 

@@ -46,7 +46,7 @@ def _is_plain(block: Any, x: Tensor, cache: Any, keywords: dict[str, Any]) -> bo
         or torch.is_autocast_enabled(x.device.type)
         or hasattr(conv, "_hf_hook")
         or _model_functions.has_package_keyword(keywords)
-        or not keywords.keys().isdisjoint({"activation", "dilation", "state_idx"})
+        or any(name in keywords for name in ("activation", "dilation", "state_idx"))
     ):
         return False
     state = None

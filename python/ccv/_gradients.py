@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._autograd import CreationMeta, _get_creation_meta
 from torch.autograd import forward_ad
 
 POOL = (
@@ -16,7 +17,7 @@ CAPTURE = "ccv computes no gradient of state_update: detach it"
 _TORCH_FUNC = "ccv computes no gradients under torch.func: use torch.autograd"
 
 # What the states and the capture are made of.
-_SAMPLES = ("input", "input_gate", "initial_state")
+_SAMPLES = ("input", "input_gate", "initial_state", "state_update")
 
 # No gradient depends on these, and a result may overwrite them.
 _NOT_SAVED = ("residual", "state", "destination")
@@ -82,19 +83,21 @@ def _run(op: Any, *arguments: Any) -> Any:
 
 class _Refused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, op: Any, *arguments: Any) -> Any:
-        _save_shapes(ctx, (op, *arguments))
-        return _run(op, *arguments)
+    def forward(ctx: Any, run: Callable[[], Any], *operands: Any) -> Any:
+        _save_shapes(ctx, (run, *operands))
+        # A compiled graph hides from autograd what is written under no_grad.
+        with torch.enable_grad():
+            return run()
 
     backward = staticmethod(_refuse_all)
 
 
 class _Overwritten(torch.autograd.Function):
-    """Keeps a gradient from reaching what a pool held before."""
+    """Has a pool depend on its samples, so that their gradient is an error."""
 
     @staticmethod
-    def forward(ctx: Any, pool: Tensor) -> Tensor:
-        _save_shapes(ctx, (pool,))
+    def forward(ctx: Any, pool: Tensor, *samples: Tensor) -> Tensor:
+        _save_shapes(ctx, (pool, *samples))
         ctx.mark_dirty(pool)
         return pool
 
@@ -148,11 +151,35 @@ def are_wanted(*operands: Any) -> bool:
     )
 
 
+def is_protected_view(tensor: Tensor) -> bool:
+    """Autograd records no write to such a view, as those of `for row in rows` are."""
+    return (
+        tensor._base is not None and _get_creation_meta(tensor) != CreationMeta.DEFAULT
+    )
+
+
+def _call_on_pool(op: Any, arguments: tuple[Any, ...]) -> Any:
+    """Records the write first, since autograd refuses to have some tensors written."""
+    named = dict(zip(_get_defaults(op), arguments, strict=False))
+    pool = named["state_pool"]
+    # The whole array stands for a view that cannot be written.
+    if is_protected_view(pool):
+        pool = named["state_pool"] = pool._base
+    if pool.requires_grad and pool.is_leaf:
+        raise RuntimeError(POOL)
+    wanted = {k: v for k, v in named.items() if getattr(v, "requires_grad", False)}
+    samples = [wanted[name] for name in _SAMPLES if name in wanted]
+    if samples or pool.requires_grad:
+        _Overwritten.apply(pool, *samples)
+    run = functools.partial(_run, op, *arguments)
+    return _Refused.apply(run, *wanted.values()) if op._schema.returns else run()
+
+
 def call(
     op: Any, pool: int | None, derivative: Derivative | None, *arguments: Any
 ) -> Any:
     """The kernel at the Autograd key. `pool` is the position of what `op` writes."""
-    tensors = [value for value in arguments if isinstance(value, Tensor)]
+    tensors = [v for v in arguments if v is not None and isinstance(v, Tensor)]
     if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
         raise NotImplementedError("ccv computes no tangents: detach its operands")
     is_recorded = are_wanted(*tensors)
@@ -160,14 +187,9 @@ def call(
         raise RuntimeError(_TORCH_FUNC)
 
     if pool is not None:
-        if is_recorded and arguments[pool].requires_grad:
-            if arguments[pool].is_leaf:
-                raise RuntimeError(POOL)
-            # First, since autograd refuses to have some views written.
-            _Overwritten.apply(arguments[pool])
         torch.autograd.graph.increment_version(arguments[pool])
-    if is_recorded and derivative is not None:
-        return _Differentiated.apply(op, derivative, *arguments)
-    if is_recorded and op._schema.returns:
-        return _Refused.apply(op, *arguments)
-    return _run(op, *arguments)
+    if not is_recorded:
+        return _run(op, *arguments)
+    if derivative is None:
+        return _call_on_pool(op, arguments)
+    return _Differentiated.apply(op, derivative, *arguments)

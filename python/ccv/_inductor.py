@@ -1,7 +1,8 @@
 """Importing this mends how torch.compile passes a view to an op that writes it.
 
 The compiler hands such an op the base and a recipe for the view. PyTorch 2.11 to
-2.16 get the recipe wrong in several ways, and the op then updates another slot.
+2.16 get the recipe wrong in several ways, and the op then updates another slot. One of
+them is https://github.com/pytorch/pytorch/issues/198068.
 """
 
 import dataclasses
@@ -20,6 +21,11 @@ _AS_STRIDED = torch.ops.aten.as_strided.default
 _lower_as_strided = lowering.lowerings[_AS_STRIDED]
 _describe_for_cache = codecache.extract_tensor_metadata_for_cache_key
 _try_use_slice: Any = auto_functionalize.try_use_slice
+
+
+def is_compiling() -> bool:
+    """Whether the graph that is being traced is for Inductor."""
+    return isinstance(V.fake_mode, torch._subclasses.FakeTensorMode)
 
 
 def _to_expression(value: Any) -> Any:

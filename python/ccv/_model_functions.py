@@ -65,7 +65,7 @@ def _is_plain(x: Tensor, state: Tensor | None, *others: Tensor | None) -> bool:
         (x.is_cpu or _runs_on(x.device))
         and all(type(tensor) in (Tensor, torch.nn.Parameter) for tensor in tensors)
         and not (wants_gradient and state is not None)
-        and not (wants_gradient and torch._C._are_functorch_transforms_active())
+        and not torch._C._are_functorch_transforms_active()
         # An exported graph has to run where there is no ccv.
         and not _is_exporting()
     )

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ccv._conversions import to_int32
+from ccv._destinations import check_writable
 
 
 def name_activation(activation: bool | str | None) -> str | None:
@@ -61,7 +62,9 @@ def round_to_cache(x: Tensor, cache: Tensor) -> Tensor:
     return x.to(cache.dtype)
 
 
-def choose_destination(x: Tensor, cache: Tensor, out: Tensor | None) -> Tensor | None:
+def choose_destination(
+    x: Tensor, cache: Tensor, out: Tensor | None, *others: Tensor | None
+) -> Tensor | None:
     """Returns what an update writes, and checks it before the cache is written."""
     if out is None:
         # vLLM overwrites its converted copy, and so not x.
@@ -77,9 +80,5 @@ def choose_destination(x: Tensor, cache: Tensor, out: Tensor | None) -> Tensor |
             )
     if out.requires_grad and torch.is_grad_enabled():
         raise RuntimeError(f"{name}: is overwritten, so call it under torch.no_grad()")
-    if 0 in out.stride() and any(
-        stride == 0 and size > 1
-        for size, stride in zip(out.shape, out.stride(), strict=True)
-    ):
-        raise ValueError(f"memory: {name}: is overwritten, but has a stride of 0")
+    check_writable(name, out, (x, cache, *others))
     return out

@@ -1,10 +1,11 @@
 """The functions of the causal-conv1d package."""
 
+import torch
 from torch import Tensor
 
-from ccv import _dense, _states
+from ccv import _dense
 from ccv._conversions import match_types, to_int32
-from ccv._ops import pooled_causal_conv
+from ccv._ops import pooled_causal_conv, varlen_causal_conv
 
 __all__ = ["causal_conv1d_fn", "causal_conv1d_update", "causal_conv1d_varlen_states"]
 
@@ -94,6 +95,13 @@ def causal_conv1d_varlen_states(
         )
     if state_len < 0:
         raise ValueError(f"state_len: expected 0 or more, found {state_len}")
-    states = x.new_zeros((cu_seqlens.shape[0] - 1, state_len, x.shape[1])).mT
-    _states.append(states, None, x.detach(), to_int32("cu_seqlens", cu_seqlens))
-    return states
+    # They are the final states of two taps that far apart, and so have a gradient.
+    # One more sequence takes the tokens past the last.
+    offsets = to_int32("cu_seqlens", cu_seqlens)
+    offsets = torch.cat([offsets, offsets[-1:].clamp(min=x.shape[0])])
+    taps = x.new_zeros((x.shape[1], 2 if state_len > 0 else 1))
+    states = x.new_empty((cu_seqlens.shape[0], state_len, x.shape[1])).mT
+    varlen_causal_conv(
+        x, taps, offsets, None, None, dilation=max(state_len, 1), final_state=states
+    )
+    return states[:-1]

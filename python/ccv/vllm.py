@@ -140,7 +140,7 @@ def causal_conv1d_update(
 
     last = block_idx_last_scheduled_token
     has_blocks = last is not None or initial_state_idx is not None
-    destination = choose_destination(x, conv_state, out)
+    destination = choose_destination(x, conv_state, out, weight, bias)
     tokens = round_to_cache(x, conv_state)
     direct = destination if rank == 2 and tokens is x and not has_blocks else None
     if rank == 3:

@@ -1,6 +1,7 @@
 //===- Engines.cpp - An engine for each device ----------------------------===//
 
 #include "Engines.h"
+#include "ccv/Runtime/CBoundary.h"
 #include "ccv/Runtime/CacheFolder.h"
 
 #include <atomic>
@@ -40,6 +41,11 @@ static void raiseUnlessSuccess(CcvStatus status, const char *message) {
   // This decodes leniently, as a message that was cut short needs.
   PyErr_Format(type, "%s", message);
   throw nb::python_error();
+}
+
+void ccv::python::raiseOnFailure(const Status &status) {
+  CcvMessage message;
+  raiseUnlessSuccess(report(status, message), message);
 }
 
 CcvEngine *ccv::python::getEngine(int device) {

@@ -5,6 +5,7 @@
 
 #include "Array.h"
 #include "ccv-c/Engine.h"
+#include "ccv/Contract/Status.h"
 
 #include <functional>
 #include <map>
@@ -25,6 +26,8 @@ void callWithoutGIL(const std::function<CcvStatus(char *message)> &function);
 /// Calls `function`, which must not throw, with the GIL that callWithoutGIL has
 /// taken from `thread`.
 void callWithGIL(PyThreadState *thread, const std::function<void()> &function);
+
+void raiseOnFailure(const Status &status);
 
 } // namespace ccv::python
 

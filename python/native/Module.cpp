@@ -41,6 +41,7 @@ NB_MODULE(_native, module) {
       .def(nb::init<const std::string &, const std::vector<std::string> &>())
       .def("call", &Op::call)
       .def("call_directly", &Op::callDirectly)
+      .def("check_memory", &Op::checkMemory)
       .def("compile", &Op::compile)
       .def("print", &Op::print)
       .def("tune", &Op::tune);

@@ -115,3 +115,9 @@ nb::object ccv::python::allocateNumPy(const Array &like, Shape shape) {
     throw nb::python_error();
   return array;
 }
+
+void ccv::python::copySlotsBack(const Array &pool,
+                                const std::vector<int32_t> &slots) {
+  for (int32_t slot : slots)
+    pool.object[nb::int_(slot)] = pool.alignedCopy[nb::int_(slot)];
+}

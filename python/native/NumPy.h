@@ -18,6 +18,10 @@ bool isNumPy(nb::handle object);
 void importNumPy(Array &array, const Parameter &parameter);
 nb::object allocateNumPy(const Array &like, Shape shape);
 
+/// Writes some slots of a pool back from its aligned copy. Other threads may
+/// have written the rest meanwhile.
+void copySlotsBack(const Array &pool, const std::vector<int32_t> &slots);
+
 } // namespace ccv::python
 
 #endif // CCV_PYTHON_NATIVE_NUMPY_H

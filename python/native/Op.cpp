@@ -7,6 +7,7 @@
 #include "Torch.h"
 #include "Tune.h"
 #include "ccv/Contract/Constraints.h"
+#include "ccv/Runtime/CBoundary.h"
 #include "ccv/Runtime/CFields.h"
 
 #include <algorithm>
@@ -271,7 +272,10 @@ public:
       if (!arrays[operand])
         continue;
       Array &array = *arrays[operand];
-      finishArray(array, first);
+      if (operand == Operand::StatePool && array.alignedCopy)
+        copySlotsBack(array, listWrittenSlots(readCall()));
+      else
+        finishArray(array, first);
       if (getInfo(operand).role == Role::Written)
         results.append(array.object);
       if (!array.isNew && array.library == Array::Library::Torch)
@@ -280,6 +284,14 @@ public:
     if (writtenTensors.size > 0)
       markWritten(writtenTensors.toTuple());
     return results.toTuple();
+  }
+
+  void checkMemory() const {
+    Call read = readCall();
+    for (Operand operand : read.buffers.getPresent())
+      if (read.buffers[operand]->type.rank != getRank(operand))
+        return;
+    raiseOnFailure(checkAddresses(read));
   }
 
   void compile() {
@@ -307,6 +319,12 @@ public:
 
 private:
   static constexpr OperandSet outputs = OperandSet::where(isOutput);
+
+  Call readCall() const {
+    Request request;
+    raiseOnFailure(request.read(&call));
+    return request.call;
+  }
 
   void chooseWhereToRun() {
     call.numThreads = numThreads;
@@ -367,6 +385,16 @@ nb::object Op::call(const nb::tuple &arguments) const {
 
 nb::object Op::callDirectly(const nb::tuple &arguments) const {
   return invoke(arguments, std::mem_fn(&Invocation::launch));
+}
+
+void Op::checkMemory(const nb::tuple &arguments) const {
+  if (!areAllInMemory(arguments))
+    return;
+  CcvCall call = CCV_CALL_INIT;
+  Invocation invocation(call, operands.front().second);
+  for (auto [index, operand] : operands)
+    invocation.add(operand, PyTuple_GetItem(arguments.ptr(), index));
+  invocation.checkMemory();
 }
 
 void Op::compile(const nb::tuple &arguments) const {

@@ -21,6 +21,7 @@ public:
   // _native.pyi describes these.
   nb::object call(const nb::tuple &arguments) const;
   nb::object callDirectly(const nb::tuple &arguments) const;
+  void checkMemory(const nb::tuple &arguments) const;
   void compile(const nb::tuple &arguments) const;
   std::string print(const nb::tuple &arguments, const char *stage) const;
   nb::object tune(const nb::tuple &arguments, double timeLimit,

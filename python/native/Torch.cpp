@@ -147,6 +147,14 @@ bool ccv::python::needsDispatcher(const nb::tuple &arguments) {
   return isTrue(nb::getattr(arguments[0], torch.isMeta));
 }
 
+bool ccv::python::areAllInMemory(const nb::tuple &arguments) {
+  for (nb::handle value : arguments)
+    if (!value.is_none() && isTorch(value) &&
+        (!isOrdinary(value) || isTrue(nb::getattr(value, torch.isMeta))))
+      return false;
+  return !torch.tensor || !isTrue(torch.hasTransform());
+}
+
 void ccv::python::checkWithoutDispatcher(nb::handle tensor,
                                          const Parameter &parameter) {
   if (isTrue(torch.isNegated(tensor)))

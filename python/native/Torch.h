@@ -17,6 +17,9 @@ bool isTorch(nb::handle object);
 /// need not if each tensor is no more than its memory, and nothing is watching.
 bool needsDispatcher(const nb::tuple &arguments);
 
+/// Whether each tensor among these has memory of its own that can be viewed.
+bool areAllInMemory(const nb::tuple &arguments);
+
 // The rest is for use once isTorch has been true.
 
 const ExchangeAPI &getTorchExchangeAPI();

@@ -5,11 +5,12 @@ import itertools
 import pytest
 import torch
 from gradient_support import assert_right_gradients, differentiate, formula
+from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from torch_support import assert_identical
 
-from ccv.compat import causal_conv1d_fn
+from ccv.compat import causal_conv1d_fn, causal_conv1d_varlen_states
 
 C = 21
 SEQ_IDX = torch.tensor([
@@ -70,6 +71,7 @@ def create_call(seq_idx, has_states, length=7, taps=4, is_channel_last=True):
     ("seq_idx", "length"),
     [(None, 2), (None, 40), (SEQ_IDX, 7), (SEQ_IDX.abs(), 7), (SEQ_IDX[:, :1], 1)],
 )
+@pytest.mark.slow
 def test_gradients(seq_idx, length, has_states, is_channel_last):
     call, grads = create_call(seq_idx, has_states, length, 4, is_channel_last)
     assert_right_gradients(convolve, call, grads, exact=convolve_exactly)
@@ -128,6 +130,7 @@ def test_nan_in_padding_reaches_no_gradient(has_states):
 
 @pytest.mark.parametrize("has_states", [False, True])
 @pytest.mark.parametrize("seq_idx", [None, SEQ_IDX])
+@pytest.mark.slow
 def test_both_passes_compile_as_one_graph(seq_idx, has_states):
     """A whole graph cannot depend on seq_idx, so this takes the path of a GPU."""
     torch.compiler.reset()
@@ -173,3 +176,40 @@ def test_an_empty_batch(shape):
     for seq_idx in (None, torch.zeros(shape[::2], dtype=torch.int32)):
         y = causal_conv1d_fn(x, torch.ones(C, 4), None, seq_idx)
         assert torch.autograd.grad(y.sum(), x)[0].shape == shape
+
+
+@pytest.mark.parametrize("state_len", [0, 1, 3])
+def test_the_last_tokens_of_sequences_have_a_gradient(state_len):
+    x, bounds = torch.randn(9, 4, requires_grad=True), [0, 5, 5, 7]
+    states = causal_conv1d_varlen_states(x, torch.tensor(bounds), state_len)
+    expected = torch.stack([
+        torch.cat([torch.zeros(3, 4), x[start:end]])[end - start + 3 - state_len :].T
+        for start, end in zip(bounds, bounds[1:], strict=False)
+    ])  # fmt: skip
+    assert torch.equal(states, expected)
+    upstream = torch.randn_like(expected)
+    assert_close(*(torch.autograd.grad(s, x, upstream) for s in (states, expected)))
+
+
+INF = float("inf")
+
+
+@pytest.mark.parametrize(
+    ("weight", "of_tokens", "of_state"),
+    [
+        ([INF, 1, 1], [INF, 2, 1, 1, 0, 0], [INF, INF]),
+        ([1, INF, 1], [INF, INF, 1, 1, 0, 0], [1, INF]),
+        ([1, 1, INF], [INF, INF, INF, INF, 0, 0], [1, 2]),
+    ],
+)
+@pytest.mark.parametrize("has_state", [False, True])
+def test_an_infinite_weight_reaches_only_what_its_tap_touches(
+    weight, of_tokens, of_state, has_state
+):
+    x, state = (torch.ones(1, 1, n, requires_grad=True) for n in (6, 2))
+    causal_conv1d_fn(
+        x, torch.tensor([weight]), seq_idx=torch.tensor([[0, 0, 0, 1, -1, -1]]),
+        initial_states=state if has_state else None,
+    ).sum().backward()  # fmt: skip
+    assert x.grad.flatten().tolist() == of_tokens
+    assert not has_state or state.grad.flatten().tolist() == of_state

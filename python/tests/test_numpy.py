@@ -227,3 +227,22 @@ def test_a_kernel_fits_the_stack_that_hosts_are_told_to_have(taps, dilation):
     assembly = ccv.kernel_source("asm", *call, dilation=dilation)
     frames = re.findall(r"subq\s+\$(\d+), %rsp", assembly)
     assert 32 << 10 < max(map(int, frames)) < 120 << 10
+
+
+@pytest.mark.parametrize("writer", ["slots", "write_slots", "commit"])
+def test_a_byte_swapped_pool_keeps_what_another_thread_writes(writer):
+    pool, x = np.zeros((3, 2, 1), ">f4"), np.ones((1, 2), "f4")
+
+    class Meanwhile:
+        """An index, which is read after the pool has been copied."""
+
+        def __index__(self):
+            pool[0] = 5
+            return 2
+
+    if writer == "commit":
+        ccv.commit_state(pool, [Meanwhile()], x[None], [1])
+    else:
+        slots = {"slots": [0]} | {writer: [Meanwhile()]}
+        ccv.pooled_causal_conv(x, np.ones((2, 2), "f4"), [0, 1], None, pool, **slots)
+    assert pool[:, 0, 0].tolist() == [5, 0, 1]

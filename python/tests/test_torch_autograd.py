@@ -63,6 +63,46 @@ def test_no_gradient_is_lost_in_a_pool():
         ccv.pooled_causal_conv(x.requires_grad_(), weight, offsets, bias, pool, slots)
 
 
+def update(pool, x):
+    causal_conv1d_update(x.T[None], pool, torch.ones(8, 4))
+
+
+def gate(pool, x):
+    ccv.pooled_causal_conv(
+        x.detach(), torch.ones(8, 4), [0, 5], None, pool, [0], input_gate=x
+    )
+
+
+def commit(pool, x):
+    ccv.commit_state(pool, [0], x[None], [5])
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("write", [update, gate, commit])
+def test_a_gradient_through_a_pool_is_an_error(write, is_compiled):
+    def step(pools, x):
+        write(pools[1], x)
+
+    scale, pools = torch.ones((), requires_grad=True), torch.zeros(2, 1, 8, 3)
+    compile_if(is_compiled, step)(pools, torch.ones(5, 8) * scale)
+    x = torch.ones(1, 8, 2) * scale
+    loss = causal_conv1d_fn(x, torch.ones(8, 4), initial_states=pools[1]).sum()
+    assert loss == 64
+    with pytest.raises(RuntimeError, match=NO_GRADIENTS):
+        torch.autograd.grad(loss, scale)
+
+
+def test_layers_may_take_their_pools_from_one_array():
+    weight, pools = torch.nn.Parameter(torch.ones(8, 2)), torch.zeros(3, 1, 8, 1)
+    for _ in range(2):
+        x = torch.ones(1, 8)
+        for pool in pools:
+            x = causal_conv1d_update(x, pool, weight)
+    assert x.unique().tolist() == [4]
+    with pytest.raises(RuntimeError, match=NO_GRADIENTS):
+        pools.sum().backward()
+
+
 def test_no_gradient_reaches_what_a_pool_held_before():
     *call, learned = tensors()
     pool = learned.requires_grad_() * 2

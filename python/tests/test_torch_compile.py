@@ -1,11 +1,17 @@
 """torch.compile, with Inductor wherever that could change the result."""
 
+import re
+
 import pytest
 import torch
 from support import run_python
+from torch._dynamo.utils import counters
+from torch._inductor.utils import run_and_get_code
 from torch_support import assert_identical, integers, tensors
 
 import ccv
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +90,57 @@ def test_a_step_updates_the_view_that_it_was_given(view, is_dynamic):
     compiled = torch.compile(step, fullgraph=True, dynamic=is_dynamic)
     assert_identical(compiled(*call, give(pools)), step(*call, give(eager)))
     assert_identical(pools, eager)
+
+
+@pytest.mark.parametrize("compiler", ["aot_eager", "inductor", "an untested Inductor"])
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_layers_share_one_compiled_step(compiler, mode, monkeypatch):
+    if "untested" in compiler:
+        monkeypatch.setattr("ccv._compiler._CAN_MEND", False)
+
+    def step(x, weight, slots, cache):
+        return ccv.vllm.causal_conv1d_update(
+            x.clone(), cache.mT, weight, None, None, slots
+        )
+
+    backend = compiler.split()[-1].lower()
+    compiled = torch.compile(step, backend=backend, fullgraph=True)
+    call = torch.randn(2, 8), torch.randn(8, 4), integers(2, 1)
+    with mode():
+        caches = torch.randn(3, 4, 5, 8)
+        eager = caches.clone()
+        for layer in (1, 2, 0):
+            assert_identical(compiled(*call, caches[layer]), step(*call, eager[layer]))
+            assert_identical(caches, eager)
+
+
+def test_inductor_updates_a_view_where_it_lies():
+    def step(x, pools):
+        call = (x, torch.ones(8, 4), None, None, pools[1], None)
+        return ccv.pooled_causal_conv(*call, tokens_per_sequence=1)[0]
+
+    pools = torch.zeros(2, 1000, 8, 3)
+    _, (code,) = run_and_get_code(torch.compile(step), torch.ones(2, 8), pools)
+    assert pools.sum() == 16
+    assert "ccv.pooled_causal_conv" in code
+    assert not re.search(r"empty_strided_cpu\(\([^)]*1000", code)
+
+
+def test_a_graph_is_not_cached_across_versions_of_ccv(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    call, hits = tensors(), []
+    for version in ("old;", "new;", "new;"):
+        monkeypatch.setattr("ccv._compiler._get_fingerprint", lambda v=version: v)
+        torch.compiler.reset()
+        counters.clear()
+        with (
+            torch.compiler.config.patch(cache_key_tag="the user's"),
+            torch._inductor.config.patch(fx_graph_cache=True),
+            torch._functorch.config.patch(enable_autograd_cache=True),
+        ):
+            torch.compile(ccv.varlen_causal_conv, fullgraph=True)(*call)
+        hits.append(counters["inductor"]["fxgraph_cache_hit"])
+    assert hits == [0, 0, 1]
 
 
 def test_a_cached_graph_is_not_taken_for_another_view(tmp_path, monkeypatch):

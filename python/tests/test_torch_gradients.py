@@ -56,6 +56,7 @@ def create_call(dtype=torch.float32, fused=(), is_dynamic=False, **sizes):
 
 
 @pytest.mark.parametrize("kernel", range(12))
+@pytest.mark.slow
 def test_random_calls(kernel):
     """The calls of one test share most of their kernels."""
     rng = random.Random(f"{SEED} {kernel}")
@@ -103,6 +104,7 @@ def test_any_layout():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("fused", [*([name] for name in FUSED), FUSED], ids="+".join)
+@pytest.mark.slow
 def test_gates_and_a_residual(fused, dtype):
     call, grads = create_call(dtype, fused)
     assert_right_gradients(ccv.varlen_causal_conv, call, grads)
@@ -159,6 +161,7 @@ def test_results_in_place(backend):
 
 @pytest.mark.parametrize("backend", [None, "aot_eager", "inductor"])
 @pytest.mark.parametrize("wanted", [["weight"], ["input", "weight"]], ids="+".join)
+@pytest.mark.slow
 def test_a_buffer_that_is_updated_in_place(wanted, backend):
     call, grads = create_call()
     buffer = call["initial_state"].clone()
@@ -211,6 +214,7 @@ def test_activation_checkpointing(is_reentrant):
 
 @pytest.mark.parametrize("is_reentrant", [False, True])
 @pytest.mark.parametrize("backend", [None, "inductor"])
+@pytest.mark.slow
 def test_checkpointing_refuses_to_update_a_state_twice(backend, is_reentrant):
     x, weight, offsets, bias, state = tensors()
 
@@ -287,6 +291,7 @@ def penalize(function, call, grads, wanted, order, dtype):
         ({"is_dynamic": True}, {}),
     ],
 )
+@pytest.mark.slow
 def test_higher_derivatives(kind, changes, order):
     call, grads = create_call(lengths=(5, 0, 1, 9), **kind)
     call |= changes
@@ -339,3 +344,12 @@ def test_opcheck():
         ),
     ]:
         assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
+
+
+def test_an_infinite_tap_of_the_dynamic_mode_spares_the_last_token():
+    x, weight = torch.ones(4, 1, requires_grad=True), torch.tensor([[torch.inf, 1]])
+    ccv.varlen_causal_conv(
+        x, weight, [0, 2, 4], None, torch.ones(2, 1, 1),
+        kernel_delta=torch.zeros(4, 2, 1), previous_mask=torch.ones(4, 1),
+    )[0].sum().backward()  # fmt: skip
+    assert x.grad.flatten().tolist() == [torch.inf, 1, torch.inf, 1]

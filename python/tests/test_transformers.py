@@ -90,6 +90,7 @@ def test_generates_the_same_tokens(name, launches):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("use_cache", [False, True])
+@pytest.mark.slow
 def test_lfm2s_gates_are_fused_and_change_no_bit(
     dtype, use_cache, launches, monkeypatch
 ):
@@ -171,6 +172,7 @@ def train(name):
 
 
 @pytest.mark.parametrize("name", ["qwen3_5", "lfm2"])
+@pytest.mark.slow
 def test_training_follows_the_same_loss(name, launches, monkeypatch):
     theirs, passes, op = train(name), [], ccv._custom_ops._GRAD
     watched = types.SimpleNamespace(
@@ -195,8 +197,16 @@ def test_a_checkpointed_model_has_the_same_gradients(name, launches):
     theirs = differentiate()
     ccv.transformers.enable()
     with torch.profiler.profile() as profile:
-        assert_close(differentiate(), theirs)
+        ours = differentiate()
     assert count_backward_kernels(profile) == (2 if name == "mamba2" else 1)
+    model.gradient_checkpointing_disable()
+    assert_close(differentiate(), ours, rtol=0, atol=0)
+
+    # On some CPUs the stock model is itself 3e-5 off, so it is no oracle.
+    ccv.transformers.disable()
+    model.double()
+    for own, stock, exact in zip(ours, theirs, differentiate(), strict=True):
+        assert (own - exact).abs().max() <= (stock - exact).abs().max() + 1e-5
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
@@ -404,6 +414,7 @@ def test_an_old_version_is_named(tmp_path, monkeypatch, launches):
     assert not launches
 
 
+@pytest.mark.slow
 def test_may_be_enabled_before_transformers_is_imported():
     run_python("""
         import sys, torch, ccv

@@ -1,0 +1,67 @@
+"""What torch.compile needs to get ccv's ops right."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.torch_version import TorchVersion
+
+from ccv import _native
+
+# ccv._inductor replaces private names, so it is only for the versions that are tested.
+_CAN_MEND = "2.11" <= TorchVersion(torch.__version__) < "2.17.0.dev0"
+
+
+@functools.cache
+def _get_fingerprint() -> str:
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return f"ccv-{_native.version}-{digest.hexdigest()[:16]};"
+
+
+def prepare() -> None:
+    """Each op calls this when it is traced, which is before any cache is asked."""
+    # In PyTorch 2.11, torch.compiler.is_compiling is false here.
+    if torch._guards.TracingContext.try_get() is None:
+        return
+    # A cached graph holds the shapes and gradients of the ccv that it was traced with.
+    if _get_fingerprint() not in torch.compiler.config.cache_key_tag:
+        torch.compiler.config.cache_key_tag += _get_fingerprint()
+    if _CAN_MEND:
+        from ccv import _inductor  # noqa: F401
+
+
+def _can_pass_views() -> bool:
+    if not _CAN_MEND or torch._guards.TracingContext.try_get() is None:
+        return False
+    from ccv import _inductor
+
+    return _inductor.is_compiling()
+
+
+def _is_view(tensor: Tensor) -> bool:
+    return (
+        tensor._is_view() or getattr(tensor, "_inference_mode_base", None) is not None
+    )
+
+
+def functionalize(
+    pool: int, mode: Any, op: Any, types: Any, args: tuple[Any, ...], kwargs: Any
+) -> Any:
+    """The rule of an op that writes its argument number `pool`.
+
+    PyTorch describes a view that is written by where it lay when the graph was traced,
+    and the op would then update another layer's pool. To copy the view is always right.
+    """
+    view = args[pool]
+    if not _is_view(view) or _can_pass_views():
+        return mode.__torch_dispatch__(op, types, args, kwargs)
+    with mode:
+        copy = view.clone()
+        results = op(*args[:pool], copy, *args[pool + 1 :], **kwargs)
+        view.copy_(copy)
+    return results
