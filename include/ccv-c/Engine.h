@@ -85,6 +85,9 @@ CcvStatus ccvCompile(CcvEngine *engine, const CcvCall *call,
 /// clears it.
 CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call, CcvMessage message);
 
+/// How many calls of ccvLaunch have succeeded in this process, on any engine.
+int64_t ccvCountLaunches(void);
+
 /// Times schedules for the kernel of `call`, on copies of its operands, and has
 /// later launches use the winner. For a GPU it fails with CcvUnavailable.
 CcvStatus ccvTune(CcvEngine *engine, const CcvCall *call, CcvTuning *tuning,

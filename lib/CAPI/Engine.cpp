@@ -8,6 +8,7 @@
 #include "ccv/Runtime/CBoundary.h"
 #include "ccv/Support/Errors.h"
 
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 
@@ -88,14 +89,20 @@ CcvStatus ccvCompile(CcvEngine *engine, const CcvCall *call,
   });
 }
 
+static std::atomic<int64_t> numLaunches;
+
 CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call,
                     CcvMessage message) {
   return withRequest(engine, call, message, [&](const Request &request) {
-    return toStatus(engine->cpu
-                        ? engine->cpu->run(request.call, request.executor)
-                        : engine->cuda->launch(request.call, request.stream));
+    CCV_TRY(toStatus(engine->cpu
+                         ? engine->cpu->run(request.call, request.executor)
+                         : engine->cuda->launch(request.call, request.stream)));
+    numLaunches.fetch_add(1, std::memory_order_relaxed);
+    return Status::success();
   });
 }
+
+int64_t ccvCountLaunches() { return numLaunches; }
 
 static Status readTuning(const CcvTuning *given, TuningOptions &options) {
   constexpr size_t firstSize =

@@ -10,6 +10,7 @@ from ccv._control import (
     cache_info,
     check_status,
     kernel_source,
+    launch_count,
     precompile,
     set_num_threads,
 )
@@ -23,6 +24,7 @@ __all__ = [
     "check_status",
     "commit_state",
     "kernel_source",
+    "launch_count",
     "pooled_causal_conv",
     "precompile",
     "set_num_threads",

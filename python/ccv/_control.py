@@ -24,6 +24,11 @@ def cache_info() -> CacheInfo:
     return CacheInfo(*_native.count_kernels())
 
 
+def launch_count() -> int:
+    """Returns how many kernels this process has launched, through any host."""
+    return _native.count_launches()
+
+
 def set_num_threads(n: int | None) -> None:
     """Sets how many threads a call on the CPU may use.
 

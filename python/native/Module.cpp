@@ -49,6 +49,7 @@ NB_MODULE(_native, module) {
   module.def("needs_dispatcher", needsDispatcher);
   module.def("check_status", checkStatus, nb::arg().none());
   module.def("count_kernels", countKernels);
+  module.def("count_launches", ccvCountLaunches);
   module.def("count_scratch", ccvCountScratch);
   module.def("set_num_threads", setNumThreads);
 }
