@@ -17,6 +17,7 @@ option(CCV_INCLUDE_TESTS "Generate the test targets" ON)
 option(CCV_BUNDLE
   "Link the tools and all of LLVM into libccv, and install nothing for C++" OFF)
 set(CCV_SYSROOT "" CACHE PATH "Old system libraries to link a bundle against")
+set(ONNXRUNTIME_ROOT "" CACHE PATH "Where the headers of ONNX Runtime 1.24 or later are")
 
 find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/mlir)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
@@ -58,6 +59,9 @@ if(NOT LLVM_ENABLE_RTTI)
 endif()
 if(CCV_SYSROOT)
   include(Sysroot)
+endif()
+if(SKBUILD AND NOT ONNXRUNTIME_ROOT)
+  include(FetchOnnxRuntime)
 endif()
 include(PrecompiledHeaders)
 

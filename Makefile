@@ -12,6 +12,9 @@ PYTEST := -m pytest --quiet --numprocesses=auto
 BENCHMARK := PYTHONPATH=utils $(BUILD)/newest/bin/python -m benchmark
 CONDA_INSTALL := $(BUILD)/rattler/bin/python utils/install_conda.py
 SYSROOT := $(BUILD)/sysroot
+ONNXRUNTIME := $(BUILD)/onnxruntime
+# CMake looks for optional packages, so it runs again once they are there.
+RECONFIGURE := cmake $(BUILD) -DONNXRUNTIME_ROOT=$(abspath $(ONNXRUNTIME)) >/dev/null
 MACHINE := $(shell uname -m)
 NATIVE_SOURCES := CMakeLists.txt pyproject.toml python/CMakeLists.txt \
   $(shell find cmake include lib python/native tools -type f)
@@ -57,10 +60,11 @@ wheel: $(BUILD)/dist/current
 
 $(BUILD)/dist/installed: $(NATIVE_SOURCES)
 $(BUILD)/dist/current: $(NATIVE_SOURCES) $(shell find python/ccv -name '*.py*' ! -name '*.pyc')
-$(BUILD)/dist/installed $(BUILD)/dist/current: $(VENV)/ready $(SYSROOT)/ready
+$(BUILD)/dist/installed $(BUILD)/dist/current: $(VENV)/ready $(SYSROOT)/ready \
+    $(ONNXRUNTIME)/ready
 	rm -rf $(BUILD)/dist $(BUILD)/unaudited
-	CCV_SYSROOT=$(abspath $(SYSROOT)) $(VENV)/bin/pip wheel --quiet \
-	  --no-build-isolation --no-deps -w $(BUILD)/unaudited .
+	CCV_SYSROOT=$(abspath $(SYSROOT)) ONNXRUNTIME_ROOT=$(abspath $(ONNXRUNTIME)) \
+	  $(VENV)/bin/pip wheel --quiet --no-build-isolation --no-deps -w $(BUILD)/unaudited .
 	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair \
 	  --plat=manylinux_2_28_$(MACHINE) -w $(BUILD)/dist $(BUILD)/unaudited/*.whl
 	$(VENV)/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
@@ -120,13 +124,13 @@ format: $(VENV)/ready
 reference: setup
 	utils/write-reference.sh /usr/lib/llvm-22 docs/reference
 
-build: setup $(BUILD)/build.ninja
+build: setup $(BUILD)/build.ninja $(ONNXRUNTIME)/ready
+	$(RECONFIGURE)
 	$(NINJA)
 
-# CMake looks for the cross compiler, so it runs again once that is there.
-test-build: setup $(BUILD)/build.ninja
+test-build: setup $(BUILD)/build.ninja $(ONNXRUNTIME)/ready
 	@utils/install-packages.sh test
-	cmake $(BUILD) >/dev/null
+	$(RECONFIGURE)
 	$(NINJA) ccv-test-depends
 
 setup:
@@ -159,6 +163,11 @@ $(BUILD)/oldest/ready $(BUILD)/newest/ready: $(BUILD)/%/ready: \
 $(SYSROOT)/ready: | $(BUILD)/rattler/ready
 	$(CONDA_INSTALL) $(@D) sysroot_linux-$(MACHINE:x86_%=%)=2.28 libgcc-ng=7.5 \
 	  libstdcxx-ng=7.5 zlib=1.3 zstd-static=1.5
+	touch $@
+
+# For its headers, which the execution provider is built on.
+$(ONNXRUNTIME)/ready: | $(BUILD)/rattler/ready
+	$(CONDA_INSTALL) $(@D) 'onnxruntime-cpp 1.24.* *cpu'
 	touch $@
 
 # Other Pythons, for the tests that install ccv.

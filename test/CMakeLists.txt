@@ -13,6 +13,10 @@ add_library(CCVLintOnly OBJECT EXCLUDE_FROM_ALL
   Install/Inputs/has-fma.c)
 target_compile_definitions(CCVLintOnly PRIVATE TYPE=CcvF32)
 target_include_directories(CCVLintOnly SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+if(TARGET ccv_onnxruntime)
+  target_sources(CCVLintOnly PRIVATE ${examples}/provider.c)
+  target_include_directories(CCVLintOnly SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+endif()
 add_custom_target(lint-headers
   COMMAND ccv-compile --name=conv --taps=1 -o conv.o
   COMMAND ccv-compile --name=checked --taps=1 -o checked.o
@@ -25,9 +29,8 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 # Some tests install the project, so they need all of it.
 add_custom_target(ccv-test-depends)
 add_dependencies(ccv-test-depends CCVCUDASimulator CCVMLIRRuntime CCVRuntimeTests
-  CCVUnitTests ccv ccv-compile ccv-opt ccv-run ccv_onnxruntime ccv_runtime
-  ccv_runtime_archive)
-foreach(optional CCVPlugin ccv_runtime_aarch64)
+  CCVUnitTests ccv ccv-compile ccv-opt ccv-run ccv_runtime ccv_runtime_archive)
+foreach(optional CCVPlugin ccv_onnxruntime ccv_runtime_aarch64)
   if(TARGET ${optional})
     add_dependencies(ccv-test-depends ${optional})
   endif()

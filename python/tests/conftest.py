@@ -5,7 +5,8 @@ import tempfile
 
 
 def pytest_configure(config):
-    """Keeps the tests' kernels out of the user's cache."""
+    """Keeps the tests' kernels out of the user's cache, and their hosts quiet."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     # Each of the many processes that import PyTorch would compile it again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     sys.dont_write_bytecode = False

@@ -1,11 +1,15 @@
-"""Small ONNX models, and sessions that run them with or without ccv's library."""
+"""Small ONNX models, and sessions that run them with or without ccv's provider."""
 
+import contextlib
 import ctypes
+import logging
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
+from support import watch_log
 
 import ccv
 
@@ -18,9 +22,11 @@ def declare(name, dtype, shape=None):
     return helper.make_tensor_value_info(name, element, shape)
 
 
-def make_model(nodes, inputs, outputs, constants=None, imports=("com.microsoft",)):
+def make_model(
+    nodes, inputs, outputs, constants=None, imports=("com.microsoft",), opset=21
+):
     tensors = [onnx.numpy_helper.from_array(a, n) for n, a in (constants or {}).items()]
-    opsets = [("", 21), *((domain, 1) for domain in imports)]
+    opsets = [("", opset), *((domain, 1) for domain in imports)]
     return helper.make_model(
         helper.make_graph(nodes, "test", inputs, outputs, tensors),
         ir_version=10,
@@ -28,14 +34,23 @@ def make_model(nodes, inputs, outputs, constants=None, imports=("com.microsoft",
     )
 
 
-def make_one_node(arrays, outputs=("y", "final"), *, op=OP, shaped=False, **attributes):
-    """Returns a model and its feeds. An array that is None is an absent input."""
+def make_one_node(
+    arrays, outputs=("y", "final"), *,
+    op=OP, domain="com.microsoft", shaped=False, constant=(), **attributes,
+):  # fmt: skip
+    """Returns a model and its feeds. An array that is None is an absent input.
+
+    The inputs at the positions in `constant` are part of the model.
+    """
     names = ["" if array is None else f"in{i}" for i, array in enumerate(arrays)]
     feeds = {name: array for name, array in zip(names, arrays, strict=True) if name}
+    constants = {names[i]: feeds.pop(names[i]) for i in constant}
     model = make_model(
-        [helper.make_node(op, names, outputs, domain="com.microsoft", **attributes)],
+        [helper.make_node(op, names, outputs, domain=domain, **attributes)],
         [declare(n, a.dtype, a.shape if shaped else None) for n, a in feeds.items()],
         [declare(name, arrays[0].dtype) for name in outputs if name],
+        constants,
+        opset=21 if domain else 27,
     )
     return model, feeds
 
@@ -44,7 +59,7 @@ def make_options(with_ccv=True):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 2
     if with_ccv:
-        options.register_custom_ops_library(ccv.onnxruntime.library_path())
+        ccv.onnxruntime.enable(options)
     return options
 
 
@@ -70,6 +85,19 @@ def run(session, feeds):
     return list(map(unwrap, session.run_with_ort_values(None, values)))
 
 
-def run_node(arrays, outputs=("y", "final"), *, with_ccv=True, **keywords):
+def run_node(arrays, outputs=("y", "final"), **keywords):
+    """Runs a node that ccv has to take."""
     model, feeds = make_one_node(list(arrays), outputs, **keywords)
-    return run(load(model, make_options(with_ccv)), feeds)
+    assert find_obstacle(model) is None
+    return run(load(model), feeds)
+
+
+def find_obstacle(model):
+    """Returns why ccv leaves the model's node to ONNX Runtime, or None."""
+    with (
+        watch_log() as records,
+        contextlib.suppress(errors.Fail, errors.InvalidArgument, errors.NotImplemented),
+    ):
+        load(model)
+    (record,) = records
+    return record.getMessage() if record.levelno == logging.WARNING else None

@@ -1,5 +1,7 @@
 """A float64 model of the operator, and other things that the tests share."""
 
+import contextlib
+import logging.handlers
 import os
 import subprocess
 import sys
@@ -8,6 +10,8 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+
+import ccv._log
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CCV_BUILD_DIR", ROOT / "build"))
@@ -93,6 +97,20 @@ def assert_matches(results, expected):
     )
     for copy, original in zip(copies, expected[1:], strict=True):
         np.testing.assert_array_equal(copy.astype(np.float64), original, strict=True)
+
+
+@contextlib.contextmanager
+def watch_log():
+    """Gives the records of the `ccv` logger, as if it had written none before."""
+    logger, handler = logging.getLogger("ccv"), logging.handlers.BufferingHandler(999)
+    ccv._log.warn_once.cache_clear()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
 
 
 def start_python(code, **environment):

@@ -96,7 +96,7 @@ def _prepare_sessions() -> Calls:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         if name == "ccv":
-            options.register_custom_ops_library(ccv.onnxruntime.library_path())
+            ccv.onnxruntime.enable(options)
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         calls[name] = functools.partial(session.run, None, feeds)
     return calls
