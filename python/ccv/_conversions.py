@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-INT32_MAX = 2**31 - 1
+_INT32_MAX = 2**31 - 1
 
 
 def match_types(
@@ -23,4 +23,4 @@ def to_int32(name: str, indices: Tensor) -> Tensor:
         return indices
     if dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
         raise TypeError(f"{name}: expected integers, found {dtype}")
-    return indices.long().clamp(-INT32_MAX, INT32_MAX).int()
+    return indices.long().clamp(-_INT32_MAX, _INT32_MAX).int()

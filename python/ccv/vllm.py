@@ -1,13 +1,10 @@
-"""vLLM 0.35's two convolutions. docs/vllm.md says where they differ from its own."""
-
-import functools
+"""vLLM's two convolutions. docs/vllm.md says where they differ from its own."""
 
 import torch
 from torch import Tensor
 
 from ccv._conversions import match_types, to_int32
 from ccv._ops import pooled_causal_conv
-from ccv._prefix_cache import Blocks
 from ccv._vllm_arguments import (
     check_max_query_len,
     choose_destination,
@@ -35,19 +32,12 @@ def causal_conv1d_fn(
     null_block_id: int | None = 0,
     metadata: object = None,
     validate_data: bool = False,
-    *,
-    block_idx_first_scheduled_token: Tensor | None = None,
-    block_idx_last_scheduled_token: Tensor | None = None,
-    initial_state_idx: Tensor | None = None,
-    num_computed_tokens: Tensor | None = None,
-    block_size_to_align: int | None = 0,
 ) -> Tensor:
     """Convolves the packed [C, N] `x`, and updates the [S, C, W] `conv_states`.
 
     Sequence b keeps its history at the front of slot `cache_indices[b]`. It is padding,
     with an output of zero, if that is negative, `pad_slot_id` or `null_block_id`.
     `metadata` is `query_start_loc` again, as a launch plan that ccv has no need of.
-    The block arguments choose columns of a [B, blocks] `cache_indices`.
     """
     if x.dim() != 2:
         raise ValueError(f"C1: x: expected [C, N], found {list(x.shape)}")
@@ -62,27 +52,14 @@ def causal_conv1d_fn(
     if has_initial_state is None:
         has_initial_state = x.new_zeros(batch, dtype=torch.bool)
     started = take_rows("has_initial_state", has_initial_state, batch, validate_data)
-    started = started.bool()
 
     tokens = round_to_cache(x, conv_states).T
     weight, bias = match_types(tokens, weight, bias)
-    convolve = functools.partial(
-        pooled_causal_conv, tokens, weight, offsets, bias,
+    output, _ = pooled_causal_conv(
+        tokens, weight, offsets, bias, pool, _skip(slots, offsets, pad_slot_id),
+        has_initial_state=started.bool(), pad_slot=null_block_id,
         activation=name_activation(activation),
     )  # fmt: skip
-    ends = (initial_state_idx, block_idx_last_scheduled_token)
-    filled = (block_idx_first_scheduled_token, num_computed_tokens)
-    if block_size_to_align or any(array is not None for array in (*ends, *filled)):
-        padding = (pad_slot_id, null_block_id)
-        blocks = Blocks("cache_indices", cache_indices, padding, offsets.diff(), *ends)
-        output = blocks.prefill(
-            convolve, tokens, offsets, pool, started, *filled, block_size_to_align
-        )
-    else:
-        slots = _skip(slots, offsets, pad_slot_id)
-        output, _ = convolve(
-            pool, slots, has_initial_state=started, pad_slot=null_block_id
-        )
     return output.T.to(x.dtype)
 
 
@@ -99,16 +76,14 @@ def causal_conv1d_update(
     null_block_id: int | None = 0,
     validate_data: bool = False,
     out: Tensor | None = None,
-    *,
-    block_idx_last_scheduled_token: Tensor | None = None,
-    initial_state_idx: Tensor | None = None,
+    enable_pdl: bool = False,
 ) -> Tensor:
     """Convolves a step's tokens, and updates the [S, C, W] `conv_state`.
 
     `x` is [B, C], [B, C, L], or [N, C] with `query_start_loc`. Without `out`, the
     result overwrites an `x` of the cache's type. With `num_accepted_tokens`, a slot
     keeps the step's drafts too, and each history ends at the last token accepted.
-    The block arguments choose the columns of `conv_state_indices` to read and write.
+    `enable_pdl` allows an early launch on a GPU, and no result depends on it.
     """
     offsets, slots, cursor = query_start_loc, conv_state_indices, num_accepted_tokens
     rank = x.dim()
@@ -138,11 +113,9 @@ def causal_conv1d_update(
         if offsets is not None and slots is not None:
             slots = _skip(slots, offsets)
 
-    last = block_idx_last_scheduled_token
-    has_blocks = last is not None or initial_state_idx is not None
     destination = choose_destination(x, conv_state, out, weight, bias)
     tokens = round_to_cache(x, conv_state)
-    direct = destination if rank == 2 and tokens is x and not has_blocks else None
+    direct = destination if rank == 2 and tokens is x else None
     if rank == 3:
         if length == 0:
             return x if out is None else out
@@ -151,27 +124,11 @@ def causal_conv1d_update(
         # A kernel's output may not be its input.
         tokens = x.clone()
     weight, bias = match_types(tokens, weight, bias)
-    activation = name_activation(activation)
-    if has_blocks:
-        convolve = functools.partial(
-            pooled_causal_conv, tokens, weight, offsets, bias,
-            tokens_per_sequence=length, activation=activation,
-        )  # fmt: skip
-        if offsets is None:
-            lengths = torch.full((batch,), length, device=x.device)
-        else:
-            lengths = offsets.diff()
-        blocks = Blocks(
-            "conv_state_indices", conv_state_indices, (null_block_id,), lengths,
-            initial_state_idx, last,
-        )  # fmt: skip
-        output = blocks.update(convolve, pool, cursor, weight.shape[-1] - 1)
-    else:
-        output, _ = pooled_causal_conv(
-            tokens, weight, offsets, bias, pool, slots, tokens_per_sequence=length,
-            state_layout="shift" if cursor is None else "draft", cursor=cursor,
-            pad_slot=null_block_id, activation=activation, out=direct,
-        )  # fmt: skip
+    output, _ = pooled_causal_conv(
+        tokens, weight, offsets, bias, pool, slots, tokens_per_sequence=length,
+        state_layout="shift" if cursor is None else "draft", cursor=cursor,
+        pad_slot=null_block_id, activation=name_activation(activation), out=direct,
+    )  # fmt: skip
     if direct is not None:
         return direct
     if rank == 3:
