@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <string_view>
 
@@ -20,11 +21,18 @@ namespace {
 struct Torch {
   nb::handle tensor, parameter;
   nb::handle requiresGrad, isMeta, dtype, isNegated;
-  nb::handle newEmptyStrided, emptyStridedCPU;
-  nb::handle core, incrementVersion, isGradEnabled;
-  nb::handle isTracing, countDispatchModes, hasFunctionMode, hasTransform;
-  nb::handle forwardAD, dualLevel;
+  nb::handle newEmptyStrided, incrementVersion, isGradEnabled;
+  /// Private, and so null if PyTorch drops it.
+  nb::handle emptyStridedCPU;
   const ExchangeAPI *exchange;
+};
+
+/// The private names that tell whether anything watches a call. Without all of
+/// them, every call goes through the dispatcher, which knows.
+struct Watchers {
+  nb::handle isTracing, hasTransform, countDispatchModes;
+  nb::handle hasFunctionMode, countFunctionModes, getFunctionMode;
+  nb::handle forwardAD, dualLevel;
 };
 
 /// The entry points of the OpenMP runtime that PyTorch has loaded.
@@ -36,6 +44,7 @@ struct OpenMP {
 } // namespace
 
 static Torch torch;
+static std::optional<Watchers> watchers;
 static OpenMP openMP;
 
 static void findOpenMP(void *library) {
@@ -69,34 +78,60 @@ static bool isForked = wasForkedEarlier();
 [[maybe_unused]] static const int forkHandler =
     pthread_atfork(nullptr, nullptr, [] { isForked = true; });
 
+/// Returns null if any name on the path is missing.
+static nb::handle find(nb::handle module,
+                       std::initializer_list<const char *> path) {
+  nb::object found = nb::borrow(module);
+  for (const char *name : path) {
+    if (!nb::hasattr(found, name))
+      return {};
+    found = found.attr(name);
+  }
+  return found.release();
+}
+
+static void findWatchers(nb::handle module) {
+  bool hasAll = true;
+  auto findInCore = [&](const char *name) {
+    nb::handle function = find(module, {"_C", name});
+    hasAll &= function.is_valid();
+    return function;
+  };
+  Watchers found = {findInCore("_is_tracing"),
+                    findInCore("_are_functorch_transforms_active"),
+                    findInCore("_len_torch_dispatch_stack"),
+                    findInCore("_is_torch_function_mode_enabled"),
+                    findInCore("_len_torch_function_stack"),
+                    findInCore("_get_function_stack_at"),
+                    find(module, {"autograd", "forward_ad"}),
+                    PyUnicode_InternFromString("_current_level")};
+  if (hasAll && nb::hasattr(found.forwardAD, found.dualLevel))
+    watchers = found;
+}
+
 static bool loadTorch() {
   nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
   if (!module || !nb::hasattr(module, "nn"))
     return false;
   auto keep = [](const nb::object &object) { return object.inc_ref(); };
-  nb::object core = module.attr("_C");
   nb::object tensor = module.attr("Tensor");
-  auto intern = [](const char *name) {
-    return PyUnicode_InternFromString(name);
-  };
+  // The public name is a wrapper around the private one.
+  nb::handle incrementVersion = find(module, {"_C", "_increment_version"});
+  if (!incrementVersion)
+    incrementVersion =
+        keep(module.attr("autograd").attr("graph").attr("increment_version"));
   torch = {keep(tensor),
            keep(module.attr("nn").attr("Parameter")),
-           intern("requires_grad"),
-           intern("is_meta"),
-           intern("dtype"),
+           PyUnicode_InternFromString("requires_grad"),
+           PyUnicode_InternFromString("is_meta"),
+           PyUnicode_InternFromString("dtype"),
            keep(tensor.attr("is_neg")),
            keep(tensor.attr("new_empty_strided")),
-           keep(core.attr("_dynamo").attr("guards").attr("_empty_strided_cpu")),
-           keep(core),
-           keep(core.attr("_increment_version")),
+           incrementVersion,
            keep(module.attr("is_grad_enabled")),
-           keep(core.attr("_is_tracing")),
-           keep(core.attr("_len_torch_dispatch_stack")),
-           keep(core.attr("_is_torch_function_mode_enabled")),
-           keep(core.attr("_are_functorch_transforms_active")),
-           keep(module.attr("autograd").attr("forward_ad")),
-           intern("_current_level"),
+           find(module, {"_C", "_dynamo", "guards", "_empty_strided_cpu"}),
            ExchangeAPI::find(tensor)};
+  findWatchers(module);
   if (void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD)) {
     findOpenMP(library);
     findTorchShims(library);
@@ -114,17 +149,18 @@ static bool isTrue(nb::handle result) { return result.is(Py_True); }
 
 /// torch.set_default_device is a mode too, but means nothing to ccv's ops.
 static bool hasFunctionMode() {
-  if (!isTrue(torch.hasFunctionMode()))
+  if (!isTrue(watchers->hasFunctionMode()))
     return false;
-  return nb::cast<int>(torch.core.attr("_len_torch_function_stack")()) > 1 ||
-         nb::inst_name(torch.core.attr("_get_function_stack_at")(0)).c_str() !=
+  return nb::cast<int>(watchers->countFunctionModes()) > 1 ||
+         nb::inst_name(watchers->getFunctionMode(0)).c_str() !=
              std::string_view("torch.utils._device.DeviceContext");
 }
 
 static bool isUnderTransform() {
-  return isTrue(torch.isTracing()) || isTrue(torch.hasTransform()) ||
-         nb::cast<int>(torch.countDispatchModes()) > 0 || hasFunctionMode() ||
-         nb::cast<int>(nb::getattr(torch.forwardAD, torch.dualLevel)) >= 0;
+  const Watchers &ask = *watchers;
+  return isTrue(ask.isTracing()) || isTrue(ask.hasTransform()) ||
+         nb::cast<int>(ask.countDispatchModes()) > 0 || hasFunctionMode() ||
+         nb::cast<int>(nb::getattr(ask.forwardAD, ask.dualLevel)) >= 0;
 }
 
 static bool isOrdinary(nb::handle tensor) {
@@ -136,7 +172,7 @@ static bool isOrdinary(nb::handle tensor) {
 bool ccv::python::needsDispatcher(const nb::tuple &arguments) {
   if (!isTorch(arguments[0]))
     return false;
-  if (isUnderTransform())
+  if (!watchers || isUnderTransform())
     return true;
   bool recordsGradients = isTrue(torch.isGradEnabled());
   for (nb::handle value : arguments)
@@ -152,14 +188,14 @@ bool ccv::python::areAllInMemory(const nb::tuple &arguments) {
     if (!value.is_none() && isTorch(value) &&
         (!isOrdinary(value) || isTrue(nb::getattr(value, torch.isMeta))))
       return false;
-  return !torch.tensor || !isTrue(torch.hasTransform());
+  return true;
 }
 
 void ccv::python::checkWithoutDispatcher(nb::handle tensor,
                                          const Parameter &parameter) {
   if (isTrue(torch.isNegated(tensor)))
     parameter.refuseType("a negated view; call resolve_neg()");
-  if (isUnderTransform())
+  if (watchers && isUnderTransform())
     parameter.refuseType("a tensor under one of PyTorch's transforms, in a "
                          "call whose first operand is no tensor");
 }
@@ -183,16 +219,18 @@ void ccv::python::importTorch(Array &array, const Parameter &parameter) {
 
 static nb::object allocateStrided(const Array &like, Shape shape,
                                   Shape strides) {
+  if (like.device == host) {
+    if (nb::object tensor = allocateWithTorchShims(
+            static_cast<CcvType>(like.view.type), shape, strides))
+      return tensor;
+    // Inductor's code allocates with this, which takes half the time.
+    if (torch.emptyStridedCPU)
+      return torch.emptyStridedCPU(toTuple(shape), toTuple(strides),
+                                   nb::getattr(like.object, torch.dtype));
+  }
   // A tensor from DLPack's allocator has foreign storage, which neither
   // record_stream nor a CUDA graph's pool knows.
-  if (like.device != host)
-    return torch.newEmptyStrided(like.object, toTuple(shape), toTuple(strides));
-  if (nb::object tensor = allocateWithTorchShims(
-          static_cast<CcvType>(like.view.type), shape, strides))
-    return tensor;
-  // Inductor's code allocates with this, which takes half the time.
-  return torch.emptyStridedCPU(toTuple(shape), toTuple(strides),
-                               nb::getattr(like.object, torch.dtype));
+  return torch.newEmptyStrided(like.object, toTuple(shape), toTuple(strides));
 }
 
 nb::object ccv::python::allocateTorch(const Array &like, Shape shape,

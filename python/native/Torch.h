@@ -18,6 +18,7 @@ bool isTorch(nb::handle object);
 bool needsDispatcher(const nb::tuple &arguments);
 
 /// Whether each tensor among these has memory of its own that can be viewed.
+/// The caller rules out those of torch.func, whose type is the plain one.
 bool areAllInMemory(const nb::tuple &arguments);
 
 // The rest is for use once isTorch has been true.
