@@ -2,14 +2,16 @@
 
 import functools
 import hashlib
+import importlib
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.torch_version import TorchVersion
 
-from ccv import _native
+from ccv import _native, _private
 
 # ccv._inductor replaces private names, so it is only for the versions that are tested.
 _CAN_MEND = "2.11" <= TorchVersion(torch.__version__) < "2.17.0.dev0"
@@ -23,24 +25,29 @@ def _get_fingerprint() -> str:
     return f"ccv-{_native.version}-{digest.hexdigest()[:16]};"
 
 
+@functools.cache
+def _mend_inductor() -> ModuleType | None:
+    if not _CAN_MEND:
+        return None
+    try:
+        return importlib.import_module("ccv._inductor")
+    except (AttributeError, ImportError):
+        return None
+
+
 def prepare() -> None:
     """Each op calls this when it is traced, which is before any cache is asked."""
-    # In PyTorch 2.11, torch.compiler.is_compiling is false here.
-    if torch._guards.TracingContext.try_get() is None:
+    if not _private.is_traced():
         return
     # A cached graph holds the shapes and gradients of the ccv that it was traced with.
     if _get_fingerprint() not in torch.compiler.config.cache_key_tag:
         torch.compiler.config.cache_key_tag += _get_fingerprint()
-    if _CAN_MEND:
-        from ccv import _inductor  # noqa: F401
+    _mend_inductor()
 
 
 def _can_pass_views() -> bool:
-    if not _CAN_MEND or torch._guards.TracingContext.try_get() is None:
-        return False
-    from ccv import _inductor
-
-    return _inductor.is_compiling()
+    inductor = _mend_inductor() if _private.is_traced() else None
+    return inductor is not None and inductor.is_compiling()
 
 
 def _is_view(tensor: Tensor) -> bool:

@@ -1,5 +1,7 @@
 """Brings what other libraries' callers pass to the types that ccv takes."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -24,3 +26,13 @@ def to_int32(name: str, indices: Tensor) -> Tensor:
     if dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
         raise TypeError(f"{name}: expected integers, found {dtype}")
     return indices.long().clamp(-_INT32_MAX, _INT32_MAX).int()
+
+
+def match_mesh(named: dict[str, Any], like: Any) -> dict[str, Any]:
+    """Makes DTensors of the plain indices, if `like` is one."""
+    # To import DTensor takes seconds.
+    if hasattr(like, "placements"):
+        from ccv import _sharding
+
+        return _sharding.replicate_plain_tensors(named, like)
+    return named

@@ -1,19 +1,28 @@
-"""torch.ops.ccv: the kernels, their shapes, and vmap.
+"""torch.ops.ccv: the kernels and their shapes.
 
 torch.library.custom_op would say this in fewer words, but it drops a tangent in
 silence, and its first call imports the compiler, which takes seconds.
 """
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.functional_tensor import FunctionalTensorMode
+from torch.utils.module_tracker import ModuleTracker
 
-from ccv import _compiler, _derivatives, _gradients, _native, _second_derivatives
+from ccv import (
+    _compiler,
+    _derivatives,
+    _gradients,
+    _native,
+    _onnx_export,
+    _runs,
+    _second_derivatives,
+    _transforms,
+)
+from ccv._private import FunctionalTensorMode
 
 _library = torch.library.Library("ccv", "FRAGMENT")
 
@@ -127,25 +136,23 @@ def _varlen_causal_conv_grad(
     return gradients
 
 
-def _stateless_causal_conv(
+def _packed_causal_conv(
     input: Tensor,
     weight: Tensor,
-    cumulative_sequence_length: Tensor,
     bias: Tensor | None,
-    slots: Tensor,
-    is_padding: Tensor | None,
+    seq_idx: Tensor,
     activation: str,
     dilation: int,
 ) -> Tensor:
-    """Sequences with no history and no final state, which thus cost no memory.
+    """Each run in `seq_idx` has no history and no final state, and so costs no memory.
 
-    `slots` is -1 for padding and else 0. For the gradient, `is_padding` says the same
-    of each token.
+    As an op, it may count the runs whatever records the call.
     """
-    history = measure_history(weight, dilation)
+    offsets, slots = _runs.find(seq_idx, can_count=seq_idx.is_cpu)
+    # Every sequence reads one slot of zeros, and none writes it.
+    zeros = input.new_zeros((1, input.shape[1], measure_history(weight, dilation)))
     return _pooled_causal_conv(
-        input, weight, cumulative_sequence_length, bias,
-        input.new_zeros((1, input.shape[1], history)), slots,
+        input, weight, offsets, bias, zeros, slots,
         write_slots=torch.full_like(slots, -1),
         activation=activation, dilation=dilation,
     )[0]  # fmt: skip
@@ -156,7 +163,7 @@ def _preserve_state(state: Tensor, destination: Tensor) -> Tensor:
 
     As an op, it also notices when a compiled graph is run again by a checkpoint.
     """
-    is_in_backward = torch._C._current_graph_task_id() != -1
+    is_in_backward = ModuleTracker().is_bw
     if is_in_backward and state.numel() and state.data_ptr() == destination.data_ptr():
         raise RuntimeError(
             "final_state: activation checkpointing would update the state in place "
@@ -235,47 +242,12 @@ def _shape_grad(*arguments: Any) -> tuple[Tensor, ...]:
     return _allocate_gradients((input, weight, bias, state), arguments[-4:])
 
 
-def _shape_stateless(*arguments: Any) -> Tensor:
-    return _shape_results(arguments[0], arguments[2])[0]
+def _shape_packed(*arguments: Any) -> Tensor:
+    return _shape_results(arguments[0], None, length=1)[0]
 
 
 def _shape_preserved(state: Tensor, destination: Tensor) -> Tensor:
     return state.new_empty(state.shape)
-
-
-@contextlib.contextmanager
-def _undo_on_error(pool: Tensor | None) -> Iterator[None]:
-    if pool is None:
-        yield
-        return
-    before = pool.detach().clone()
-    try:
-        yield
-    except ValueError:
-        pool.detach().copy_(before)
-        raise
-
-
-def _call_for_each(
-    op: Any, pool: int | None, info: Any, dims: tuple[int | None, ...], *arguments: Any
-) -> tuple[Any, Any]:
-    """The rule for vmap."""
-    if pool is not None and dims[pool] is None:
-        raise ValueError("state_pool: under vmap, expected a pool for each element")
-
-    def call(element: int) -> Any:
-        pairs = zip(arguments, dims, strict=True)
-        return op(*(a if dim is None else a.select(dim, element) for a, dim in pairs))
-
-    with _undo_on_error(None if pool is None else arguments[pool]):
-        results = [call(element) for element in range(info.batch_size)]
-    if not op._schema.returns:
-        return None, None
-    if not results:
-        raise ValueError("vmap: expected a batch that is not empty")
-    if isinstance(results[0], Tensor):
-        return torch.stack(results), 0
-    return tuple(map(torch.stack, zip(*results, strict=True))), 0
 
 
 def _call_without_negation(op: Any, pool: int, *arguments: Any) -> Any:
@@ -307,19 +279,24 @@ def _define(
 
     op = getattr(torch.ops.ccv, name).default
     _library.impl(op, kernel, "CompositeExplicitAutograd")
-    record = functools.partial(_gradients.call, op, pool, derivative)
+
+    def record(*arguments: Any) -> Any:
+        if op is varlen_causal_conv and _onnx_export.is_running():
+            return _onnx_export.write_node(*arguments)
+        return _gradients.call(op, pool, derivative, *arguments)
+
     _library.impl(op, record, "Autograd")
     if pool is not None:
         _library.impl(
             op, functools.partial(_call_without_negation, op, pool), "Negative"
         )
+    if pool is not None and FunctionalTensorMode is not None:
         write = functools.partial(_compiler.functionalize, pool)
         torch.library.register_torch_dispatch(
             op, FunctionalTensorMode, write, lib=_library
         )
     torch.library.register_fake(op, functools.partial(_trace, shape), lib=_library)
-    rule = functools.partial(_call_for_each, op, pool)
-    torch.library.register_vmap(op, rule, lib=_library)
+    _transforms.register(_library, op, pool, derivative)
     return op
 
 
@@ -332,10 +309,12 @@ varlen_causal_conv_grad = _define(
     "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
     _second_derivatives.derive_gradient,
 )  # fmt: skip
-stateless_causal_conv = _define(
-    "_stateless_causal_conv", _stateless_causal_conv, _shape_stateless,
-    _derivatives.derive_stateless,
-)  # fmt: skip
+packed_causal_conv = _define(
+    "_packed_causal_conv",
+    _packed_causal_conv,
+    _shape_packed,
+    _derivatives.derive_packed,
+)
 preserve_state = _define(
     "_preserve_state", _preserve_state, _shape_preserved, _derivatives.derive_preserved
 )

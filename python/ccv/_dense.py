@@ -6,20 +6,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ccv import _custom_ops, _gradients, _native
-from ccv._conversions import match_types
-from ccv._dispatch import match_mesh
+from ccv import _custom_ops, _gradients, _native, _runs
+from ccv._conversions import match_mesh, match_types
+from ccv._derivatives import derive_packed, derive_plain
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
 
 # Below this many tokens a row, transposing costs less than a call for each row.
 _MIN_ROW_LENGTH = 32
 
 
-def _mark_firsts(seq_idx: Tensor) -> Tensor:
-    """Returns for each token whether it begins a run."""
-    is_first = torch.ones_like(seq_idx, dtype=torch.bool)
-    is_first[:, 1:] = seq_idx[:, 1:] != seq_idx[:, :-1]
-    return is_first
+def _pack(batch: Tensor) -> Tensor:
+    tokens = batch.transpose(1, 2).flatten(0, 1)
+    return tokens if tokens.stride(1) == 1 else tokens.contiguous()
 
 
 class Convolution:
@@ -52,7 +50,7 @@ class Convolution:
             final = initial.clone() if final is None else final.copy_(initial)
             return x.clone(), final
         if not self._goes_by_row(initial, final):
-            output, final = self._call(self._pack(), initial, final)
+            output, final = self._call(_pack(self._x), initial, final)
             return self._unpack(output), final
 
         output = x.new_empty(x.shape)
@@ -66,17 +64,10 @@ class Convolution:
 
     def run_packed(self, seq_idx: Tensor) -> Tensor:
         """Returns the output, where each run in `seq_idx` starts with no history."""
-        x = self._x
         self._check_seq_idx(seq_idx)
-        if _gradients.are_wanted(x, self._weight, self._bias):
-            if x.numel() == 0:
-                return self.run()[0]
-            return self._unpack(self._call_stateless(self._pack(), seq_idx))
-        # Every sequence reads one slot of zeros, and none writes it.
-        offsets, slots = self._find_runs(seq_idx, self._is_plain_on_cpu(seq_idx))
-        zeros = x.new_zeros((1, x.shape[1], self._history))
-        nowhere = torch.full_like(slots, -1)
-        return self._call_pooled(offsets, zeros, slots, write_slots=nowhere)
+        if self._x.numel() == 0:
+            return self.run()[0]
+        return self._unpack(self._call_packed(_pack(self._x), seq_idx))
 
     def run_packed_with_states(
         self, seq_idx: Tensor, initial: Tensor | None, final: Tensor | None
@@ -92,13 +83,13 @@ class Convolution:
             return self.run(initial, final)
         if initial is None:
             initial = x.new_zeros(shape)
-        if _gradients.are_wanted(x, self._weight, self._bias, initial):
+        if _gradients.may_be_wanted(x, self._weight, self._bias, initial):
             if final is not None:
                 initial = _custom_ops.preserve_state(initial, final)
             output, states = self._run_after_states(seq_idx, initial)
             return output, states if final is None else final.copy_(states)
 
-        offsets, marks = self._find_runs(seq_idx, self._is_plain_on_cpu(seq_idx))
+        offsets, marks = _runs.find(seq_idx, _runs.can_look_at(seq_idx))
         # The first half is read, and the second written.
         pool = torch.cat([initial, initial])
 
@@ -122,25 +113,85 @@ class Convolution:
             state_layout="shift" if ring_cursor is None else "ring",
         )  # fmt: skip
 
+    def differentiate(
+        self,
+        output_grad: Tensor,
+        seq_idx: Tensor | None,
+        initial: Tensor | None,
+        final_grad: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
+        """Returns the gradients of `x`, the weight, the bias and `initial`."""
+        x = self._x
+        self._check_states(initial, final_grad)
+        if seq_idx is not None:
+            self._check_seq_idx(seq_idx)
+        operands = {
+            "input": _pack(x),
+            "weight": self._weight,
+            "bias": self._bias,
+            "initial_state": initial,
+        }
+        given = {name: value for name, value in operands.items() if value is not None}
+        offsets = self._make_offsets()
+        call: dict[str, Any] = operands | {
+            "cumulative_sequence_length": offsets,
+            "tokens_per_sequence": x.shape[2] if offsets is None else 0,
+            "activation": self._activation or "none",
+            "dilation": self._dilation,
+            "seq_idx": seq_idx,
+        }
+        if seq_idx is None or x.numel() == 0:
+            grads = derive_plain(call, given.keys(), _pack(output_grad), final_grad)
+        elif initial is None and final_grad is None:
+            grads = derive_packed(call, given.keys(), _pack(output_grad))
+        else:
+            grads = self._derive_after_states(seq_idx, given, output_grad, final_grad)
+        others = grads["weight"], grads.get("bias"), grads.get("initial_state")
+        return self._unpack(grads["input"]), *others
+
+    def _derive_after_states(
+        self,
+        seq_idx: Tensor,
+        operands: dict[str, Tensor],
+        output_grad: Tensor,
+        final_grad: Tensor | None,
+    ) -> dict[str, Tensor]:
+        """This takes several calls, so autograd follows them."""
+
+        def convolve(named: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+            conv = Convolution(
+                self._unpack(named["input"]), named["weight"], named.get("bias"),
+                self._activation, self._dilation,
+            )  # fmt: skip
+            return conv.run_packed_with_states(
+                seq_idx, named.get("initial_state"), None
+            )
+
+        with torch.enable_grad():
+            (_, final), pull_back, *_ = torch.func.vjp(convolve, operands)
+        final_grad = torch.zeros_like(final) if final_grad is None else final_grad
+        gradients: dict[str, Tensor] = pull_back((output_grad, final_grad))[0]
+        return gradients
+
     def _run_after_states(
         self, seq_idx: Tensor, initial: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Autograd cannot follow a pool, so the runs that have a state go apart."""
         x, history = self._x, self._history
         rows, _, length = x.shape
-        continues = (_mark_firsts(seq_idx).cumsum(1) == 1) & (seq_idx >= 0)
+        continues = (_runs.mark_firsts(seq_idx).cumsum(1) == 1) & (seq_idx >= 0)
         starts = torch.arange(rows + 1, device=x.device) * length
         # In each row, what follows that run is a sequence too, and is dropped.
         bounds = torch.stack([starts[:-1] + continues.sum(1), starts[1:]], dim=1)
         offsets = F.pad(bounds.flatten(), (1, 0)).int()
         states = torch.stack([initial, torch.zeros_like(initial)], dim=1).flatten(0, 1)
         mask = match_mesh({"mask": continues.reshape(-1, 1)}, x)["mask"]
-        tokens = self._pack()
+        tokens = _pack(self._x)
         first = varlen_causal_conv(
             tokens.masked_fill(~mask, 0), self._weight, offsets, self._bias, states,
             activation=self._activation, dilation=self._dilation,
         )[0]  # fmt: skip
-        later = self._call_stateless(tokens, seq_idx.masked_fill(continues, -1))
+        later = self._call_packed(tokens, seq_idx.masked_fill(continues, -1))
         output = self._unpack(torch.where(mask, first, later))
 
         tokens = torch.cat([initial.mT, x.mT], dim=1)
@@ -149,7 +200,7 @@ class Convolution:
         # A row that is all padding ends where its initial state does.
         ends = (positions * (seq_idx >= 0)).amax(1, keepdim=True).clamp(min=history)
         kept = ends - positions[:history].flip(0)
-        runs = _mark_firsts(seq_idx).cumsum(1).gather(1, kept)
+        runs = _runs.mark_firsts(seq_idx).cumsum(1).gather(1, kept)
         indices = match_mesh({"kept": kept, "is_other": runs != runs[:, -1:]}, x)
         final = tokens.gather(1, indices["kept"][..., None].expand(-1, -1, x.shape[1]))
         final = final.masked_fill(indices["is_other"][..., None], 0)
@@ -179,32 +230,14 @@ class Convolution:
                 f"found {seq_idx.dtype} {list(seq_idx.shape)}"
             )
 
-    def _find_runs(self, seq_idx: Tensor, can_look: bool) -> tuple[Tensor, Tensor]:
-        """Returns the offsets of the runs, and for each 0, or -1 if it is padding."""
-        is_first = _mark_firsts(seq_idx)
-        # To learn how many runs there are would be to wait for a GPU. So there is a
-        # sequence for each token, and those left over are empty padding.
-        runs = is_first.flatten().cumsum(0)
-        count = int(is_first.sum()) if can_look else runs.shape[0]
-        numbers = torch.arange(1, count + 2, device=self._x.device)
-        offsets = torch.searchsorted(runs, numbers, out_int32=True)
-        marks = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
-        return offsets, marks.index_select(0, offsets[:-1])
-
-    def _is_plain_on_cpu(self, *others: Tensor | None) -> bool:
-        """Whether this call alone is at stake, and no graph that others will run."""
-        operands = (self._x, self._weight, self._bias, *others)
-        return (
-            not torch.compiler.is_compiling()
-            and self._x.is_cpu
-            and not _native.needs_dispatcher(operands)
-        )
-
     def _goes_by_row(self, *states: Tensor | None) -> bool:
         """A batch with contiguous time has no [N, C] view, but each row of it has."""
         x = self._x
         return (
-            self._is_plain_on_cpu(*states)
+            not torch.compiler.is_compiling()
+            and x.is_cpu
+            # A graph that others will run must not depend on the number of rows.
+            and not _native.needs_dispatcher((x, self._weight, self._bias, *states))
             and x.stride(2) == 1
             and x.shape[2] >= _MIN_ROW_LENGTH
         )
@@ -217,10 +250,6 @@ class Convolution:
         if not torch.jit.is_tracing() and length > 0:  # type: ignore[attr-defined, no-untyped-call]
             return None
         return (torch.arange(rows + 1, device=self._x.device) * length).int()
-
-    def _pack(self) -> Tensor:
-        tokens = self._x.transpose(1, 2).flatten(0, 1)
-        return tokens if tokens.stride(1) == 1 else tokens.contiguous()
 
     def _unpack(self, tokens: Tensor) -> Tensor:
         """Gives the output the memory order of the input."""
@@ -243,19 +272,11 @@ class Convolution:
             out=out, final_state=final,
         )[:2]  # fmt: skip
 
-    def _call_stateless(self, tokens: Tensor, seq_idx: Tensor) -> Tensor:
-        with torch.no_grad():
-            can_look = self._is_plain_on_cpu(seq_idx)
-        offsets, slots = self._find_runs(seq_idx, can_look)
-        is_padding = seq_idx.flatten() < 0
-        indices = {
-            "cumulative_sequence_length": offsets,
-            "slots": slots,
-            "is_padding": None if can_look and not is_padding.any() else is_padding,
-        }
-        output: Tensor = _custom_ops.stateless_causal_conv(
-            tokens, self._weight, bias=self._bias, **match_mesh(indices, tokens),
-            activation=self._activation or "none", dilation=self._dilation,
+    def _call_packed(self, tokens: Tensor, seq_idx: Tensor) -> Tensor:
+        seq_idx = match_mesh({"seq_idx": seq_idx}, tokens)["seq_idx"]
+        output: Tensor = _custom_ops.packed_causal_conv(
+            tokens, self._weight, self._bias, seq_idx,
+            self._activation or "none", self._dilation,
         )  # fmt: skip
         return output
 
@@ -263,7 +284,7 @@ class Convolution:
         self, offsets: Tensor | None, pool: Tensor, slots: Tensor | None, **options: Any
     ) -> Tensor:
         output, _ = pooled_causal_conv(
-            self._pack(), self._weight, offsets, self._bias, pool, slots,
+            _pack(self._x), self._weight, offsets, self._bias, pool, slots,
             activation=self._activation, dilation=self._dilation,
             tokens_per_sequence=self._x.shape[2] if offsets is None else 0, **options,
         )  # fmt: skip

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _gradients
+from ccv import _gradients, _runs
+from ccv._conversions import match_mesh
 
 Call = dict[str, Any]
 Gradients = dict[str, Tensor]
@@ -139,17 +140,27 @@ def derive_varlen(
     return gradients
 
 
-def derive_stateless(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradients:
-    input, is_padding = call["input"], call["is_padding"]
-    if is_padding is not None:
-        # Padding may hold NaN, so a product would not do.
-        input = input.masked_fill(is_padding[:, None], 0)
-        output_grad = output_grad.masked_fill(is_padding[:, None], 0)
-    plain = call | {"input": input, "initial_state": None, "tokens_per_sequence": 0}
-    gradients = derive_plain(plain, wanted, output_grad, None)
-    if is_padding is not None and "input" in gradients:
-        # So may a weight.
-        gradients["input"] = gradients["input"].masked_fill(is_padding[:, None], 0)
+def derive_packed(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradients:
+    input, seq_idx = call["input"], call["seq_idx"]
+    # DTensor cannot search, and each rank has all of seq_idx.
+    local = seq_idx.to_local() if hasattr(seq_idx, "placements") else seq_idx
+    can_look, is_padding = _runs.can_look_at(local), local.reshape(-1, 1) < 0
+    indices = {
+        "cumulative_sequence_length": _runs.find(local, can_look)[0],
+        "is_padding": is_padding,
+    }
+    has_padding = not can_look or bool(is_padding.any())
+    indices = match_mesh(indices, input)
+
+    def clear_padding(rows: Tensor) -> Tensor:
+        # Padding may hold NaN, and so may a weight, so a product would not do.
+        return rows.masked_fill(indices["is_padding"], 0) if has_padding else rows
+
+    plain = call | indices | {"initial_state": None, "tokens_per_sequence": 0}
+    plain["input"] = clear_padding(input)
+    gradients = derive_plain(plain, wanted, clear_padding(output_grad), None)
+    if "input" in gradients:
+        gradients["input"] = clear_padding(gradients["input"])
     return gradients
 
 

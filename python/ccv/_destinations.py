@@ -4,14 +4,13 @@ Through the dispatcher, that copy comes after the op has written its pool. So wh
 would refuse it must be found before.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._functorch import maybe_get_level
 
-from ccv import _gradients
+from ccv import _gradients, _private
 
 
 def check_like(name: str, to: Any, like: Tensor, shape: tuple[int, ...]) -> None:
@@ -26,16 +25,16 @@ def check_like(name: str, to: Any, like: Tensor, shape: tuple[int, ...]) -> None
         )
 
 
-def _is_kept_by_autograd(to: Tensor, operands: Iterable[Any]) -> bool:
+def _is_kept_by_autograd(to: Tensor, operands: Sequence[Any]) -> bool:
     base = to._base
     if base is None:
         return to.requires_grad and to.is_leaf
-    if _gradients.is_protected_view(to):
+    if _private.is_protected_view(to):
         return _gradients.are_wanted(to, *operands)
     return to.requires_grad and (base.is_leaf or to.is_leaf)
 
 
-def check_writable(name: str, to: Tensor, operands: Iterable[Any]) -> None:
+def check_writable(name: str, to: Tensor, operands: Sequence[Any]) -> None:
     """Raises if `to` cannot take a result of these operands."""
     # A compiler raises as it traces, which is before anything runs.
     if torch.compiler.is_compiling():
@@ -52,8 +51,9 @@ def check_writable(name: str, to: Tensor, operands: Iterable[Any]) -> None:
             f"{name}: autograd does not let this leaf or view be overwritten, so call "
             "it under torch.no_grad()"
         )
-    if torch._C._are_functorch_transforms_active() and any(
-        isinstance(operand, Tensor) and maybe_get_level(operand) > maybe_get_level(to)
+    if _private.is_transformed(*operands) and any(
+        isinstance(operand, Tensor)
+        and _private.get_level(operand) > _private.get_level(to)
         for operand in operands
     ):
         raise ValueError(

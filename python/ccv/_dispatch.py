@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from ccv import _custom_ops as ops
-from ccv import _destinations, _gradients, _native, _ops
+from ccv import _destinations, _gradients, _native, _onnx_export, _ops, _private
+from ccv._conversions import match_mesh
 
 # For the operands that may be lists.
 _DTYPES = {
@@ -26,16 +27,6 @@ def _as_tensor(values: Any, like: Tensor, dtype: torch.dtype) -> Any:
     if tensor.is_floating_point() and tensor.numel() > 0:
         raise TypeError("expected a list of integers or of bools, found floats")
     return tensor.to(dtype)
-
-
-def match_mesh(named: dict[str, Any], like: Any) -> dict[str, Any]:
-    """Makes DTensors of the plain indices, if `like` is one."""
-    # To import DTensor takes seconds.
-    if hasattr(like, "placements"):
-        from ccv import _sharding
-
-        return _sharding.replicate_plain_tensors(named, like)
-    return named
 
 
 def _name(op: str, arguments: tuple[Any, ...], leader: str) -> dict[str, Any]:
@@ -83,7 +74,8 @@ def _take_destinations(op: str, named: dict[str, Any], *results: str) -> list[An
         _destinations.check_writable(name, named[name], arguments)
     if given and not torch.compiler.is_compiling():
         _refuse_onnx_export()
-        _ops.NATIVE[op].check_memory(arguments)
+        if not _private.is_transformed(*arguments):
+            _ops.NATIVE[op].check_memory(arguments)
     return [named.pop(name) for name in results]
 
 
@@ -99,7 +91,12 @@ def _call_on_pool(op: Any, named: dict[str, Any], tokens: Tensor) -> Any:
         raise RuntimeError(_gradients.POOL)
     _refuse_onnx_export()
     pool = named["state_pool"]
-    if torch.compiler.is_compiling() or not torch._is_functional_tensor(pool):
+    if torch.compiler.is_compiling() and _private.FunctionalTensorMode is None:
+        # As _compiler.functionalize would, since the pool may be a view.
+        results = op(**named | {"state_pool": (copy := pool.clone())})
+        pool.copy_(copy)
+        return results
+    if torch.compiler.is_compiling() or not _private.is_functional(pool):
         return op(**named)
     # torch.func.functionalize, unlike the compiler, does not do this by itself.
     from torch._higher_order_ops.auto_functionalize import auto_functionalized
@@ -118,10 +115,14 @@ def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
     if (
         state is not None
         and final_state is not None
-        and _gradients.are_wanted(*named.values())
+        and _gradients.may_be_wanted(*named.values())
     ):
         named["initial_state"] = ops.preserve_state(state, final_state)
-    results = ops.varlen_causal_conv(**named)
+    # Under inference mode, the op itself would not notice the exporter.
+    if torch.compiler.is_exporting() and _onnx_export.is_running():
+        results = _onnx_export.write_node(*named.values())
+    else:
+        results = ops.varlen_causal_conv(**named)
     return (
         _deliver(results[0], out),
         _deliver(results[1], final_state),

@@ -1,20 +1,25 @@
 """The ops under autograd: a derivative is right, or an error."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._autograd import CreationMeta, _get_creation_meta
 from torch.autograd import forward_ad
+
+from ccv._private import (
+    call_below_autograd,
+    is_protected_view,
+    is_traced,
+    is_transformed,
+)
 
 POOL = (
     "ccv computes no gradients with a pool: use varlen_causal_conv, or call it under "
     "torch.no_grad(), or on tensors that are detached"
 )
 CAPTURE = "ccv computes no gradient of state_update: detach it"
-_TORCH_FUNC = "ccv computes no gradients under torch.func: use torch.autograd"
 
 # What the states and the capture are made of.
 _SAMPLES = ("input", "input_gate", "initial_state", "state_update")
@@ -51,7 +56,7 @@ torch.library.register_fake(
 
 def refuse(gradients: list[Tensor], operand: Tensor, reason: str) -> Tensor:
     """Stands for the gradient of `operand`, and raises when that is computed."""
-    if not torch._guards.TracingContext.try_get() and hasattr(operand, "placements"):
+    if not is_traced() and hasattr(operand, "placements"):
         # DTensor would ask for a sharding rule, which hides the reason.
         raise RuntimeError(reason)
     gradient: Tensor = torch.ops.ccv._refuse_gradient(gradients, operand, reason)
@@ -74,11 +79,6 @@ def _refuse_all(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         refuse_one(*operand) if is_needed else None
         for operand, is_needed in zip(ctx.operands, ctx.needs_input_grad, strict=True)
     )
-
-
-def _run(op: Any, *arguments: Any) -> Any:
-    with torch._C._AutoDispatchBelowAutograd():
-        return op(*arguments)
 
 
 class _Refused(torch.autograd.Function):
@@ -110,39 +110,47 @@ def _get_defaults(op: Any) -> dict[str, Any]:
     return {argument.name: argument.default_value for argument in op._schema.arguments}
 
 
+def save_arguments(
+    ctx: Any, op: Any, derive: Derivative, arguments: Sequence[Any], results: Any
+) -> None:
+    """For a Function whose inputs are `op`, `derive` and then those arguments."""
+    given = dict(zip(_get_defaults(op), arguments, strict=False))
+    needs = zip(given, ctx.needs_input_grad[2:], strict=True)
+    ctx.wanted = {name for name, is_needed in needs if is_needed}
+    ctx.derive, ctx.given = derive, list(given)
+    given = {k: v for k, v in given.items() if k not in _NOT_SAVED}
+    tensors = {k: v for k, v in given.items() if isinstance(v, Tensor)}
+    ctx.saved_names = list(tensors)
+    ctx.call = _get_defaults(op) | given | dict.fromkeys(tensors)
+    # Autograd refuses to save a tensor that was made in inference mode.
+    ctx.save_for_backward(
+        *(t.clone() if t.is_inference() else t for t in tensors.values())
+    )
+    ctx.set_materialize_grads(False)
+    # A state that is kept from call to call need not keep the graph alive.
+    if "capture_count" in ctx.call and ctx.wanted.isdisjoint(_SAMPLES):
+        ctx.mark_non_differentiable(*results[1:])
+
+
+def differentiate(ctx: Any, *result_grads: Tensor | None) -> tuple[Tensor | None, ...]:
+    gradients = {}
+    if any(gradient is not None for gradient in result_grads):
+        call = ctx.call | dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
+        gradients = ctx.derive(call, ctx.wanted, *result_grads)
+    ordered = (gradients.get(n) if n in ctx.wanted else None for n in ctx.given)
+    return None, None, *ordered
+
+
 class _Differentiated(torch.autograd.Function):
     """Keeps the arguments, and nothing else."""
 
     @staticmethod
     def forward(ctx: Any, op: Any, derive: Derivative, *arguments: Any) -> Any:
-        given = dict(zip(_get_defaults(op), arguments, strict=False))
-        needs = zip(given, ctx.needs_input_grad[2:], strict=True)
-        ctx.wanted = {name for name, is_needed in needs if is_needed}
-        ctx.derive, ctx.given = derive, list(given)
-        given = {k: v for k, v in given.items() if k not in _NOT_SAVED}
-        tensors = {k: v for k, v in given.items() if isinstance(v, Tensor)}
-        ctx.saved_names = list(tensors)
-        ctx.call = _get_defaults(op) | given | dict.fromkeys(tensors)
-        # Autograd refuses to save a tensor that was made in inference mode.
-        ctx.save_for_backward(
-            *(t.clone() if t.is_inference() else t for t in tensors.values())
-        )
-        ctx.set_materialize_grads(False)
-
-        results = _run(op, *arguments)
-        # A state that is kept from call to call need not keep the graph alive.
-        if "capture_count" in ctx.call and ctx.wanted.isdisjoint(_SAMPLES):
-            ctx.mark_non_differentiable(*results[1:])
+        results = call_below_autograd(op, *arguments)
+        save_arguments(ctx, op, derive, arguments, results)
         return results
 
-    @staticmethod
-    def backward(ctx: Any, *result_grads: Tensor | None) -> tuple[Tensor | None, ...]:
-        gradients = {}
-        if any(gradient is not None for gradient in result_grads):
-            call = ctx.call | dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
-            gradients = ctx.derive(call, ctx.wanted, *result_grads)
-        ordered = (gradients.get(n) if n in ctx.wanted else None for n in ctx.given)
-        return None, None, *ordered
+    backward = staticmethod(differentiate)
 
 
 def are_wanted(*operands: Any) -> bool:
@@ -151,10 +159,10 @@ def are_wanted(*operands: Any) -> bool:
     )
 
 
-def is_protected_view(tensor: Tensor) -> bool:
-    """Autograd records no write to such a view, as those of `for row in rows` are."""
-    return (
-        tensor._base is not None and _get_creation_meta(tensor) != CreationMeta.DEFAULT
+def may_be_wanted(*operands: Any) -> bool:
+    """Under torch.func, a tensor speaks only for the innermost transform."""
+    return are_wanted(*operands) or (
+        torch.is_grad_enabled() and is_transformed(*operands)
     )
 
 
@@ -171,7 +179,7 @@ def _call_on_pool(op: Any, arguments: tuple[Any, ...]) -> Any:
     samples = [wanted[name] for name in _SAMPLES if name in wanted]
     if samples or pool.requires_grad:
         _Overwritten.apply(pool, *samples)
-    run = functools.partial(_run, op, *arguments)
+    run = functools.partial(call_below_autograd, op, *arguments)
     return _Refused.apply(run, *wanted.values()) if op._schema.returns else run()
 
 
@@ -183,13 +191,13 @@ def call(
     if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
         raise NotImplementedError("ccv computes no tangents: detach its operands")
     is_recorded = are_wanted(*tensors)
-    if is_recorded and torch._C._are_functorch_transforms_active():
-        raise RuntimeError(_TORCH_FUNC)
+    if is_recorded and derivative is None and is_transformed(*tensors):
+        raise RuntimeError(POOL)
 
     if pool is not None:
         torch.autograd.graph.increment_version(arguments[pool])
     if not is_recorded:
-        return _run(op, *arguments)
+        return call_below_autograd(op, *arguments)
     if derivative is None:
         return _call_on_pool(op, arguments)
     return _Differentiated.apply(op, derivative, *arguments)

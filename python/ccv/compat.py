@@ -3,11 +3,18 @@
 import torch
 from torch import Tensor
 
-from ccv import _dense
+from ccv import _dense, _destinations
 from ccv._conversions import match_types, to_int32
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
 
-__all__ = ["causal_conv1d_fn", "causal_conv1d_update", "causal_conv1d_varlen_states"]
+__all__ = [
+    "causal_conv1d_bwd_function",
+    "causal_conv1d_fn",
+    "causal_conv1d_fwd_function",
+    "causal_conv1d_update",
+    "causal_conv1d_update_function",
+    "causal_conv1d_varlen_states",
+]
 
 
 def _check_activation(activation: str | None) -> None:
@@ -105,3 +112,73 @@ def causal_conv1d_varlen_states(
         x, taps, offsets, None, None, dilation=max(state_len, 1), final_state=states
     )
     return states[:-1]
+
+
+# The package's lower-level functions, which other libraries' fused layers call.
+
+
+def causal_conv1d_fwd_function(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    seq_idx: Tensor | None,
+    initial_states: Tensor | None,
+    final_states_out: Tensor | None,
+    silu_activation: bool,
+) -> Tensor:
+    """As causal_conv1d_fn, but returns only the output."""
+    results = causal_conv1d_fn(
+        x, weight, bias, seq_idx, initial_states, final_states_out is not None,
+        final_states_out, "silu" if silu_activation else None,
+    )  # fmt: skip
+    return results[0] if isinstance(results, tuple) else results
+
+
+def causal_conv1d_bwd_function(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    dout: Tensor,
+    seq_idx: Tensor | None,
+    initial_states: Tensor | None,
+    dfinal_states: Tensor | None,
+    dx: Tensor | None,
+    return_dinitial_states: bool,
+    silu_activation: bool,
+) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
+    """Returns the gradients of `x`, `weight`, `bias` and `initial_states`.
+
+    `dout` and `dfinal_states` are those of the results. The first goes to `dx`, if
+    that is given, and the last is None without `return_dinitial_states`.
+    """
+    conv = _dense.Convolution(x, weight, bias, "silu" if silu_activation else None)
+    _destinations.check_like("dout", dout, x, x.shape)
+    if dx is not None:
+        _destinations.check_like("dx", dx, x, x.shape)
+    if initial_states is None and return_dinitial_states:
+        initial_states = x.new_zeros((*x.shape[:2], weight.shape[-1] - 1))
+    x_grad, weight_grad, bias_grad, states_grad = conv.differentiate(
+        dout, seq_idx, initial_states, dfinal_states
+    )
+    return (
+        x_grad if dx is None else dx.copy_(x_grad),
+        weight_grad.to(weight.dtype),
+        None if bias is None or bias_grad is None else bias_grad.to(bias.dtype),
+        states_grad if return_dinitial_states else None,
+    )
+
+
+def causal_conv1d_update_function(
+    x: Tensor,
+    conv_state: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    silu_activation: bool,
+    cache_seqlens: Tensor | None,
+    conv_state_indices: Tensor | None,
+) -> Tensor:
+    """As causal_conv1d_update."""
+    return causal_conv1d_update(
+        x, conv_state, weight, bias, "silu" if silu_activation else None,
+        cache_seqlens, conv_state_indices,
+    )  # fmt: skip

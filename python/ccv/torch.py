@@ -1,4 +1,4 @@
-"""Importing this registers torch.ops.ccv, with its rules for DTensors.
+"""Importing this registers torch.ops.ccv, with its rules for DTensors and FLOPs.
 
 ccv's three functions call these ops by themselves, unless all their tensors are
 plain ones outside every transform.
@@ -6,7 +6,7 @@ plain ones outside every transform.
 
 import torch
 
-from ccv import _custom_ops  # noqa: F401
+from ccv import _custom_ops, _flops  # noqa: F401
 
 __all__: list[str] = []
 

@@ -246,3 +246,15 @@ def test_a_byte_swapped_pool_keeps_what_another_thread_writes(writer):
         slots = {"slots": [0]} | {writer: [Meanwhile()]}
         ccv.pooled_causal_conv(x, np.ones((2, 2), "f4"), [0, 1], None, pool, **slots)
     assert pool[:, 0, 0].tolist() == [5, 0, 1]
+
+
+def test_launches_are_counted_and_nothing_else():
+    call, before = operands(), ccv.launch_count()
+    ccv.precompile(ccv.varlen_causal_conv, **call)
+    with pytest.raises(ValueError, match="R2"):
+        ccv.varlen_causal_conv(
+            **call | {"cumulative_sequence_length": [0, 9, 5, 6, 76]}
+        )
+    assert ccv.launch_count() == before
+    ccv.varlen_causal_conv(**call)
+    assert ccv.launch_count() == before + 1

@@ -184,13 +184,10 @@ def test_operands_without_tangents_work_beside_others():
         assert_close(ccv.varlen_causal_conv(*call)[:2], expect(*call))
 
 
-@pytest.mark.parametrize(
-    "derive", [torch.func.grad, torch.func.jacrev, torch.func.jacfwd]
-)
-def test_torch_func_derives_nothing(derive):
+def test_torch_func_computes_no_tangents():
     x, *others = tensors(lengths=[2], channels=2)
-    with pytest.raises(RuntimeError, match="ccv computes no"):
-        derive(lambda x: ccv.varlen_causal_conv(x, *others)[0].sum())(x)
+    with pytest.raises(RuntimeError, match="ccv computes no tangents"):
+        torch.func.jacfwd(lambda x: ccv.varlen_causal_conv(x, *others)[0].sum())(x)
 
 
 def test_torch_func_derives_what_only_follows_ccv():

@@ -322,10 +322,10 @@ def test_vmap_keeps_the_gradient():
 def test_opcheck():
     call = [t.requires_grad_(t.is_floating_point()) for t in tensors()]
     x, weight, offsets, bias, state = (tensor.detach() for tensor in call)
-    ops, slots = torch.ops.ccv, offsets[1:] * 0
+    ops, seq_idx = torch.ops.ccv, torch.arange(len(x))[None] // 9 - 1
     for op, arguments in [
         (ops.varlen_causal_conv, (*call[:4], None, None, "silu")),
-        (ops._stateless_causal_conv, (*call[:4], slots, None, "silu", 1)),
+        (ops._packed_causal_conv, (*call[:2], call[3], seq_idx, "silu", 1)),
         (
             ops._varlen_causal_conv_grad,
             (

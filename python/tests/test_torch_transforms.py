@@ -10,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 from torch.testing import assert_close
 from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import FlopCounterMode
 from torch_support import assert_identical, expect, integers, tensors
 
 import ccv
@@ -81,8 +82,38 @@ def test_a_recording_updates_a_new_pool(record):
     assert_identical((recorded(x, pool), pool), (expected, x[..., -3:]))
 
 
+@pytest.mark.parametrize("has_states", [False, True])
+@pytest.mark.parametrize("is_trained", [False, True])
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.slow
+def test_a_packed_call_exports_for_any_length(rows, is_trained, has_states):
+    class Packed(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = torch.nn.Parameter(torch.randn(8, 4), is_trained)
+
+        def forward(self, x, seq_idx):
+            state = x.new_ones(rows, 8, 3) if has_states else None
+            return causal_conv1d_fn(x.mT, self.weight, None, seq_idx, state, has_states)
+
+    def draw(length):
+        return torch.randn(rows, length, 8), torch.randint(-1, 2, (rows, length))
+
+    layer, shapes = Packed(), [{1: torch.export.Dim("length", max=4096)}] * 2
+    exported = torch.export.export(layer, draw(9), dynamic_shapes=shapes).module()
+    for inputs in map(draw, (1, 2, 3, 50)):
+        assert_identical(exported(*inputs), layer(*inputs))
+
+
+def test_flops_are_counted_as_a_convolutions():
+    x, weight = torch.randn(2, 8, 5), torch.randn(8, 4, requires_grad=True)
+    with FlopCounterMode(display=False) as counter:
+        causal_conv1d_fn(x, weight).sum().backward()
+    assert counter.get_total_flops() == 2 * (2 * x.numel() * 4)
+
+
 @pytest.mark.parametrize("module", [Layer, Step])
-def test_onnx_export_is_refused_and_writes_nothing(module):
+def test_the_older_onnx_exporter_refuses_and_writes_nothing(module):
     example = (torch.randn(2, 8, 40), torch.randn(2, 8, 3))[: 1 + (module is Step)]
     file = io.BytesIO()
     with pytest.raises(RuntimeError, match="ccv::|ONNX cannot express"):
