@@ -48,7 +48,7 @@ test-release: test-build wheel-oldest wheel-newest $(BUILD)/python-3.10/ready \
 	$(VENV)/bin/python $(PYTEST) -m release
 	cd python/tests && for hosts in oldest newest; do \
 	  $(CCV_BUILD_DIR)/$$hosts/bin/python $(PYTEST) test_torch*.py test_compat*.py \
-	    test_vllm*.py test_distributed.py test_transformers.py test_onnxruntime*.py \
+	    test_vllm*.py test_distributed.py test_transformers*.py test_onnxruntime*.py \
 	  || exit; done
 
 # The package's Python files become links, so that an edit needs no new wheel.

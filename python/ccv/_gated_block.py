@@ -1,5 +1,6 @@
 """LFM2's block as one kernel: a gate, the convolution, and another gate."""
 
+import hashlib
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -10,30 +11,38 @@ from torch import Tensor
 from ccv import _model_functions
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
 
-_REQUIRED_NAMES = frozenset(
-    {"apply_mask_to_padding_states", "in_proj", "chunk", "conv", "out_proj"}
-)
-# All else that the block's forward has named, from transformers 5.15 on.
-_OTHER_NAMES = frozenset({
-    "bias", "causal_conv1d_fn", "causal_conv1d_forward", "causal_conv1d_update",
-    "contiguous", "conv_kernel_size", "conv_states", "has_previous_state",
-    "layer_idx", "layers", "record_past", "shape", "squeeze", "transpose",
-    "update_conv_state", "weight",
-})  # fmt: skip
+# The texts of Lfm2ShortConv.forward that `forward` below is known to equal, by their
+# SHA-256, each with the first version of transformers that has it.
+_KNOWN_TEXTS = {
+    "870520b153c1aed0",  # 5.15
+    "858e17b4fbfd45b4",  # 5.21
+    "dd9e0a8c046f3cb6",  # 5.22
+    "1d07ca85b588af88",  # 5.24
+    "ab35322f9346b8a5",  # 5.25
+}
 
 
-def is_block(candidate: object) -> bool:
-    """Whether this is LFM2's class or a copy of it, with no step that is unknown."""
-    if not (isinstance(candidate, type) and candidate.__name__.endswith("ShortConv")):
-        return False
-    function = inspect.unwrap(vars(candidate).get("forward", object))
-    if not inspect.isfunction(function):
-        return False
-    # A decorator of transformers 5.15 does not say what it wraps.
-    closure = inspect.getclosurevars(function).nonlocals
-    code = closure.get("forward_func", function).__code__
-    has_parts = " B C x " in " ".join(code.co_varnames)
-    return has_parts and set(code.co_names) - _OTHER_NAMES == _REQUIRED_NAMES
+def is_known(block: type) -> bool:
+    """Whether this has LFM2's code to the letter, in no wrapper but its host's."""
+    function: Any = vars(block).get("forward")
+    while inspect.isfunction(function):
+        home = function.__globals__["__name__"]
+        if home == block.__module__:
+            return _digest(function) in _KNOWN_TEXTS
+        if home.partition(".")[0] not in ("kernels", "transformers"):
+            break
+        # A decorator of transformers 5.15 does not say what it wraps.
+        closure = inspect.getclosurevars(function).nonlocals
+        function = getattr(function, "__wrapped__", closure.get("forward_func"))
+    return False
+
+
+def _digest(function: Any) -> str | None:
+    try:
+        text = inspect.getsource(function.__code__)
+    except OSError:
+        return None
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _is_plain(block: Any, x: Tensor, cache: Any, keywords: dict[str, Any]) -> bool:
@@ -45,7 +54,7 @@ def _is_plain(block: Any, x: Tensor, cache: Any, keywords: dict[str, Any]) -> bo
         or x.device.type not in ("cpu", "cuda")
         or torch.is_autocast_enabled(x.device.type)
         or hasattr(conv, "_hf_hook")
-        or _model_functions.has_package_keyword(keywords)
+        or _model_functions.find_package_keyword(keywords)
         or any(name in keywords for name in ("activation", "dilation", "state_idx"))
     ):
         return False
@@ -54,7 +63,8 @@ def _is_plain(block: Any, x: Tensor, cache: Any, keywords: dict[str, Any]) -> bo
         if not _model_functions.updates_as_usual(cache, block.layer_idx):
             return False
         state = cache.layers[block.layer_idx].conv_states[0]
-    return _model_functions.takes(x.mT, state, conv.weight.squeeze(1), conv.bias, None)
+    weight = conv.weight.squeeze(1)
+    return not _model_functions.find_obstacle(x.mT, state, weight, conv.bias, None)
 
 
 def forward(

@@ -1,28 +1,32 @@
 """The convolutions of transformers' modeling files, on ccv.
 
-Each returns None for a call that is not plainly ccv's. The model's own code then
-computes it, or refuses it.
+Each returns a reason, as text, for a call that is not plainly ccv's. The model's own
+code then computes it, or refuses it.
 """
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from ccv import _dense, _gradients, _native
+from ccv import _dense, _gradients, _native, _private
 
 _DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 # These mean something only if causal-conv1d is installed, and a model may not be able
 # to honour them in its other layers. Any other keyword is meant for those layers.
-_PACKAGE_KEYWORDS = frozenset({
+_PACKAGE_KEYWORDS = (
     "cache_seqlens", "conv_state_indices", "cu_seqlens", "final_states_out",
     "initial_states", "return_final_states", "seq_idx",
-})  # fmt: skip
+)  # fmt: skip
+
+# This goes along with a seq_idx, to a function that is not given the cache.
+_HAS_CACHE = "ccv_has_cache"
 
 _DECODE = _native.Op(
     "pooled_causal_conv",
@@ -30,8 +34,17 @@ _DECODE = _native.Op(
 )
 
 
-def has_package_keyword(keywords: dict[str, Any]) -> bool:
-    return any(keywords.get(name) is not None for name in _PACKAGE_KEYWORDS)
+def find_package_keyword(keywords: dict[str, Any]) -> str | None:
+    for name in _PACKAGE_KEYWORDS:
+        if keywords.get(name) is not None:
+            return f"it has {name}, which the model's other layers may not honour"
+    return None
+
+
+def mark_cache(cache: Any, keywords: dict[str, Any]) -> None:
+    """With a cache, transformers lets attention reach across packed sequences."""
+    if cache is not None and keywords.get("seq_idx") is not None:
+        keywords[_HAS_CACHE] = True
 
 
 def _runs_on(device: torch.device) -> bool:
@@ -51,37 +64,25 @@ def _is_exporting() -> bool:
     return torch.compiler.is_exporting() and flag
 
 
-def _is_plain(x: Tensor, state: Tensor | None, *others: Tensor | None) -> bool:
-    """A gradient may be wanted, but not of a call that updates a state."""
-    if not is_dynamo_compiling():
-        is_plain = not _native.needs_dispatcher((x, state, *others))
-        if not is_plain and state is None:
-            with torch.no_grad():
-                is_plain = not _native.needs_dispatcher((x, *others))
-        return is_plain and (x.is_cpu or _is_known_to_run_on(x.device))
-    tensors = [tensor for tensor in (x, state, *others) if tensor is not None]
-    wants_gradient = _gradients.are_wanted(*tensors)
-    return (
-        (x.is_cpu or _runs_on(x.device))
-        and all(type(tensor) in (Tensor, torch.nn.Parameter) for tensor in tensors)
-        and not (wants_gradient and state is not None)
-        and not torch._C._are_functorch_transforms_active()
-        # An exported graph has to run where there is no ccv.
-        and not _is_exporting()
-    )
+def _find_transform(state: Tensor | None, *others: Tensor | None) -> str | None:
+    """No mode that only watches counts, since a checkpoint recomputes without it."""
+    tensors = [tensor for tensor in (state, *others) if tensor is not None]
+    if _is_exporting() or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        return "an exported graph has to run where there is no ccv"
+    if any(type(tensor) not in (Tensor, torch.nn.Parameter) for tensor in tensors):
+        return "it has a subclass of Tensor"
+    if state is not None and _gradients.are_wanted(*tensors):
+        return "it updates a state, and needs a gradient"
+    if _private.is_transformed(*tensors):
+        return "it is under torch.func"
+    if is_dynamo_compiling():
+        return None
+    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in tensors):
+        return "it has a tangent"
+    return "it is under make_fx" if get_proxy_mode() else None
 
 
-def takes(
-    x: Tensor,
-    state: Tensor | None,
-    weight: Tensor,
-    bias: Tensor | None,
-    activation: object,
-) -> bool:
-    if activation not in (None, "silu", "swish"):
-        return False
-    if not _is_plain(x, state, weight, bias):
-        return False
+def _fits(x: Tensor, state: Tensor | None, weight: Tensor, bias: Tensor | None) -> bool:
     shape, dtype, weights, precision = x.shape, x.dtype, weight.shape, weight.dtype
     if len(shape) != 3 or len(weights) != 2 or weights[0] != shape[1]:
         return False
@@ -90,8 +91,10 @@ def takes(
         return False
     if bias is not None and (bias.dtype != precision or bias.shape != weights[:1]):
         return False
+    if x.numel() == 0 or weights[1] == 0:
+        return False
     if state is None:
-        return x.numel() > 0 and weights[1] > 0
+        return True
     kept = state.shape
     return (
         len(kept) == 3
@@ -99,44 +102,83 @@ def takes(
         and kept[1] == shape[1]
         and kept[2] >= max(weights[1] - 1, 1)
         and state.dtype == dtype
-        and x.numel() > 0
-        and weights[1] > 0
     )
 
 
-def _prefill(
+def find_obstacle(
+    x: Tensor,
+    state: Tensor | None,
+    weight: Tensor,
+    bias: Tensor | None,
+    activation: object,
+) -> str | None:
+    if activation not in (None, "silu", "swish"):
+        return f"ccv lacks the activation {activation}"
+    is_compiled = is_dynamo_compiling()
+    if not (x.is_cpu or (_runs_on if is_compiled else _is_known_to_run_on)(x.device)):
+        return "ccv needs a CPU, or an NVIDIA GPU of sm_80 or later"
+    is_watched = is_compiled or _native.needs_dispatcher((x, state, weight, bias))
+    if is_watched and (reason := _find_transform(state, x, weight, bias)):
+        return reason
+    return None if _fits(x, state, weight, bias) else "ccv lacks its types or shapes"
+
+
+def prefill(
     hidden_states: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
     activation: str | None = None,
     dilation: int = 1,
     **keywords: Any,
-) -> Tensor | None:
-    if has_package_keyword(keywords):
-        return None
-    if not takes(hidden_states, None, weight, bias, activation):
-        return None
+) -> Tensor | str:
+    if reason := find_package_keyword(keywords) or find_obstacle(
+        hidden_states, None, weight, bias, activation
+    ):
+        return reason
     conv = _dense.Convolution(hidden_states, weight, bias, activation, dilation)
     return conv.run()[0]
 
 
-def _update(
+def prefill_packed(
+    hidden_states: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    activation: str | None = None,
+    dilation: int = 1,
+    seq_idx: Tensor | None = None,
+    **keywords: Any,
+) -> Tensor | str:
+    """For a model in which nothing else carries a state from token to token."""
+    if seq_idx is None:
+        return prefill(hidden_states, weight, bias, activation, dilation, **keywords)
+    if _HAS_CACHE in keywords or seq_idx.shape[-1:] != hidden_states.shape[-1:]:
+        return "packed sequences need use_cache=False"
+    if reason := find_package_keyword(keywords) or find_obstacle(
+        hidden_states, None, weight, bias, activation
+    ):
+        return reason
+    conv = _dense.Convolution(hidden_states, weight, bias, activation, dilation)
+    return conv.run_packed(seq_idx)
+
+
+def update(
     hidden_states: Tensor,
     conv_state: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
     activation: str | None = None,
     **keywords: Any,
-) -> Tensor | None:
-    if keywords and has_package_keyword(keywords):
-        return None
-    if not takes(hidden_states, conv_state, weight, bias, activation):
-        return None
+) -> Tensor | str:
+    if keywords and (reason := find_package_keyword(keywords)):
+        return reason
+    if reason := find_obstacle(hidden_states, conv_state, weight, bias, activation):
+        return reason
     if hidden_states.shape[2] == 1 and not is_dynamo_compiling():
-        # Each microsecond counts, and takes has ruled out the dispatcher.
+        # Each microsecond counts.
         arguments = (hidden_states.squeeze(2), weight, bias, conv_state, activation, 1)
-        output: Tensor = _DECODE.call_directly(arguments)[0]
-        return output.unsqueeze(2)
+        results: tuple[Tensor, ...] | None = _DECODE.call(arguments)
+        if results is not None:
+            return results[0].unsqueeze(2)
     conv = _dense.Convolution(hidden_states, weight, bias, activation)
     return conv.update(conv_state, None)
 
@@ -159,7 +201,7 @@ def count_tokens(layer: Any, length: int) -> None:
         count.add_(length)
 
 
-def _continue(
+def continue_from_state(
     conv1d: torch.nn.Conv1d,
     hidden_states: Tensor,
     cache: Any,
@@ -168,24 +210,20 @@ def _continue(
     state_idx: int = 0,
     **keywords: Any,
 ) -> Tensor | None:
-    """Takes several tokens after a state, where the model would join the two first."""
+    """Takes several tokens after a state, where the model would join the two first.
+
+    This only saves a copy, so it gives no reason where it does not apply.
+    """
     length = hidden_states.shape[-1]
     if length == 1 or cache is None or keywords.get("dilation", 1) != 1:
         return None
     state = cache.get_conv_state(layer_idx, state_idx=state_idx)
     if state is None or not updates_as_usual(cache, layer_idx):
         return None
-    if has_package_keyword(keywords):
-        return None
     weight = conv1d.weight.squeeze(1)
-    output = _update(hidden_states, state, weight, conv1d.bias, activation)
-    if output is not None and state_idx == 0:
+    output = update(hidden_states, state, weight, conv1d.bias, activation, **keywords)
+    if isinstance(output, str):
+        return None
+    if state_idx == 0:
         count_tokens(cache.layers[layer_idx], length)
     return output
-
-
-BY_NAME: dict[str, Callable[..., Tensor | None]] = {
-    "causal_conv1d_fn": _prefill,
-    "causal_conv1d_forward": _continue,
-    "causal_conv1d_update": _update,
-}

@@ -1,64 +1,30 @@
 """Has Hugging Face models run their causal convolutions on ccv."""
 
-import functools
 import importlib.abc
 import importlib.machinery
 import importlib.metadata
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
-from torch import Tensor
-
-from ccv import _gated_block, _model_functions
+from ccv._modeling_file import Patch
 
 __all__ = ["disable", "enable"]
-
-Function = Callable[..., Tensor]
 
 _MODELING_FILE = re.compile(r"transformers\.models\.\w+\.modeling_\w+")
 # Before it, the models have no such functions of their own.
 _OLDEST_VERSION = (5, 15)
 
-# The functions that were replaced, with their modules or classes and names.
-_originals: list[tuple[object, str, Function]] = []
-
-
-def _wrap(original: Function, ours: Callable[..., Tensor | None]) -> Function:
-    # The model's function may be a Module, whose attributes are not ours to copy.
-    @functools.wraps(original, updated=())
-    def convolve(*args: Any, **kwargs: Any) -> Tensor:
-        # A host may keep a bound method after disable().
-        output = ours(*args, **kwargs) if _originals else None
-        return original(*args, **kwargs) if output is None else output
-
-    return convolve
-
-
-def _replace(owner: object, name: str, ours: Callable[..., Tensor | None]) -> None:
-    original = vars(owner).get(name)
-    if callable(original):
-        _originals.append((owner, name, original))
-        setattr(owner, name, _wrap(original, ours))
-
-
-def _patch(module: ModuleType) -> None:
-    for name, ours in _model_functions.BY_NAME.items():
-        _replace(module, name, ours)
-    for block in filter(_gated_block.is_block, list(vars(module).values())):
-        if block.__module__ == module.__name__:
-            mask = module.apply_mask_to_padding_states
-            _replace(block, "forward", functools.partial(_gated_block.forward, mask))
+_patches: list[Patch] = []
 
 
 class _PatchingLoader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         if _finder in sys.meta_path:
-            _patch(module)
+            _patches.append(Patch(module))
 
 
 class _Finder(importlib.abc.MetaPathFinder):
@@ -89,7 +55,8 @@ def _find_old_version() -> str | None:
 def enable() -> None:
     """Applies to models that are imported already, and to those imported later.
 
-    Whatever ccv cannot do still runs the model's own code.
+    Whatever ccv cannot do still runs the model's own code, and a kernel that you
+    have chosen for a layer still runs in place of both.
     """
     if _finder in sys.meta_path:
         return
@@ -103,12 +70,12 @@ def enable() -> None:
     sys.meta_path.insert(0, _finder)
     for name, module in list(sys.modules.items()):
         if _MODELING_FILE.fullmatch(name):
-            _patch(module)
+            _patches.append(Patch(module))
 
 
 def disable() -> None:
     """Gives every model its own code back."""
     if _finder in sys.meta_path:
         sys.meta_path.remove(_finder)
-    while _originals:
-        setattr(*_originals.pop())
+    while _patches:
+        _patches.pop().undo()

@@ -5,41 +5,13 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from support import run_python
+from support import run_python, watch_log
 from torch.testing import assert_close
-from transformers.models.lfm2 import modeling_lfm2 as modeling
+from transformers_support import CONFIGS, HAS_FORWARD, HAS_SEAMS, create_model, modeling
 
 import ccv
-
-HAS_FORWARD = hasattr(modeling, "causal_conv1d_forward")
-SMALL = {"vocab_size": 97, "hidden_size": 64, "num_hidden_layers": 2}
-ATTENTION = SMALL | {
-    "intermediate_size": 64,
-    "num_attention_heads": 2,
-    "num_key_value_heads": 2,
-    "initializer_range": 0.2,
-}
-CONFIGS = {
-    "qwen3_5": lambda: transformers.Qwen3_5TextConfig(
-        **ATTENTION,
-        layer_types=["linear_attention", "full_attention"],
-        linear_key_head_dim=16,
-        linear_value_head_dim=16,
-        linear_num_key_heads=2,
-        linear_num_value_heads=2,
-    ),
-    "mamba2": lambda: transformers.Mamba2Config(
-        **SMALL, num_heads=4, head_dim=32, n_groups=1, state_size=8, chunk_size=16
-    ),
-    "lfm2": lambda: transformers.Lfm2Config(
-        **ATTENTION, layer_types=["conv", "full_attention"]
-    ),
-}
-
-
-def create_model(name):
-    torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(CONFIGS[name]()).eval()
+import ccv.transformers
+from ccv import _model_functions
 
 
 @pytest.fixture
@@ -47,19 +19,18 @@ def launches(monkeypatch):
     """The number of tokens in each call that ran one of ccv's kernels."""
     counts = []
 
-    def watch(op, method):
-        def watched(arguments):
-            results = getattr(op, method)(arguments)
+    def watch(op):
+        def call(arguments):
+            results = op.call(arguments)
             if results is not None:
                 counts.append(len(arguments[0]))
             return results
 
-        return types.SimpleNamespace(**{method: watched})
+        return types.SimpleNamespace(call=call)
 
     for name in ("varlen_causal_conv", "pooled_causal_conv"):
-        monkeypatch.setitem(ccv._ops.NATIVE, name, watch(ccv._ops.NATIVE[name], "call"))
-    hooks = ccv.transformers._model_functions
-    monkeypatch.setattr(hooks, "_DECODE", watch(hooks._DECODE, "call_directly"))
+        monkeypatch.setitem(ccv._ops.NATIVE, name, watch(ccv._ops.NATIVE[name]))
+    monkeypatch.setattr(_model_functions, "_DECODE", watch(_model_functions._DECODE))
     yield counts
     ccv.transformers.disable()
 
@@ -125,16 +96,7 @@ def test_lfm2s_gates_are_fused_and_change_no_bit(
     assert names.count("aten::mul") == products + (6 if use_cache else 2)
 
 
-def test_a_block_with_an_unknown_step_is_not_fused():
-    class OtherShortConv(torch.nn.Module):
-        def forward(self, hidden):
-            B, C, x = self.in_proj(hidden).chunk(3, dim=-2)
-            return self.out_proj(C.sigmoid() * self.conv(B * x))
-
-    assert ccv._gated_block.is_block(modeling.Lfm2ShortConv)
-    assert not ccv._gated_block.is_block(OtherShortConv)
-
-
+@pytest.mark.skipif(HAS_SEAMS, reason="it may yet be given a kernel")
 def test_a_compiled_block_is_fused(launches):
     def look(graph, _):
         graphs.append(graph.code)
@@ -284,7 +246,7 @@ X, WEIGHT, STATE = torch.randn(2, 8, 12), torch.randn(8, 3), torch.randn(2, 8, 3
 @pytest.mark.parametrize(
     ("arguments", "keywords"),
     [
-        ((X, WEIGHT), {"seq_idx": (torch.arange(12) // 6).expand(2, -1)}),
+        ((X, WEIGHT), {"seq_idx": (torch.arange(11) // 6).expand(2, -1)}),
         ((X, WEIGHT), {"initial_states": STATE[..., 1:]}),
         ((X, WEIGHT), {"return_final_states": True}),
         ((X, WEIGHT), {"activation": "gelu"}),
@@ -299,8 +261,14 @@ X, WEIGHT, STATE = torch.randn(2, 8, 12), torch.randn(8, 3), torch.randn(2, 8, 3
     ],
 )
 def test_a_prefill_that_is_left_to_the_model(arguments, keywords, launches):
-    assert_hook_changes_nothing(modeling, "causal_conv1d_fn", *arguments, **keywords)
+    with watch_log() as records:
+        for _ in range(2):
+            assert_hook_changes_nothing(
+                modeling, "causal_conv1d_fn", *arguments, **keywords
+            )
     assert not launches
+    (warning,) = (r.getMessage() for r in records if r.levelname == "WARNING")
+    assert warning.startswith("ccv leaves a call of causal_conv1d_fn to transformers: ")
 
 
 @pytest.mark.parametrize("state", [STATE[:1], STATE[..., :1], STATE.half(), STATE[0]])
@@ -330,7 +298,7 @@ def test_autocast_keeps_the_models_type(dtype, launches):
     assert launches == [24]
 
 
-@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize("name", ["qwen3_5", "mamba2"] if HAS_FORWARD else CONFIGS)
 def test_packed_sequences_get_the_models_own_answer(name, launches):
     model, tokens = create_model(name), torch.randint(3, 97, (1, 9))
     index = (torch.arange(9, dtype=torch.int32) // 5)[None]
@@ -375,14 +343,14 @@ def test_a_continued_chat(name, launches):
     assert_close(chat(), theirs, rtol=0, atol=1e-4)
     # A turn that was joined to its state would be longer.
     layers = 2 if name == "mamba2" else 1
-    if HAS_FORWARD:
+    if HAS_FORWARD and (name == "lfm2" or not HAS_SEAMS):
         assert convolved[-3:] == [2 * layers * length for length in (40, 2, 1)]
 
 
 @pytest.mark.parametrize(("capability", "runs"), [((7, 5), False), ((8, 0), True)])
 def test_a_gpu_before_sm_80_is_left_to_the_model(capability, runs, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
-    assert ccv._model_functions._runs_on(torch.device("cuda", 0)) == runs
+    assert _model_functions._runs_on(torch.device("cuda", 0)) == runs
 
 
 def test_a_compiled_model_runs_ccv_and_an_exported_one_does_not(launches):
@@ -420,8 +388,20 @@ def test_may_be_enabled_before_transformers_is_imported():
         import sys, torch, ccv
         ccv.transformers.enable()
         assert "transformers" not in sys.modules
-        from test_transformers import create_model
+        from transformers_support import create_model
         with torch.no_grad():
             create_model("mamba2")(torch.tensor([[1, 2, 3]]))
         assert sum(ccv.cache_info()) > 0
+    """)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not HAS_SEAMS, reason="all the tests run without it")
+def test_without_the_kernels_package():
+    run_python("""
+        import sys, pytest
+        sys.modules["kernels"] = None
+        chosen = "same_tokens or chat or block or choices"
+        files = ["test_transformers.py", "test_transformers_choices.py"]
+        sys.exit(pytest.main([*files, "-qk", f"not slow and ({chosen})"]))
     """)
