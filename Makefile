@@ -20,8 +20,8 @@ NATIVE_SOURCES := CMakeLists.txt pyproject.toml python/CMakeLists.txt \
   $(shell find cmake include lib python/native tools -type f)
 
 .PHONY: run check test test-native test-python test-wheel test-release test-random \
-  asan tsan fuzz package wheel benchmark gpu-check cuda-tools lint format reference \
-  build test-build setup clean
+  test-vllm asan tsan fuzz package wheel benchmark gpu-check cuda-tools lint format \
+  reference build test-build setup clean
 .NOTPARALLEL:
 
 run: setup $(BUILD)/build.ninja
@@ -51,6 +51,9 @@ test-release: test-build wheel-oldest wheel-newest $(BUILD)/python-3.10/ready \
 	    test_vllm*.py test_distributed.py test_transformers*.py test_onnxruntime*.py \
 	  || exit; done
 
+test-vllm: wheel-vllm
+	$(BUILD)/vllm/bin/python -m pytest --quiet python/tests/check_vllm_layers.py
+
 # The package's Python files become links, so that an edit needs no new wheel.
 package: $(BUILD)/dist/installed
 	@cp --recursive --symbolic-link --force $(abspath $(filter-out %/__pycache__, \
@@ -70,7 +73,7 @@ $(BUILD)/dist/installed $(BUILD)/dist/current: $(VENV)/ready $(SYSROOT)/ready \
 	$(VENV)/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
 	touch $(BUILD)/dist/installed $(BUILD)/dist/current
 
-# Installs the wheel beside the oldest or the newest hosts, as PyPI has them.
+# Installs the wheel beside vLLM, or the oldest or the newest hosts, as PyPI has them.
 wheel-%: wheel $(BUILD)/%/ready
 	$(BUILD)/$*/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
 
@@ -153,7 +156,7 @@ $(VENV)/ready: python/requirements.txt | $(BUILD)/rattler/ready
 	$(VENV)/bin/pip install --quiet --no-compile -r $<
 	touch $@
 
-$(BUILD)/oldest/ready $(BUILD)/newest/ready: $(BUILD)/%/ready: \
+$(BUILD)/oldest/ready $(BUILD)/newest/ready $(BUILD)/vllm/ready: $(BUILD)/%/ready: \
     python/requirements-%.txt | setup
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile -r $<

@@ -39,7 +39,7 @@ def test_the_order_of_arguments():
     )
     assert list_positional(causal_conv1d_update) == (
         "x conv_state weight bias activation conv_state_indices num_accepted_tokens "
-        "query_start_loc max_query_len null_block_id validate_data out"
+        "query_start_loc max_query_len null_block_id validate_data out enable_pdl"
     )
 
 
@@ -301,3 +301,10 @@ def test_a_refused_prefill_writes_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         causal_conv1d_fn(**call | change)
     assert torch.equal(cache, before)
+
+
+def test_a_launch_hint_changes_no_result():
+    x, weight, cache = draw(1, C), draw(C, 4), make_cache(1, 3)
+    expected = plain_pass(x, weight, None, cache[0], activation=None)
+    y = causal_conv1d_update(x, cache, weight, enable_pdl=True)
+    assert_identical((y, cache[0]), expected)
