@@ -1,11 +1,12 @@
 """The convolutions of transformers' modeling files, on ccv.
 
-Each returns a reason, as text, for a call that is not plainly ccv's. The model's own
+For a call that is not plainly ccv's, each returns the reason, as text. The model's own
 code then computes it, or refuses it.
 """
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -39,12 +40,6 @@ def find_package_keyword(keywords: dict[str, Any]) -> str | None:
         if keywords.get(name) is not None:
             return f"it has {name}, which the model's other layers may not honour"
     return None
-
-
-def mark_cache(cache: Any, keywords: dict[str, Any]) -> None:
-    """With a cache, transformers lets attention reach across packed sequences."""
-    if cache is not None and keywords.get("seq_idx") is not None:
-        keywords[_HAS_CACHE] = True
 
 
 def _runs_on(device: torch.device) -> bool:
@@ -201,7 +196,9 @@ def count_tokens(layer: Any, length: int) -> None:
         count.add_(length)
 
 
-def continue_from_state(
+def run_layer(
+    stock: Callable[..., Tensor],
+    /,
     conv1d: torch.nn.Conv1d,
     hidden_states: Tensor,
     cache: Any,
@@ -209,21 +206,22 @@ def continue_from_state(
     activation: str | None = None,
     state_idx: int = 0,
     **keywords: Any,
-) -> Tensor | None:
-    """Takes several tokens after a state, where the model would join the two first.
+) -> Tensor:
+    """Prepares a call of the model's causal_conv1d_forward, which calls the others."""
+    # With a cache, transformers lets attention reach across packed sequences.
+    if cache is not None and keywords.get("seq_idx") is not None:
+        keywords[_HAS_CACHE] = True
+    length, state = hidden_states.shape[-1], None
+    if length > 1 and cache is not None and updates_as_usual(cache, layer_idx):
+        state = cache.get_conv_state(layer_idx, state_idx=state_idx)
+    options = (layer_idx, activation, state_idx)
+    if state is None or _find_transform(state, hidden_states):
+        return stock(conv1d, hidden_states, cache, *options, **keywords)
 
-    This only saves a copy, so it gives no reason where it does not apply.
-    """
-    length = hidden_states.shape[-1]
-    if length == 1 or cache is None or keywords.get("dilation", 1) != 1:
-        return None
-    state = cache.get_conv_state(layer_idx, state_idx=state_idx)
-    if state is None or not updates_as_usual(cache, layer_idx):
-        return None
-    weight = conv1d.weight.squeeze(1)
-    output = update(hidden_states, state, weight, conv1d.bias, activation, **keywords)
-    if isinstance(output, str):
-        return None
+    # The cache would join these with time innermost, which takes several times as long.
+    joined = torch.cat([state.mT, hidden_states.mT], dim=1).mT
+    output = stock(conv1d, joined, None, *options, **keywords)
+    state.copy_(joined[..., length:])
     if state_idx == 0:
         count_tokens(cache.layers[layer_idx], length)
-    return output
+    return output[..., -length:]

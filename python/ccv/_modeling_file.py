@@ -14,7 +14,7 @@ from ccv import _flops, _gated_block, _log, _model_functions  # noqa: F401
 
 Function = Callable[..., Tensor]
 # Takes the function that it replaces, and then that one's arguments.
-Hook = Callable[..., Tensor]
+Hook = Function
 
 _NAMES = ("causal_conv1d_fn", "causal_conv1d_update", "causal_conv1d_forward")
 # In these, only the convolution carries a state from token to token.
@@ -38,25 +38,38 @@ def _try_first(name: str, ours: Callable[..., Tensor | str]) -> Hook:
     return convolve
 
 
-def _is_stock(name: str, function: Any) -> bool:
+def _get_own(owner: object, name: str) -> Any:
+    """A user who has saved and restored it may have left a wrapper that is undone."""
+    value = vars(owner).get(name)
+    while getattr(value, "__globals__", None) is globals():
+        setattr(owner, name, value := value.__wrapped__)  # type: ignore[union-attr]
+    return value
+
+
+def _is_stock(function: Any) -> bool:
     if isinstance(function, torch.nn.Module):
-        return getattr(function, "kernel_layer_name", None) == name
-    home: str = getattr(function, "__globals__", {}).get("__name__", "")
-    return home.startswith("transformers.")
+        home = type(function).__module__
+    else:
+        home = getattr(function, "__globals__", {}).get("__name__", "")
+    return home.partition(".")[0] in ("kernels", "transformers")
 
 
 class Patch:
-    """With the `kernels` package, each function is a seam: a Module that runs the
-    kernel that its layer was given, or else a default. ccv then becomes that default.
+    """The changes to one file.
+
+    With the `kernels` package, each function is a seam: a Module that runs the kernel
+    that its layer was given, or else a default. ccv then becomes that default.
     """
 
     def __init__(self, module: ModuleType) -> None:
         self._module = module
         # The owner and the name of each attribute that was set, before and after.
         self._changes: list[tuple[object, str, object, object]] = []
-        found = {name: vars(module)[name] for name in _NAMES if name in vars(module)}
+        found = {
+            name: _get_own(module, name) for name in _NAMES if name in vars(module)
+        }
         self._has_seams = any(isinstance(f, torch.nn.Module) for f in found.values())
-        self._is_all_stock = all(_is_stock(*pair) for pair in found.items())
+        self._is_all_stock = all(map(_is_stock, found.values()))
 
         # Without the third function, nothing tells whether there is a cache.
         sees_cache = self._is_all_stock and len(found) == len(_NAMES)
@@ -65,7 +78,7 @@ class Patch:
         hooks = (
             _try_first(_NAMES[0], prefill),
             _try_first(_NAMES[1], _model_functions.update),
-            self._run_layer,
+            _model_functions.run_layer,
         )
         for name, hook in zip(_NAMES, hooks, strict=True):
             if name in found:
@@ -98,7 +111,7 @@ class Patch:
 
     def _replace_function(self, name: str, function: Any, hook: Hook) -> None:
         path = f"{self._module.__name__}.{name}"
-        if not _is_stock(name, function):
+        if not _is_stock(function):
             _log.warn_once(f"ccv leaves {path} alone, since it has been replaced")
             return
         if isinstance(function, torch.nn.Module):
@@ -124,32 +137,25 @@ class Patch:
 
     def _replace_block(self, block: type[Any]) -> None:
         path = f"{self._module.__name__}.{block.__name__}"
+        forward = _get_own(block, "forward")
         if _gated_block.is_known(block):
-            self._set(block, "forward", self._wrap(block.forward, self._run_block))
+            self._set(block, "forward", self._wrap(forward, self._run_block))
             _log.note(f"ccv fuses the gates of {path}")
         else:
             _log.note(f"ccv does not know the code of {path}, so fuses no gates")
 
-    def _may_bypass_functions(self) -> bool:
-        return self._is_all_stock and all(
-            getattr(self._module, name) is ours for name, ours in self._functions
+    def _may_fuse(self, block: torch.nn.Module) -> bool:
+        """A fused block calls none of the functions, so all must be ccv's."""
+        return (
+            self._is_all_stock
+            and all(getattr(self._module, name) is f for name, f in self._functions)
+            and not (self._has_seams and _may_have_kernel(block))
         )
-
-    def _run_layer(self, stock: Function, /, *args: Any, **kwargs: Any) -> Tensor:
-        # Only the layer knows what kernels its seams were given, and it is not here.
-        if not self._has_seams and self._may_bypass_functions():
-            output = _model_functions.continue_from_state(*args, **kwargs)
-            if output is not None:
-                return output
-        _model_functions.mark_cache(args[2] if args[2:] else kwargs["cache"], kwargs)
-        return stock(*args, **kwargs)
 
     def _run_block(
         self, stock: Function, block: Any, /, *args: Any, **kwargs: Any
     ) -> Tensor:
-        if self._may_bypass_functions() and not (
-            self._has_seams and _may_have_kernel(block)
-        ):
+        if self._may_fuse(block):
             mask = self._module.apply_mask_to_padding_states
             output = _gated_block.forward(mask, block, *args, **kwargs)
             if output is not None:

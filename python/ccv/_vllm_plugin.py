@@ -51,13 +51,14 @@ def _look_up(module: str, name: str) -> Function | None:
 def _list_cpu_functions() -> Iterator[tuple[str, Function | None, Function]]:
     from ccv import _vllm_cpu as ours
 
-    for module, name, function in [
+    table: list[tuple[str, str, Function]] = [
         (_CPU_KERNELS, "causal_conv1d_fn_cpu", ours.prefill),
         (_CPU_KERNELS, "causal_conv1d_update_cpu", ours.update),
         (_CPU_KERNELS, "causal_conv1d_update_torch", ours.update_gathered),
         (_CPU_OPS, "causal_conv1d_fwd_cpu", ours.prefill_packed),
         (_CPU_OPS, "causal_conv1d_update_cpu", ours.update_packed),
-    ]:
+    ]
+    for module, name, function in table:
         if theirs := _look_up(module, name):
             yield f"{module}.{name}", theirs, function
         else:
@@ -68,14 +69,15 @@ def _list_functions(is_cpu: bool) -> Iterator[tuple[str, Function | None, Functi
     """Gives the name of each of vLLM's functions, itself, and ccv's."""
     from ccv import _vllm_cpu, vllm
 
-    for name, on_cpu in [
-        ("causal_conv1d_fn", _vllm_cpu.prefill),
-        ("causal_conv1d_update", _vllm_cpu.update),
-    ]:
+    on_cpu: dict[str, Function] = {
+        "causal_conv1d_fn": _vllm_cpu.prefill,
+        "causal_conv1d_update": _vllm_cpu.update,
+    }
+    for name in vllm.__all__:
         theirs = _look_up(_KERNELS, name)
         # On a CPU, these are other names for functions of its own.
         is_for_cpu = getattr(theirs, "__module__", None) == _CPU_KERNELS
-        ours = on_cpu if is_for_cpu else getattr(vllm, name)
+        ours = on_cpu[name] if is_for_cpu else getattr(vllm, name)
         yield f"{_KERNELS}.{name}", theirs, ours
     if is_cpu:
         yield from _list_cpu_functions()

@@ -341,10 +341,22 @@ def test_a_continued_chat(name, launches):
     theirs = chat()
     ccv.transformers.enable()
     assert_close(chat(), theirs, rtol=0, atol=1e-4)
-    # A turn that was joined to its state would be longer.
-    layers = 2 if name == "mamba2" else 1
-    if HAS_FORWARD and (name == "lfm2" or not HAS_SEAMS):
-        assert convolved[-3:] == [2 * layers * length for length in (40, 2, 1)]
+    assert all(convolved[-5:])
+
+
+@pytest.mark.skipif(not HAS_FORWARD, reason="its models join the two themselves")
+@torch.no_grad()
+def test_a_later_turn_keeps_its_channels_innermost(launches):
+    model, x = create_model("lfm2"), torch.randn(2, 40, 64).mT
+    conv, cache = (
+        model.model.layers[0].conv.conv,
+        transformers.DynamicCache(config=model.config),
+    )
+    ccv.transformers.enable()
+    turns = [modeling.causal_conv1d_forward(conv, x, cache, 0) for _ in range(2)]
+    assert turns[1].stride(1) == 1
+    whole = modeling.causal_conv1d_fn(torch.cat([x, x], 2), conv.weight[:, 0])
+    assert_close(torch.cat(turns, 2), whole, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(("capability", "runs"), [((7, 5), False), ((8, 0), True)])
