@@ -1,14 +1,17 @@
 """What ccv costs, and what it saves, inside transformers and ONNX Runtime."""
 
 import functools
+import importlib.util
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import onnxruntime
 import torch
 import transformers
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from transformers.models.qwen3_5 import modeling_qwen3_5
 
 import ccv
@@ -19,16 +22,21 @@ Calls = dict[str, Callable[[], object]]
 _CHANNELS, _TAPS, _TURN = 8192, 4, 512
 
 
+@functools.cache
+def _load_stock_copy() -> ModuleType:
+    """Under this name, the hook does not take it for a modeling file."""
+    name = f"{modeling_qwen3_5.__package__}.stock"
+    spec = importlib.util.spec_from_file_location(name, modeling_qwen3_5.__file__)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def _get_functions(name: str) -> tuple[Any, Any]:
     """Returns the model's own function, and the hooked one."""
-    own = dict(vars(modeling_qwen3_5))
-    ccv.transformers.disable()
     ccv.transformers.enable()
-    hooked = getattr(modeling_qwen3_5, name)
-    # The model's functions call each other, so they go back. disable() would do
-    # that too, but also switch off the hooked one.
-    vars(modeling_qwen3_5).update(own)
-    return own[name], hooked
+    return getattr(_load_stock_copy(), name), getattr(modeling_qwen3_5, name)
 
 
 def _prepare_decode(channels: int) -> Calls:
@@ -65,19 +73,20 @@ def _prepare_turn() -> Calls:
     }
 
 
-def _prepare_sessions() -> Calls:
-    feeds = {
-        "x": np.ones((_TURN, _CHANNELS), np.float32),
-        "weight": np.ones((_CHANNELS, 1, _TAPS), np.float32),
-        "offsets": np.array([0, _TURN], np.int32),
-        "state": np.ones((1, _CHANNELS, _TAPS - 1), np.float32),
-    }
+def _prepare_sessions(is_dense: bool, channels: int, length: int) -> Calls:
+    """The dense op has its channels first, as in an export for a CPU."""
+    state = np.ones((1, channels, _TAPS - 1), np.float32)
+    feeds: dict[str, np.ndarray[Any, Any]] = {"state": state}
+    if is_dense:
+        feeds["x"] = np.ones((1, channels, length), np.float32)
+        op, operands = "CausalConvWithState", ["x", "weight", "", "state"]
+    else:
+        feeds["x"] = np.ones((length, channels), np.float32)
+        feeds["offsets"] = np.array([0, length], np.int32)
+        op = "VarlenCausalConvWithState"
+        operands = ["x", "weight", "offsets", "", "state"]
     node = helper.make_node(
-        "VarlenCausalConvWithState",
-        ["x", "weight", "offsets", "", "state"],
-        ["y", "final"],
-        domain="com.microsoft",
-        activation="silu",
+        op, operands, ["y", "final"], domain="com.microsoft", activation="silu"
     )
     inputs = [
         helper.make_tensor_value_info(
@@ -86,8 +95,9 @@ def _prepare_sessions() -> Calls:
         for name, array in feeds.items()
     ]
     output = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
+    weight = numpy_helper.from_array(np.ones((channels, 1, _TAPS), "f"), "weight")
     model = helper.make_model(
-        helper.make_graph([node], "conv", inputs, [output]),
+        helper.make_graph([node], "conv", inputs, [output], [weight]),
         ir_version=10,
         opset_imports=[helper.make_opsetid("com.microsoft", 1)],
     )
@@ -115,7 +125,10 @@ def main() -> None:
         for channels in (16, _CHANNELS):
             _report(f"Decode, {channels} channels", _prepare_decode(channels), 201)
         _report(f"A later turn of {_TURN} tokens", _prepare_turn(), 15)
-    _report(f"ONNX Runtime, {_TURN} tokens", _prepare_sessions(), 15)
+    for op, is_dense in [("dense", True), ("Varlen", False)]:
+        for length, rounds in [(_TURN, 15), (1, 201)]:
+            sessions = _prepare_sessions(is_dense, 6144, length)
+            _report(f"ONNX Runtime, {op}, {length} x 6144", sessions, rounds)
 
 
 if __name__ == "__main__":
