@@ -85,11 +85,11 @@ def run(session, feeds):
     return list(map(unwrap, session.run_with_ort_values(None, values)))
 
 
-def run_node(arrays, outputs=("y", "final"), **keywords):
-    """Runs a node that ccv has to take."""
+def run_node(arrays, outputs=("y", "final"), with_ccv=True, **keywords):
+    """Runs a node on ccv, which has to take it, or on ONNX Runtime's own kernel."""
     model, feeds = make_one_node(list(arrays), outputs, **keywords)
-    assert find_obstacle(model) is None
-    return run(load(model), feeds)
+    assert not with_ccv or find_obstacle(model) is None
+    return run(load(model, make_options(with_ccv)), feeds)
 
 
 def find_obstacle(model):
