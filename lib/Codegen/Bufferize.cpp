@@ -49,15 +49,37 @@ static void markManualBuffers(ModuleOp module) {
   });
 }
 
-static OpPassManager buildPipeline(bool mayFreeEarly) {
+static OpPassManager buildConversion() {
   OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.allowReturnAllocsFromLoops = true;
   options.functionBoundaryTypeConversion = LayoutMapOption::IdentityLayoutMap;
+  OpPassManager pm(ModuleOp::getOperationName());
+  pm.addPass(createOneShotBufferizePass(options));
+  return pm;
+}
 
+/// At a call or a return, upstream casts a slice to the identity layout if the
+/// strides of both are dynamic, though the slice may have gaps between its
+/// rows.
+static void copyIfSpreadOut(memref::CastOp op) {
+  auto from = dyn_cast<MemRefType>(op.getSource().getType());
+  auto to = dyn_cast<MemRefType>(op.getType());
+  if (!from || !to || from.getLayout().isIdentity() ||
+      !to.getLayout().isIdentity() ||
+      ShapedType::isStaticShape(to.getStridesAndOffset().first))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value copy = memref::AllocOp::create(
+      b, memref::getMixedSizes(b, b.getLoc(), op.getSource()),
+      to.getElementType(), to.getMemorySpace());
+  memref::CopyOp::create(b, op.getSource(), copy);
+  op.getSourceMutable().assign(copy);
+}
+
+static OpPassManager buildCleanUp(bool mayFreeEarly) {
   OpPassManager pm(ModuleOp::getOperationName(),
                    OpPassManager::Nesting::Implicit);
-  pm.addPass(createOneShotBufferizePass(options));
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createFoldTransposesPass());
   pm.addPass(createDropEquivalentBufferResultsPass());
@@ -75,7 +97,8 @@ struct BufferizePass : ccv::impl::BufferizePassBase<BufferizePass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<BufferizationDialect, linalg::LinalgDialect,
                     math::MathDialect>();
-    buildPipeline(/*mayFreeEarly=*/true).getDependentDialects(registry);
+    buildConversion().getDependentDialects(registry);
+    buildCleanUp(/*mayFreeEarly=*/true).getDependentDialects(registry);
   }
 
   void runOnOperation() override {
@@ -84,10 +107,26 @@ struct BufferizePass : ccv::impl::BufferizePassBase<BufferizePass> {
     bool isManual = freesBuffers(getOperation());
     if (isManual)
       markManualBuffers(getOperation());
-    OpPassManager pipeline = buildPipeline(/*mayFreeEarly=*/!isManual);
-    if (failed(prepareTensors(getOperation())) ||
-        failed(runPipeline(pipeline, getOperation())))
+    OpPassManager cleanUp = buildCleanUp(/*mayFreeEarly=*/!isManual);
+    if (failed(prepareTensors(getOperation())) || failed(convert()) ||
+        failed(runPipeline(cleanUp, getOperation())))
       signalPassFailure();
+  }
+
+  LogicalResult convert() {
+    // The program answers for its own casts.
+    constexpr StringLiteral givenAttrName = "ccv.given";
+    getOperation().walk([&](memref::CastOp op) {
+      op->setAttr(givenAttrName, UnitAttr::get(&getContext()));
+    });
+    OpPassManager conversion = buildConversion();
+    if (failed(runPipeline(conversion, getOperation())))
+      return failure();
+    getOperation().walk([&](memref::CastOp op) {
+      if (!op->removeAttr(givenAttrName))
+        copyIfSpreadOut(op);
+    });
+    return success();
   }
 };
 

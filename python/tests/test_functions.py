@@ -375,3 +375,23 @@ def test_the_documented_example(target, tmp_path):
     ]
     output, _ = call(tmp_path, source, arrays, 2, target)
     np.testing.assert_array_equal(output, [[2, 20], [8, 100]])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("route", ["returned", "passed"])
+def test_a_slice_with_dynamic_gaps_crosses_a_call(route, target, tmp_path):
+    source = f"""!x = tensor<?x?xf32>
+    func.func private @negate(%x: !x) -> !x {{
+      %y = arith.negf %x : !x
+      return %y : !x
+    }}
+    func.func @f(%x: !x, %rows: index, %columns: index) -> !x {{
+      %y = arith.negf %x : !x
+      %returned = tensor.extract_slice %y[0, 0] [%rows, %columns] [1, 1] : !x to !x
+      %part = tensor.extract_slice %x[0, 0] [%rows, %columns] [1, 1] : !x to !x
+      %passed = call @negate(%part) : (!x) -> !x
+      return %{route} : !x
+    }}"""
+    arrays = [noise(4, 7), np.int64(3), np.int64(2)]
+    found = call(tmp_path, source, arrays, 1, f"--target={target}")
+    assert_same(found, [-arrays[0][:3, :2]])
