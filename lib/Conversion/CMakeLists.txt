@@ -5,7 +5,6 @@ ccv_add_library(CCVOnnxToCCV
   OnnxToCCV/Node.cpp
   OnnxToCCV/OnnxToCCV.cpp
   OnnxToCCV/OpaqueDialects.cpp
-  OnnxToCCV/Reshapes.cpp
   OnnxToCCV/Torch.cpp
   OnnxToCCV/Varlen.cpp
   LINK CCVDialectUtils)

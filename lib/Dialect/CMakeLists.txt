@@ -11,6 +11,7 @@ ccv_add_library(CCVDialectUtils
   Utils/Batch.cpp
   Utils/Fused.cpp
   Utils/Index.cpp
+  Utils/Reshapes.cpp
   Utils/RuleChecks.cpp
   Utils/SlotMap.cpp
   Utils/Tiles.cpp

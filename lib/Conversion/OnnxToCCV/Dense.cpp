@@ -10,7 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "DenseState.h"
-#include "Reshapes.h"
+#include "ccv/Dialect/Utils/Reshapes.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

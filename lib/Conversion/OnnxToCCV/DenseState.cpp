@@ -1,7 +1,7 @@
 //===- DenseState.cpp - A dense node's states, and the op's ---------------===//
 
 #include "DenseState.h"
-#include "Reshapes.h"
+#include "ccv/Dialect/Utils/Reshapes.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -2,6 +2,7 @@
 
 #include "Torch.h"
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
+#include "ccv/Dialect/Utils/OpaqueDialect.h"
 
 #include "mlir/IR/OpImplementation.h"
 
@@ -50,19 +51,14 @@ static ParseResult parseNone(OpAsmParser &parser, OperationState &state) {
   return parser.parseOptionalAttrDict(state.attributes);
 }
 
+static constexpr StringLiteral onnxName = "onnx", torchName = "torch",
+                               torchConversionName = "torch_c",
+                               torchTensorName = "tm_tensor";
+
 namespace {
 
-template <const StringLiteral &Name>
-struct OpaqueDialect : Dialect {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(OpaqueDialect)
-
-  static constexpr StringLiteral getDialectNamespace() { return Name; }
-
-  explicit OpaqueDialect(MLIRContext *context)
-      : Dialect(Name, context, TypeID::get<OpaqueDialect>()) {
-    allowUnknownOperations();
-    allowUnknownTypes();
-  }
+struct TorchDialect : OpaqueDialect<torchName> {
+  using OpaqueDialect::OpaqueDialect;
 
   /// These are all the ops that torch-mlir's ONNX importer writes.
   std::optional<ParseOpHook>
@@ -79,20 +75,12 @@ struct OpaqueDialect : Dialect {
 
 } // namespace
 
-template <const StringLiteral &Name>
-static void insertUnlessKnown(DialectRegistry &registry) {
-  if (!registry.getDialectAllocator(Name))
-    registry.insert<OpaqueDialect<Name>>();
-}
-
-static constexpr StringLiteral onnxName = "onnx", torchName = "torch",
-                               torchConversionName = "torch_c";
-
 void ccv::registerOpaqueOnnxDialect(DialectRegistry &registry) {
-  insertUnlessKnown<onnxName>(registry);
+  insertUnlessKnown<OpaqueDialect<onnxName>>(registry);
 }
 
 void ccv::registerOpaqueTorchDialects(DialectRegistry &registry) {
-  insertUnlessKnown<torchName>(registry);
-  insertUnlessKnown<torchConversionName>(registry);
+  insertUnlessKnown<TorchDialect>(registry);
+  insertUnlessKnown<OpaqueDialect<torchConversionName>>(registry);
+  insertUnlessKnown<OpaqueDialect<torchTensorName>>(registry);
 }

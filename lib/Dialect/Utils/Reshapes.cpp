@@ -1,6 +1,6 @@
 //===- Reshapes.cpp - The same tensor in another shape --------------------===//
 
-#include "Reshapes.h"
+#include "ccv/Dialect/Utils/Reshapes.h"
 #include "ccv/Dialect/Utils/Tiles.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"

@@ -1,7 +1,7 @@
 //===- Reshapes.h - The same tensor in another shape ------------*- C++ -*-===//
 
-#ifndef CCV_LIB_CONVERSION_ONNXTOCCV_RESHAPES_H
-#define CCV_LIB_CONVERSION_ONNXTOCCV_RESHAPES_H
+#ifndef CCV_DIALECT_UTILS_RESHAPES_H
+#define CCV_DIALECT_UTILS_RESHAPES_H
 
 #include "ccv/Dialect/Utils/Index.h"
 #include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
@@ -34,4 +34,4 @@ mlir::Value repeat(LocBuilder &b, mlir::Value array, mlir::OpFoldResult count);
 
 } // namespace ccv
 
-#endif // CCV_LIB_CONVERSION_ONNXTOCCV_RESHAPES_H
+#endif // CCV_DIALECT_UTILS_RESHAPES_H
