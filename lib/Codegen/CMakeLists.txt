@@ -42,6 +42,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/LowerAssertions.cpp
   CPU/LowerExp2ToAVX512.cpp
   CPU/MoveBF16AsIntegers.cpp
+  CPU/ObjectEmitter.cpp
   CPU/OutlineWorkItems.cpp
   CPU/PackConstantWeights.cpp
   CPU/Pairs.cpp

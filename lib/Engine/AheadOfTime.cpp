@@ -4,7 +4,7 @@
 #include "HeaderComments.h"
 #include "HostModule.h"
 #include "KernelName.h"
-#include "ObjectEmitter.h"
+#include "ccv/Codegen/CPU/ObjectEmitter.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Engine/FunctionCompiler.h"
 #include "ccv/Runtime/Descriptor.h"
@@ -136,8 +136,6 @@ public:
           {baseline.x86Level, addWords(lowered->descriptor.encode()),
            hide(hostEntryName), options.cuda ? hide(loadEntryName) : nullptr});
     }
-    if (function.getName() == "main")
-      return createStringError("'main' cannot name a function of a C library");
     return addStubs(function.getName(),
                     options.cuda ? ArrayRef(deviceFunctionEntryPoints)
                                  : ArrayRef(hostFunctionEntryPoints),

@@ -25,7 +25,6 @@ ccv_add_library(CCVEngine
   KernelCache.cpp
   KernelModule.cpp
   KernelName.cpp
-  ObjectEmitter.cpp
   Stage.cpp
   Tuner/CallCopy.cpp
   Tuner/ScheduleSpace.cpp

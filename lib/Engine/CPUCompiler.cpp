@@ -3,16 +3,14 @@
 #include "ccv/Engine/CPUCompiler.h"
 
 #include "HostModule.h"
-#include "ObjectEmitter.h"
+#include "ccv/Codegen/CPU/ObjectEmitter.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
 #include "ccv/Engine/KernelModule.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Object/ObjectFile.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace ccv;
@@ -93,24 +91,6 @@ void ccv::addEntryPoint(Function &function) {
   b.CreateRetVoid();
 }
 
-/// Catches the library calls that only the back end introduces.
-Error ccv::checkSelfContained(StringRef object) {
-  auto file = object::ObjectFile::createObjectFile({object, "kernel"});
-  if (!file)
-    return file.takeError();
-  for (const object::SymbolRef &symbol : (*file)->symbols()) {
-    StringRef name = cantFail(symbol.getName());
-    if ((cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined) &&
-        !name.ltrim('_').starts_with("ccv"))
-      return createStringError(
-          "a tuned kernel would call " + name +
-          (name.ends_with("fmaf")
-               ? ", since its schedule has `fma` and the CPU does not"
-               : ""));
-  }
-  return Error::success();
-}
-
 static Error lower(KernelModule &kernel, const CPUOptions &options,
                    Stage stage) {
   if (Error error = kernel.setSchedule(options.schedule))
@@ -134,24 +114,6 @@ ccv::createHostModule(KernelModule kernel, const CPUOptions &options,
   return module;
 }
 
-namespace {
-
-/// Hears from the back end of a function that is over its "warn-stack-size".
-struct FrameWatcher : DiagnosticHandler {
-  explicit FrameWatcher(uint64_t &bytes) : bytes(bytes) {}
-
-  bool handleDiagnostics(const DiagnosticInfo &info) override {
-    if (info.getKind() != DK_StackSize)
-      return false;
-    bytes = cast<DiagnosticInfoResourceLimit>(info).getResourceSize();
-    return true;
-  }
-
-  uint64_t &bytes;
-};
-
-} // namespace
-
 Expected<std::string> ccv::compileForCPU(KernelModule kernel,
                                          const CPUOptions &options,
                                          Stage stage) {
@@ -164,25 +126,16 @@ Expected<std::string> ccv::compileForCPU(KernelModule kernel,
     return kernel.print();
   }
 
-  uint64_t excessiveFrameBytes = 0;
   LLVMContext context;
-  context.setDiagnosticHandler(
-      std::make_unique<FrameWatcher>(excessiveFrameBytes));
   Expected<std::unique_ptr<Module>> module =
       createHostModule(std::move(kernel), options, context);
   if (!module)
     return module.takeError();
-  if (options.maxFrameBytes != 0)
-    for (Function &function : **module)
-      function.addFnAttr("warn-stack-size",
-                         std::to_string(options.maxFrameBytes));
   Expected<std::string> code =
       emitMachineCode(**module, *target->createTargetMachine(),
                       stage == Stage::Object ? CodeGenFileType::ObjectFile
-                                             : CodeGenFileType::AssemblyFile);
-  if (code && excessiveFrameBytes != 0)
-    return createStringError("a kernel would take " +
-                             Twine(excessiveFrameBytes) + " bytes of stack");
+                                             : CodeGenFileType::AssemblyFile,
+                      options.maxFrameBytes);
   if (code && stage == Stage::Object && options.pipeline == Pipeline::Tuned)
     if (Error error = checkSelfContained(*code))
       return error;

@@ -26,9 +26,6 @@ void addEntryPoint(llvm::Function &function);
 void addCUDAPasses(mlir::OpPassManager &pm, const CUDAOptions &options,
                    Stage stage);
 
-/// Fails if `object` needs any library but ccv's runtime.
-llvm::Error checkSelfContained(llvm::StringRef object);
-
 } // namespace ccv
 
 #endif // CCV_LIB_ENGINE_HOSTMODULE_H

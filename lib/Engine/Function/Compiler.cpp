@@ -1,8 +1,8 @@
 //===- Compiler.cpp - Compile a whole function ----------------------------===//
 
 #include "../HostModule.h"
-#include "../ObjectEmitter.h"
 #include "Steps.h"
+#include "ccv/Codegen/CPU/ObjectEmitter.h"
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/CUDA/Passes.h"

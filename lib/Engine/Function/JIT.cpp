@@ -1,6 +1,6 @@
 //===- JIT.cpp - Run a whole function in process --------------------------===//
 
-#include "../ObjectEmitter.h"
+#include "ccv/Codegen/CPU/ObjectEmitter.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Engine/CUDAEngine.h"
 #include "ccv/Engine/JITFunction.h"

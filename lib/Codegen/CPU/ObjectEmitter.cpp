@@ -1,9 +1,11 @@
 //===- ObjectEmitter.cpp - From LLVM IR to machine code -------------------===//
 
-#include "ObjectEmitter.h"
+#include "ccv/Codegen/CPU/ObjectEmitter.h"
 
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -46,9 +48,26 @@ static Error optimize(Module &module, TargetMachine &machine) {
   return Error::success();
 }
 
+namespace {
+
+/// Hears from the back end of a function that is over its "warn-stack-size".
+struct FrameWatcher : DiagnosticHandler {
+  bool handleDiagnostics(const DiagnosticInfo &info) override {
+    if (info.getKind() != DK_StackSize)
+      return false;
+    bytes = cast<DiagnosticInfoResourceLimit>(info).getResourceSize();
+    return true;
+  }
+
+  uint64_t bytes = 0;
+};
+
+} // namespace
+
 Expected<std::string> ccv::emitMachineCode(Module &module,
                                            TargetMachine &machine,
-                                           CodeGenFileType fileType) {
+                                           CodeGenFileType fileType,
+                                           unsigned maxFrameBytes) {
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
 
@@ -61,6 +80,33 @@ Expected<std::string> ccv::emitMachineCode(Module &module,
   if (machine.addPassesToEmitFile(passes, stream, nullptr, fileType))
     return createStringError("LLVM cannot emit this kind of file for " +
                              machine.getTargetTriple().str());
+  if (maxFrameBytes != 0)
+    for (Function &function : module)
+      function.addFnAttr("warn-stack-size", std::to_string(maxFrameBytes));
+  auto watcher = std::make_unique<FrameWatcher>();
+  const uint64_t &excessiveBytes = watcher->bytes;
+  module.getContext().setDiagnosticHandler(std::move(watcher));
   passes.run(module);
+  if (excessiveBytes != 0)
+    return createStringError("a kernel would take " + Twine(excessiveBytes) +
+                             " bytes of stack");
   return std::string(code);
+}
+
+/// Catches the library calls that only the back end introduces.
+Error ccv::checkSelfContained(StringRef object) {
+  auto file = object::ObjectFile::createObjectFile({object, "kernel"});
+  if (!file)
+    return file.takeError();
+  for (const object::SymbolRef &symbol : (*file)->symbols()) {
+    StringRef name = cantFail(symbol.getName());
+    if ((cantFail(symbol.getFlags()) & object::SymbolRef::SF_Undefined) &&
+        !name.ltrim('_').starts_with("ccv"))
+      return createStringError(
+          "a tuned kernel would call " + name +
+          (name.ends_with("fmaf")
+               ? ", since its schedule has `fma` and the CPU does not"
+               : ""));
+  }
+  return Error::success();
 }
