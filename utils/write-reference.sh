@@ -24,8 +24,10 @@ mkdir -p "$2"
 
 {
   printf '%s\n\n# Passes\n\n## Conversions\n' "$notice"
-  generate -gen-pass-doc Conversion/OnnxToCCV/Passes.td
-  generate -gen-pass-doc Conversion/CCVToLinalg/Passes.td
+  for folder in OnnxToCCV LinalgToCCV CCVToLinalg; do
+    generate -gen-pass-doc Conversion/$folder/Passes.td
+  done
+  generate -gen-pass-doc Pipelines/IREE.td
   printf '\n## Steps of the pipelines\n\n%s\n' \
     'Unlike the [pipelines](../tools.md#ccv-opt), these are not a stable interface.'
   for folder in Codegen Codegen/CPU Codegen/CUDA; do

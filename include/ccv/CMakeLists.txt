@@ -11,6 +11,8 @@ ccv_tablegen(Dialect/IR/CCVAttrs.td
   CCVAttrs.cpp.inc -gen-attrdef-defs)
 ccv_tablegen(Conversion/OnnxToCCV/Passes.td
   Passes.h.inc "-gen-pass-decls -name OnnxToCCV")
+ccv_tablegen(Conversion/LinalgToCCV/Passes.td
+  Passes.h.inc "-gen-pass-decls -name LinalgToCCV")
 ccv_tablegen(Conversion/CCVToLinalg/Passes.td
   Passes.h.inc "-gen-pass-decls -name CCVToLinalg")
 ccv_tablegen(Codegen/Passes.td

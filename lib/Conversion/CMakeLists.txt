@@ -9,6 +9,19 @@ ccv_add_library(CCVOnnxToCCV
   OnnxToCCV/Varlen.cpp
   LINK CCVDialectUtils)
 
+ccv_add_library(CCVLinalgToCCV
+  LinalgToCCV/Arrange.cpp
+  LinalgToCCV/Convolution.cpp
+  LinalgToCCV/Element.cpp
+  LinalgToCCV/InlineHelpers.cpp
+  LinalgToCCV/LinalgToCCV.cpp
+  LinalgToCCV/Rewrite.cpp
+  LinalgToCCV/Sequence.cpp
+  LinalgToCCV/Solver.cpp
+  LinalgToCCV/Sum.cpp
+  LinalgToCCV/Users.cpp
+  LINK CCVDialectUtils)
+
 ccv_add_library(CCVToLinalg
   CCVToLinalg/CCVToLinalg.cpp
   CCVToLinalg/Gather.cpp

@@ -22,6 +22,7 @@ static void addPasses(mlir::OpPassManager &pm, const CPUOptions &options,
   pipeline.cpu = options.cpu;
   // The runtime checks each call.
   pipeline.checks = false;
+  pipeline.raise = false;
   bool isTuned = options.pipeline == Pipeline::Tuned;
   if (stage == Stage::CCV)
     return;

@@ -20,6 +20,8 @@ void ccv::addCUDAPasses(OpPassManager &pm, const CUDAOptions &options,
                         Stage stage) {
   CUDAPipelineOptions pipeline;
   pipeline.arch = options.arch;
+  // A kernel has nothing to raise, and a whole function has been raised.
+  pipeline.raise = false;
   pipeline.format = options.cubin ? CUDAFormat::Cubin : CUDAFormat::PTX;
   if (stage == Stage::LLVM)
     pipeline.format = CUDAFormat::NVVM;

@@ -3,5 +3,5 @@ ccv_add_library(CCVPipelines
   CUDAPipelines.cpp
   RegisterDialects.cpp
   RegisterPasses.cpp
-  LINK CCVCodegenCPU CCVCodegenCUDA CCVDialectTransforms CCVOnnxToCCV
-    CCVToLinalg)
+  LINK CCVCodegenCPU CCVCodegenCUDA CCVDialectTransforms CCVLinalgToCCV
+    CCVOnnxToCCV CCVToLinalg)

@@ -5,6 +5,7 @@
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/Passes.h"
+#include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -23,6 +24,8 @@ using namespace mlir;
 
 void ccv::buildCPUTilingStage(OpPassManager &pm,
                               const CPUPipelineOptions &options) {
+  if (options.raise)
+    pm.addPass(createConvertLinalgToCCVPass());
   if (options.fuse)
     pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());

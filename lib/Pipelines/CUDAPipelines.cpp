@@ -5,6 +5,7 @@
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/Passes.h"
 #include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -23,6 +24,8 @@ using namespace mlir;
 void ccv::buildCUDATilingStage(OpPassManager &pm,
                                const CUDAPipelineOptions &options) {
   // Else the neighbours are the host's, and so is the memory that they read.
+  if (options.raise && options.wholeFunctions)
+    pm.addPass(createConvertLinalgToCCVPass());
   if (options.fuse && options.wholeFunctions)
     pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());

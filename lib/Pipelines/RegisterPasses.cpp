@@ -7,11 +7,13 @@
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/Passes.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
+#include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "ccv/Pipelines/CUDAPipelines.h"
 
 void ccv::registerPasses() {
   registerOnnxToCCVPasses();
+  registerLinalgToCCVPasses();
   registerCCVToLinalgPasses();
   registerCodegenPasses();
   registerCPUCodegenPasses();

@@ -77,6 +77,7 @@ static Error readFunction(const InputArgList &list, Flags &flags) {
                              " does not go with an .mlir file");
   flags.function = list.getLastArgValue(OPT_function);
   flags.fuse = !list.hasArg(OPT_no_fusion);
+  flags.raise = !list.hasArg(OPT_no_raising);
   flags.inputs = list.getAllArgValues(OPT_input);
   flags.outputs = list.getAllArgValues(OPT_output);
   if (list.hasArg(OPT_emit) && !flags.outputs.empty())

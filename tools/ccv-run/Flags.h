@@ -30,6 +30,7 @@ struct Flags {
   bool isFunction = false;
   std::string function;
   bool fuse = true;
+  bool raise = true;
   std::vector<std::string> inputs, outputs;
   std::string filter;
   bool onCUDA = false;

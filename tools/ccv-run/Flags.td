@@ -36,6 +36,8 @@ let Group = whole in {
   defm input : Valued<"input", "FILE.npy", "The next argument">;
   defm output : Valued<"output", "FILE.npy",
       "The next result, and after those the next memref that it writes">;
+  def no_raising : Switch<"no-raising",
+      "Leave convolutions that are written in linalg as they are">;
   def no_fusion : Switch<"no-fusion", "Keep the neighbours out of the kernels">;
 }
 

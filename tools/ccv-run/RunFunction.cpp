@@ -194,7 +194,7 @@ static Error writeOutputs(ArrayRef<std::string> paths,
 
 static FunctionOptions getOptions(const Flags &flags) {
   return {flags.cpu, flags.onCUDA ? std::optional(flags.cuda) : std::nullopt,
-          flags.fuse};
+          flags.fuse, flags.raise};
 }
 
 static bool emit(const Flags &flags, FuncOp function) {

@@ -30,6 +30,7 @@ struct FunctionOptions {
   CPUOptions cpu;
   std::optional<CUDAOptions> cuda;
   bool fuse = true;
+  bool raise = true;
 };
 
 /// The FunctionCode that loads a CUDA function's kernels and constants.

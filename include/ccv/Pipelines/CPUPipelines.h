@@ -18,6 +18,10 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
       llvm::cl::desc("Run on the threads of libccv_runtime; if false, the code "
                      "runs on the calling thread and needs no library"),
       llvm::cl::init(true)};
+  Option<bool> raise{
+      *this, "raise",
+      llvm::cl::desc("Replace the convolutions among linalg ops with ccv ops"),
+      llvm::cl::init(true)};
   Option<bool> fuse{
       *this, "fuse",
       llvm::cl::desc("Move elementwise neighbours into the kernels"),
@@ -31,7 +35,8 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
 
 // The stages, in order. Each runs on a module.
 
-/// Fuses, bufferizes, chooses schedules and expands them to linalg tiles.
+/// Raises, fuses, bufferizes, chooses schedules and expands them to linalg
+/// tiles.
 void buildCPUTilingStage(mlir::OpPassManager &pm,
                          const CPUPipelineOptions &options);
 

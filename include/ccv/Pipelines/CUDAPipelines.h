@@ -32,6 +32,10 @@ struct CUDAPipelineOptions : mlir::PassPipelineOptions<CUDAPipelineOptions> {
       llvm::cl::desc("Give each function a last argument, the stream that all "
                      "its work runs on"),
       llvm::cl::init(false)};
+  Option<bool> raise{
+      *this, "raise",
+      llvm::cl::desc("Replace the convolutions among linalg ops with ccv ops"),
+      llvm::cl::init(true)};
   Option<bool> fuse{
       *this, "fuse",
       llvm::cl::desc("Move elementwise neighbours into the kernels"),
@@ -40,8 +44,8 @@ struct CUDAPipelineOptions : mlir::PassPipelineOptions<CUDAPipelineOptions> {
 
 // The stages, in order. Each runs on a module.
 
-/// Fuses, bufferizes, chooses schedules and expands them to kernels of linalg
-/// tiles.
+/// Raises, fuses, bufferizes, chooses schedules and expands them to kernels of
+/// linalg tiles.
 void buildCUDATilingStage(mlir::OpPassManager &pm,
                           const CUDAPipelineOptions &options);
 

@@ -26,6 +26,15 @@ struct ExpandStridedCopiesPass
     : ccv::impl::ExpandStridedCopiesPassBase<ExpandStridedCopiesPass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
+    // Loops over a short last dimension, such as a state's, are the slower.
+    getOperation()->walk([&](linalg::CopyOp copy) {
+      Value from = copy.getInputs().front(), to = copy.getOutputs().front();
+      auto type = dyn_cast<MemRefType>(to.getType());
+      if (!type || from.getType() != type || !isContiguous(type))
+        return;
+      rewriter.setInsertionPoint(copy);
+      rewriter.replaceOpWithNewOp<memref::CopyOp>(copy, from, to);
+    });
     getOperation()->walk([&](memref::CopyOp copy) {
       auto from = dyn_cast<MemRefType>(copy.getSource().getType());
       auto to = dyn_cast<MemRefType>(copy.getTarget().getType());

@@ -8,6 +8,7 @@
 #include "ccv/Codegen/CUDA/Passes.h"
 #include "ccv/Codegen/Passes.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
+#include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Engine/FunctionCompiler.h"
 #include "ccv/Pipelines/CPUPipelines.h"
@@ -46,10 +47,13 @@ public:
     cpu.cpu = options.cpu.cpu;
     // addChecks does this, and more.
     cpu.checks = false;
+    cpu.raise = false;
   }
 
   LogicalResult run(Stage stage, FunctionDescriptor &descriptor) {
     if (failed(isolate()))
+      return failure();
+    if (options.raise && failed(runPass(createConvertLinalgToCCVPass())))
       return failure();
     if (stage == Stage::CCV)
       return success();
