@@ -1,11 +1,14 @@
 ccv_add_library(CCVOnnxToCCV
+  OnnxToCCV/Constants.cpp
   OnnxToCCV/Dense.cpp
   OnnxToCCV/DenseNode.cpp
   OnnxToCCV/DenseState.cpp
+  OnnxToCCV/Functions.cpp
   OnnxToCCV/Node.cpp
   OnnxToCCV/OnnxToCCV.cpp
   OnnxToCCV/OpaqueDialects.cpp
   OnnxToCCV/Torch.cpp
+  OnnxToCCV/TorchVarlen.cpp
   OnnxToCCV/Varlen.cpp
   LINK CCVDialectUtils)
 

@@ -74,7 +74,9 @@ llvm::Error SourceFile::read(bool forCUDA) {
   sources->AddNewSourceBuffer(std::move(text), SMLoc());
   module = parseSourceFile<ModuleOp>(sources, &context);
   PassManager pm(&context);
-  pm.addPass(createConvertOnnxToCCVPass());
+  pm.addPass(createConvertOnnxToCCVPass({/*standalone=*/true}));
+  // This fails in a tool that has no --mlir- flags.
+  std::ignore = applyPassManagerCLOptions(pm);
   if (!module || failed(pm.run(*module)))
     return llvm::createStringError("cannot read " + path);
   if (getPublicFunctions().empty())

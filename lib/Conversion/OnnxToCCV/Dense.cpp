@@ -59,7 +59,9 @@ public:
     b.getContext()->loadDialect<scf::SCFDialect>();
     int64_t length = cast<ShapedType>(given.getType()).getDimSize(2);
     SmallVector<Value> results;
-    if (channelsLast || length == 0 || length == 1)
+    // A second transposition cancels one that the model has.
+    if (channelsLast || length == 0 || length == 1 ||
+        node.isInputTransposed(Input))
       results = buildAsSequences(b, given);
     else if (ShapedType::isDynamic(length))
       results = buildAsEither(b, given);

@@ -1,8 +1,10 @@
 //===- Node.cpp - An ONNX node, with no ONNX dialect ----------------------===//
 
 #include "Node.h"
+#include "Constants.h"
 #include "Torch.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace ccv;
@@ -16,12 +18,22 @@ static constexpr StringLiteral bookkeeping[] = {
 
 static constexpr StringRef torchPrefix = "torch.onnx.";
 
-static bool isOpNamed(Operation *op, StringRef name) {
+bool ccv::isOpNamed(Operation *op, StringRef name) {
   return op && op->getName().getStringRef() == name;
 }
 
-static bool isPlaceholder(Operation *op) {
-  return isOpNamed(op, "onnx.NoValue") || isOpNamed(op, "torch.constant.none");
+StringRef ccv::getString(Operation *op, StringRef name) {
+  auto text = op->getAttrOfType<StringAttr>(name);
+  return text ? text.getValue() : StringRef();
+}
+
+StringRef ccv::getOperatorName(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  if (name == customOpName)
+    return getString(op, "function_name");
+  if (name == torchOperatorName)
+    name = getString(op, "name");
+  return name.consume_front("onnx.") ? name : StringRef();
 }
 
 bool Node::isTorch() const { return isOpNamed(op, torchOperatorName); }
@@ -124,11 +136,30 @@ Value Node::getInput(LocBuilder &b, size_t index, int64_t rank) const {
   if (!getInputType(index))
     return nullptr;
   Value input = op->getOperand(index);
+  // In this form, a constant weight is packed at compile time.
+  if (TypedAttr elements = findElements(input))
+    return arith::ConstantOp::create(b, elements);
   if (isTorch())
     input = buildFromTorch(b, input);
   if (isa<RankedTensorType>(input.getType()))
     return input;
   return tensor::CastOp::create(b, getInputType(index, rank), input);
+}
+
+bool Node::isInputTransposed(size_t index) const {
+  const int64_t lastTwo[] = {0, 2, 1};
+  Operation *source = op->getOperand(index).getDefiningOp();
+  if (auto transpose = dyn_cast_if_present<linalg::TransposeOp>(source))
+    return transpose.getPermutation() == ArrayRef(lastTwo);
+  if (!source || getOperatorName(source) != "Transpose")
+    return false;
+  auto order =
+      dyn_cast_if_present<ArrayAttr>(Node(source).getAttribute("perm"));
+  return order &&
+         llvm::all_of_zip(order, lastTwo, [](Attribute dim, int64_t wanted) {
+           auto number = dyn_cast<IntegerAttr>(dim);
+           return number && number.getValue() == static_cast<uint64_t>(wanted);
+         });
 }
 
 Error Node::checkOutputs(ArrayRef<Type> types) const {
@@ -160,13 +191,12 @@ void Node::replace(PatternRewriter &rewriter, ValueRange values) const {
                             type ? op->getResult(index).getType() : Type());
   }
 
-  SetVector<Operation *> placeholders;
+  SetVector<Operation *> constants;
   for (Value input : op->getOperands())
-    if (isPlaceholder(input.getDefiningOp()))
-      placeholders.insert(input.getDefiningOp());
+    if (isForeignConstant(input.getDefiningOp()))
+      constants.insert(input.getDefiningOp());
   rewriter.replaceOp(op, results);
-  // Without its dialect, nothing else can tell that such an op is dead.
-  for (Operation *placeholder : placeholders)
-    if (placeholder->use_empty())
-      rewriter.eraseOp(placeholder);
+  for (Operation *constant : constants)
+    if (constant->use_empty())
+      rewriter.eraseOp(constant);
 }

@@ -16,12 +16,23 @@ llvm::Error explain(const char *format, const Values &...values) {
   return llvm::createStringError(llvm::formatv(format, values...).str());
 }
 
+inline constexpr llvm::StringLiteral customOpName = "onnx.Custom";
+
+/// `op` may be null.
+bool isOpNamed(mlir::Operation *op, llvm::StringRef name);
+/// Returns an attribute, which is empty if it is absent or no string.
+llvm::StringRef getString(mlir::Operation *op, llvm::StringRef name);
+/// Returns the ONNX operator that `op` is a node of, or nothing.
+llvm::StringRef getOperatorName(mlir::Operation *op);
+
 /// As onnx-mlir or torch-mlir spells it. Types are seen as builtin tensors.
 class Node {
 public:
   explicit Node(mlir::Operation *op) : op(op) {}
 
   mlir::Location getLoc() const { return op->getLoc(); }
+  /// As they are, in the types of the node's own dialect.
+  mlir::ValueRange getOperands() const { return op->getOperands(); }
 
   /// Checks that the node has nothing beyond its schema, and only tensors.
   llvm::Error checkSchema(size_t maxInputs, size_t maxOutputs,
@@ -41,6 +52,9 @@ public:
   mlir::RankedTensorType getInputType(size_t index, int64_t rank) const;
   /// The input, cast to that type.
   mlir::Value getInput(LocBuilder &b, size_t index, int64_t rank) const;
+
+  /// Whether the input is another tensor with its last two dimensions swapped.
+  bool isInputTransposed(size_t index) const;
 
   /// Checks that each result could hold a value of the type that it is given.
   llvm::Error checkOutputs(llvm::ArrayRef<mlir::Type> types) const;
@@ -62,6 +76,13 @@ private:
 
 llvm::Error importVarlen(const Node &node, mlir::PatternRewriter &rewriter);
 llvm::Error importDense(const Node &node, mlir::PatternRewriter &rewriter);
+/// For what PyTorch exports of `ccv.varlen_causal_conv`.
+llvm::Error importTorchVarlen(const Node &node,
+                              mlir::PatternRewriter &rewriter);
+
+/// Returns the results of `op`, and an empty capture if only the node has one.
+llvm::SmallVector<mlir::Value> completeResults(LocBuilder &b, const Node &node,
+                                               StatefulOp op);
 
 } // namespace ccv
 

@@ -1,5 +1,6 @@
 //===- OnnxToCCV.cpp - Find the nodes to import ---------------------------===//
 
+#include "Functions.h"
 #include "Node.h"
 #include "Torch.h"
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
@@ -18,22 +19,6 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-static constexpr StringLiteral customOpName = "onnx.Custom";
-
-static StringRef getString(Operation *op, StringRef name) {
-  auto text = op->getAttrOfType<StringAttr>(name);
-  return text ? text.getValue() : StringRef();
-}
-
-static StringRef getOperatorName(Operation *op) {
-  StringRef name = op->getName().getStringRef();
-  if (name == customOpName)
-    return getString(op, "function_name");
-  if (name == torchOperatorName)
-    name = getString(op, "name");
-  return name.consume_front("onnx.") ? name : StringRef();
-}
-
 /// Only `onnx.Custom` has a domain.
 static llvm::Error checkDomain(Operation *op, bool isStandard) {
   StringRef domain = getString(op, "domain_name");
@@ -44,29 +29,17 @@ static llvm::Error checkDomain(Operation *op, bool isStandard) {
   return explain("domain_name: expected 'com.microsoft', found '{0}'", domain);
 }
 
-/// Ends a function with upstream's terminator, once the rest has no need of an
-/// ONNX compiler.
-static void convertReturn(func::FuncOp function) {
-  SmallVector<Operation *> left;
-  function.walk([&](Operation *op) {
-    if (op->getName().getDialectNamespace() == "onnx")
-      left.push_back(op);
-  });
-  if (left.size() != 1 || left[0]->getName().getStringRef() != "onnx.Return")
-    return;
-  Operation *op = left[0];
-  ArrayRef<Type> types = function.getResultTypes();
-  if (!llvm::all_of_zip(op->getOperandTypes(), types, [](Type from, Type to) {
-        return from == to || tensor::CastOp::areCastCompatible(from, to);
-      }))
-    return;
-  LocBuilder b(op->getLoc(), op);
-  SmallVector<Value> results(op->getOperands());
-  for (auto [result, type] : llvm::zip_equal(results, types))
-    if (result.getType() != type)
-      result = tensor::CastOp::create(b, type, result);
-  func::ReturnOp::create(b, results);
-  op->erase();
+/// torch-mlir cannot export the operators that write a pool.
+static llvm::Error importNode(Operation *op, PatternRewriter &rewriter) {
+  StringRef name = getOperatorName(op);
+  if (name.empty() && getString(op, "name") != "torch.ccv.varlen_causal_conv")
+    return explain("of ccv's operators, only varlen_causal_conv is imported");
+  if (name.empty())
+    return importTorchVarlen(Node(op), rewriter);
+  bool isDense = name == "CausalConvWithState";
+  if (llvm::Error error = checkDomain(op, /*isStandard=*/isDense))
+    return error;
+  return (isDense ? importDense : importVarlen)(Node(op), rewriter);
 }
 
 namespace {
@@ -78,13 +51,11 @@ struct ImportNode : RewritePattern {
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
     StringRef name = getOperatorName(op);
-    bool isDense = name == "CausalConvWithState";
-    if (!isDense && name != "VarlenCausalConvWithState")
+    if (name != "CausalConvWithState" && name != "VarlenCausalConvWithState" &&
+        !(isOpNamed(op, torchOperatorName) &&
+          getString(op, "name").starts_with("torch.ccv.")))
       return failure();
-    llvm::Error error = checkDomain(op, /*isStandard=*/isDense);
-    if (!error)
-      error = (isDense ? importDense : importVarlen)(Node(op), rewriter);
-    if (error)
+    if (llvm::Error error = importNode(op, rewriter))
       return rewriter.notifyMatchFailure(op, toString(std::move(error)));
     return success();
   }
@@ -100,6 +71,8 @@ struct RemarkOnFailure : RewriterBase::Listener {
 
 struct ConvertOnnxToCCVPass
     : ccv::impl::ConvertOnnxToCCVPassBase<ConvertOnnxToCCVPass> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     Base::getDependentDialects(registry);
     addTorchCastDependency(registry);
@@ -110,6 +83,14 @@ struct ConvertOnnxToCCVPass
     populateOnnxToCCVPatterns(patterns);
     RemarkOnFailure listener;
     walkAndApplyPatterns(getOperation(), std::move(patterns), &listener);
+    if (standalone) {
+      getOperation()->walk(makeStandalone);
+      // onnx-mlir names the function to call, and here any public one is.
+      getOperation()->walk([](Operation *op) {
+        if (isOpNamed(op, "onnx.EntryPoint"))
+          op->erase();
+      });
+    }
     getOperation()->walk(convertReturn);
   }
 };

@@ -67,8 +67,11 @@ static Value buildCast(LocBuilder &b, StringRef name, Value value, Type type) {
 }
 
 Value ccv::buildFromTorch(LocBuilder &b, Value value) {
-  return buildCast(b, "torch_c.to_builtin_tensor", value,
-                   convertTorchType(value.getType()));
+  return buildCast(b, toBuiltinName, value, convertTorchType(value.getType()));
+}
+
+Value ccv::buildFromTorchInt(LocBuilder &b, Value value) {
+  return buildCast(b, "torch_c.to_i64", value, b.getI64Type());
 }
 
 Value ccv::buildToTorch(LocBuilder &b, Value tensor, Type type) {
@@ -83,5 +86,5 @@ Value ccv::buildToTorch(LocBuilder &b, Value tensor, Type type) {
                          .str(),
                      b.getContext());
   }
-  return buildCast(b, "torch_c.from_builtin_tensor", tensor, type);
+  return buildCast(b, fromBuiltinName, tensor, type);
 }

@@ -62,15 +62,20 @@ Error ccv::importVarlen(const Node &node, PatternRewriter &rewriter) {
       b, b.getLoc(), values[0], values[1], values[2], values[3], values[4],
       values[5], attributes, values[6], values[7]);
   node.copyScheduleTo(op);
-  SmallVector<Value> results = op.getResults();
+  node.replace(rewriter, completeResults(b, node, op));
+  return Error::success();
+}
+
+SmallVector<Value> ccv::completeResults(LocBuilder &b, const Node &node,
+                                        StatefulOp op) {
+  SmallVector<Value> results = op->getResults();
   // With no capacity, the capture has no elements to compute.
   if (results.size() == 2 && node.hasOutput(2)) {
     SmallVector<OpFoldResult> sizes = {
-        getSize(b, values[4], 0).getFoldResult(b), b.getIndexAttr(0),
-        getSize(b, values[0], 1).getFoldResult(b)};
-    results.push_back(
-        tensor::EmptyOp::create(b, sizes, tokens.getElementType()));
+        getSize(b, op.getArray(Operand::InitialState), 0).getFoldResult(b),
+        b.getIndexAttr(0),
+        getSize(b, op.getArray(Operand::Input), 1).getFoldResult(b)};
+    results.push_back(tensor::EmptyOp::create(b, sizes, op.getDataType()));
   }
-  node.replace(rewriter, results);
-  return Error::success();
+  return results;
 }

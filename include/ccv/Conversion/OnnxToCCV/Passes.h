@@ -19,8 +19,8 @@ void populateOnnxToCCVPatterns(mlir::RewritePatternSet &patterns);
 /// real dialect of that name.
 void registerOpaqueOnnxDialect(mlir::DialectRegistry &registry);
 
-/// The same for torch-mlir's `torch` and `torch_c`. What its ONNX importer
-/// writes is read in the custom form too.
+/// The same for torch-mlir's `torch`, `torch_c` and `tm_tensor`. What its ONNX
+/// importer writes is read in the custom form too.
 void registerOpaqueTorchDialects(mlir::DialectRegistry &registry);
 
 } // namespace ccv
