@@ -214,8 +214,9 @@ Expected<CompileFlags> CompileFlags::parse(ArrayRef<const char *> arguments) {
   flags.wholeFunctions = list->hasArg(OPT_whole_functions);
   if (flags.input.empty() && flags.wholeFunctions)
     return createStringError("--whole-functions needs an .mlir file");
+  flags.name =
+      list->getLastArgValue(OPT_name, flags.input.empty() ? "causal_conv" : "");
   if (flags.input.empty()) {
-    flags.name = list->getLastArgValue(OPT_name, "causal_conv");
     if (Error error = readKernel(*list, flags.kernel))
       return error;
   } else if (const Arg *flag = list->hasArg(OPT_kernel)

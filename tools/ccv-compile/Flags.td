@@ -9,6 +9,8 @@ def output : Separate<["-"], "o">, MetaVarName<"FILE.o|FILE.a|FILE.so">,
              HelpText<"The object, static archive or shared library to write">;
 defm header : Valued<"header", "FILE.h",
     "The C header to write (default: the output's name, with .h)">;
+defm name : Valued<"name", "NAME",
+    "The C function (default: causal_conv, or the name in the .mlir file)">;
 def whole_functions : Switch<"whole-functions",
     "Compile even a function of one ccv op as a whole function">;
 
@@ -27,7 +29,6 @@ defm runtime : Valued<"runtime", "FILE.a",
 // OperandSwitches.h has more of these.
 def kernel : OptionGroup<"kernel">, HelpText<"THE KERNEL, WITHOUT AN .mlir FILE">;
 let Group = kernel in {
-  defm name : Valued<"name", "NAME", "The C function (default: causal_conv)">;
   defm op : Valued<"op", "varlen|pooled|commit|grad", "The op (default: varlen)">;
   defm dtype : Valued<"dtype", "f32|f16|bf16", "The data's type (default: f32)">;
   defm weight_dtype : Valued<"weight-dtype", "f32|f16|bf16",

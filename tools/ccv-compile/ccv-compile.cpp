@@ -38,10 +38,29 @@ static StatefulOp findLoneOp(mlir::func::FuncOp function) {
   return found;
 }
 
+/// Front ends call their function `main`, which C has another use for.
+static Error rename(ArrayRef<mlir::func::FuncOp> functions, StringRef name) {
+  const auto *chosen = find_if(functions, [&](mlir::func::FuncOp function) {
+    return functions.size() == 1 || function.getName() == "main";
+  });
+  if (chosen == functions.end())
+    return createStringError(
+        "--name: the file has several public functions, and none is @main");
+  mlir::SymbolTable symbols((*chosen)->getParentOp());
+  if (symbols.lookup(name) == *chosen)
+    return Error::success();
+  if (symbols.lookup(name) || failed(symbols.rename(*chosen, name)))
+    return createStringError("--name: the file already has a @" + name);
+  return Error::success();
+}
+
 static Error addFile(SourceFile &source, const CompileFlags &flags,
                      LibraryContents &contents) {
   if (Error error = source.read(flags.library.cuda.has_value()))
     return error;
+  if (!flags.name.empty())
+    if (Error error = rename(source.getPublicFunctions(), flags.name))
+      return error;
   for (mlir::func::FuncOp function : source.getPublicFunctions()) {
     StatefulOp op = flags.wholeFunctions ? nullptr : findLoneOp(function);
     if (!op) {
