@@ -6,9 +6,11 @@ ccv_add_library(CCVCodegen
   Checks/CheckArithmetic.cpp
   Checks/CheckRules.cpp
   ComputeInF32.cpp
+  Constants.cpp
   CutChains.cpp
   ExpandExactly.cpp
   ExpandMath.cpp
+  FoldConstantTransposes.cpp
   FoldTransposes.cpp
   Fusion/Elementwise.cpp
   Fusion/FuseElementwise.cpp

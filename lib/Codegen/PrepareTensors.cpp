@@ -123,6 +123,17 @@ static void fillLargeSplats(ModuleOp module) {
   });
 }
 
+static LogicalResult foldTransposes(ModuleOp module) {
+  SmallVector<Operation *> ops;
+  module.walk([&](linalg::TransposeOp op) {
+    if (op.hasPureTensorSemantics())
+      ops.push_back(op);
+  });
+  RewritePatternSet patterns(module.getContext());
+  ccv::populateTransposeFolding(patterns);
+  return applyOpPatternsGreedily(ops, std::move(patterns));
+}
+
 /// The layout of a `tensor.empty` is unknown until it is a buffer, so a branch
 /// that yields one would lose its strides.
 static LogicalResult allocateEmptyTensors(ModuleOp module) {
@@ -132,6 +143,8 @@ static LogicalResult allocateEmptyTensors(ModuleOp module) {
 }
 
 LogicalResult ccv::prepareTensors(ModuleOp module) {
+  if (failed(foldTransposes(module)))
+    return failure();
   decomposeAggregates(module);
   convertElementwise(module);
   fillLargeSplats(module);

@@ -12,6 +12,10 @@ namespace ccv {
 /// that it cannot take.
 llvm::LogicalResult prepareTensors(mlir::ModuleOp module);
 
+/// Adds the patterns that transpose a constant, and that join two
+/// transpositions.
+void populateTransposeFolding(mlir::RewritePatternSet &patterns);
+
 /// Keeps one-shot bufferization's time linear in a function's length.
 void cutChains(mlir::ModuleOp module,
                const mlir::bufferization::BufferizationOptions &options);

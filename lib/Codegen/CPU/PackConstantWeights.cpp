@@ -1,9 +1,9 @@
 //===- PackConstantWeights.cpp - Pack weights at compile time -------------===//
 
 #include "ccv/Codegen/CPU/Passes.h"
+#include "ccv/Codegen/Constants.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 namespace ccv {
 #define GEN_PASS_DEF_PACKCONSTANTWEIGHTSPASS
@@ -21,20 +21,6 @@ static Value getViewSource(Value buffer) {
                       memref::TransposeOp>(op))
     return op->getOperand(0);
   return nullptr;
-}
-
-static DenseElementsAttr getElements(memref::GlobalOp global) {
-  ElementsAttr value = global.getConstantInitValue();
-  auto resource = dyn_cast_if_present<DenseResourceElementsAttr>(value);
-  if (!resource)
-    return dyn_cast_if_present<DenseElementsAttr>(value);
-  // A file may have had its resources elided.
-  bool isSplat = false;
-  if (!DenseElementsAttr::isValidRawBuffer(resource.getType(),
-                                           resource.getData(), isSplat))
-    return nullptr;
-  return DenseElementsAttr::getFromRawBuffer(resource.getType(),
-                                             resource.getData());
 }
 
 namespace {
@@ -88,7 +74,8 @@ private:
       return std::nullopt;
     auto [strides, offset] = type.getStridesAndOffset();
     auto global = symbols.lookup<memref::GlobalOp>(load.getName());
-    DenseElementsAttr elements = global ? getElements(global) : nullptr;
+    DenseElementsAttr elements =
+        global ? getDenseElements(global.getConstantInitValue()) : nullptr;
     if (!elements || ShapedType::isDynamic(offset) ||
         !ShapedType::isStaticShape(strides))
       return std::nullopt;
