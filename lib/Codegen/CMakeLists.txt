@@ -44,6 +44,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/LowerAssertions.cpp
   CPU/LowerExp2ToAVX512.cpp
   CPU/MoveBF16AsIntegers.cpp
+  CPU/Neighbours.cpp
   CPU/ObjectEmitter.cpp
   CPU/OutlineWorkItems.cpp
   CPU/PackConstantWeights.cpp
@@ -57,6 +58,7 @@ ccv_add_library(CCVCodegenCPU
   CPU/Strategies/SingleChannels.cpp
   CPU/Streaming.cpp
   CPU/Target.cpp
+  CPU/TileContractions.cpp
   CPU/TileNeighbours.cpp
   CPU/WorkItem.cpp
   LINK CCVCodegen)

@@ -38,6 +38,7 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
   if (options.checks)
     pm.addPass(createCheckRulesPass());
   pm.addPass(createTileNeighboursPass({options.cpu}));
+  pm.addPass(createTileContractionsPass({options.cpu}));
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));
   pm.addPass(createExpandCPUSchedulePass({options.cpu}));
   pm.addPass(createCSEPass());

@@ -5,10 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Neighbours.h"
 #include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Codegen/ExpandMath.h"
-#include "ccv/Codegen/Outline.h"
 #include "ccv/Codegen/Storage.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Dialect/Utils/Tiles.h"
@@ -28,28 +28,6 @@ using namespace mlir;
 /// Enough to outweigh handing an item to a thread.
 static constexpr int64_t elementsPerItem = 1 << 15;
 
-static bool isTileable(linalg::LinalgOp op) {
-  auto hasTiles = [&](OpOperand &use) {
-    auto type = dyn_cast<MemRefType>(use.get().getType());
-    return (type ? type.isStrided() && isFusedElementType(type.getElementType())
-                 : use.get().getType().isIntOrIndexOrFloat()) &&
-           op.getMatchingIndexingMap(&use).isProjectedPermutation(
-               /*allowZeroInResults=*/true);
-  };
-  auto isScalarOp = [](Operation &nested) {
-    return isa_and_present<arith::ArithDialect, math::MathDialect>(
-               nested.getDialect()) &&
-           llvm::all_of(llvm::concat<Type>(TypeRange(nested.getOperands()),
-                                           TypeRange(nested.getResults())),
-                        [](Type type) { return type.isIntOrIndexOrFloat(); });
-  };
-  return isHostCode(op) && op.getNumDpsInits() == 1 && op.getNumLoops() > 0 &&
-         op.getNumReductionLoops() == 0 &&
-         op.getIndexingMapsArray().back().isPermutation() &&
-         llvm::all_of(op->getOpOperands(), hasTiles) &&
-         llvm::all_of(op.getBlock()->without_terminator(), isScalarOp);
-}
-
 namespace {
 class NeighbourEmitter {
 public:
@@ -68,12 +46,7 @@ public:
     Index rowsPerItem = max(elementsPerItem / max(numColumns, 1), 1);
 
     Index numItems = ceilDiv(numRows, rowsPerItem) * numParts;
-    auto items = scf::ForallOp::create(
-        b, ArrayRef<OpFoldResult>(numItems.getFoldResult(b)), ValueRange(),
-        std::nullopt);
-    items->setAttr(CCVDialect::kernelAttrName, b.getStringAttr("neighbour"));
-    b.setInsertionPointToStart(items.getBody());
-    Index item(b, items.getInductionVar(0));
+    Index item = enterNeighbourItems(b, numItems);
     Index firstRow = item / numParts * rowsPerItem;
     Index begin = item % numParts * elementsPerItem;
     Index end = min(begin + elementsPerItem, numColumns);
@@ -96,32 +69,13 @@ private:
         point[columnLoop] = column;
         SmallVector<Value> inputs;
         for (OpOperand *use : op.getOpOperandsMatchingBBargs())
-          inputs.push_back(getTile(*use, point, width));
-        applyToTile(b, *op.getBlock(), inputs,
-                    getTile(*op.getDpsInitOperand(0), point, width));
+          inputs.push_back(getTile(b, *use, point, {{columnLoop, width}}));
+        applyToTile(
+            b, *op.getBlock(), inputs,
+            getTile(b, *op.getDpsInitOperand(0), point, {{columnLoop, width}}));
       });
       begin = split;
     }
-  }
-
-  /// Views the `width` elements that go with the columns from `point` on.
-  Value getTile(OpOperand &use, ArrayRef<Index> point, int64_t width) {
-    if (op.isScalar(&use))
-      return use.get();
-    auto metadata = memref::ExtractStridedMetadataOp::create(
-        b, viewAsStorage(b, use.get()));
-    Index offset(b, metadata.getConstifiedMixedOffset()), step = 0;
-    for (auto [index, stride] :
-         llvm::zip_equal(op.getMatchingIndexingMap(&use).getResults(),
-                         metadata.getConstifiedMixedStrides()))
-      if (auto loop = dyn_cast<AffineDimExpr>(index)) {
-        offset = offset + point[loop.getPosition()] * Index(b, stride);
-        step = loop.getPosition() == columnLoop ? Index(b, stride) : step;
-      }
-    return memref::ReinterpretCastOp::create(
-        b, metadata.getBaseBuffer(), offset.getFoldResult(b),
-        ArrayRef<OpFoldResult>(b.getIndexAttr(width)),
-        ArrayRef(step.getFoldResult(b)));
   }
 
   LocBuilder b;
@@ -151,7 +105,7 @@ struct TileNeighboursPass
     }
     int64_t lanes = 2 * target->vectorBits / 32;
     getOperation().walk([&](linalg::LinalgOp op) {
-      if (!isTileable(op))
+      if (op.getNumReductionLoops() > 0 || !isTileable(op))
         return;
       // Also for rows too short to tile, so that fusion changes no bit.
       expandMath(op, {target->hasFMA});

@@ -33,6 +33,21 @@ def TileNeighboursPass : Pass<"ccv-cpu-tile-neighbours", "::mlir::ModuleOp"> {
   ];
 }
 
+def TileContractionsPass : Pass<"ccv-cpu-tile-contractions", "::mlir::ModuleOp"> {
+  let summary = "Expand matmuls to work items of tiles";
+  let description = [{
+    Takes each `linalg` contraction on buffers that has one reduction loop. Upstream's
+    vectorizer then takes the tiles. The bits do not change.
+  }];
+  let options = [CPUOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+  ];
+}
+
 def ChooseCPUSchedulePass : Pass<"ccv-cpu-choose-schedule"> {
   let summary = "Attach a CPU schedule to each op that has none";
   let options = [CPUOption];
@@ -102,11 +117,15 @@ def MoveBF16AsIntegersPass : Pass<"ccv-cpu-move-bf16-as-integers"> {
 }
 
 def ExpandStridedCopiesPass : Pass<"ccv-cpu-expand-strided-copies"> {
-  let summary = "Turn a `memref.copy` that is no `memcpy` into `linalg.copy`";
+  let summary = "Make each copy a `memcpy` if it can be one, and else a `linalg.copy`";
   let description = [{
-    Upstream's lowering would call a function of `mlir-runner`'s libraries.
+    For a strided `memref.copy`, upstream's lowering would call a function of
+    `mlir-runner`'s libraries.
   }];
-  let dependentDialects = ["::mlir::linalg::LinalgDialect"];
+  let dependentDialects = [
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::memref::MemRefDialect",
+  ];
 }
 
 def KeepSmallResultsPass
