@@ -15,6 +15,8 @@ ccv_tablegen(Conversion/LinalgToCCV/Passes.td
   Passes.h.inc "-gen-pass-decls -name LinalgToCCV")
 ccv_tablegen(Conversion/CCVToLinalg/Passes.td
   Passes.h.inc "-gen-pass-decls -name CCVToLinalg")
+ccv_tablegen(Pipelines/IREE.td
+  IREE.h.inc "-gen-pass-decls -name IREE")
 ccv_tablegen(Codegen/Passes.td
   Passes.h.inc "-gen-pass-decls -name Codegen")
 ccv_tablegen(Codegen/CPU/Passes.td

@@ -10,11 +10,13 @@
 #include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "ccv/Pipelines/CUDAPipelines.h"
+#include "ccv/Pipelines/IREE.h"
 
 void ccv::registerPasses() {
   registerOnnxToCCVPasses();
   registerLinalgToCCVPasses();
   registerCCVToLinalgPasses();
+  registerIREEPasses();
   registerCodegenPasses();
   registerCPUCodegenPasses();
   mlir::PassPipelineRegistration<CPUPipelineOptions>(

@@ -1,4 +1,4 @@
-"""From an .onnx file through ccv to the real IREE, beside ONNX Runtime's kernel."""
+"""From a model through ccv to the real IREE, beside the model's own results."""
 
 import os
 import re
@@ -21,6 +21,10 @@ FOR_THIS_CPU = [
     "--iree-llvmcpu-target-cpu=host",
 ]
 GATHER = "--convert-ccv-to-linalg=form=gather"
+KERNEL = "--convert-ccv-to-iree"
+each_lowering = pytest.mark.parametrize(
+    "lowering", [KERNEL, GATHER], ids=["kernel", "gather"]
+)
 
 
 def run_module(folder, function, arrays, count):
@@ -33,11 +37,26 @@ def run_module(folder, function, arrays, count):
     return list(map(np.load, outputs))
 
 
-def compile_module(folder, function, source):
-    lowered, errors = run_tool("ccv-opt", "--convert-onnx-to-ccv", GATHER, text=source)
+def compile_module(folder, function, source, lowering):
+    lowered, errors = run_tool(
+        "ccv-opt", "--convert-onnx-to-ccv", lowering, text=source
+    )
     assert not errors
     output = folder / f"{function}.vmfb"
     run_tool("iree-compile", "-", *FOR_THIS_CPU, "-o", output, text=lowered)
+
+
+def run_commands(folder, page, script, *changes, **variables):
+    """Runs those of the page that start with `script`."""
+    shutil.copy(ROOT / "docs/examples" / script, folder)
+    text = (ROOT / "docs" / page).read_text()
+    (commands,) = re.findall(f"```sh\n(python {script}.*?)```", text, re.S)
+    for old, new in changes:
+        commands = commands.replace(old, new)
+    variables["PATH"] = f"{TOOLS}:{os.environ['PATH']}"
+    subprocess.run(
+        ["bash", "-ec", commands], cwd=folder, env=os.environ | variables, check=True
+    )
 
 
 def assert_agrees(model, feeds, output, state):
@@ -48,16 +67,22 @@ def assert_agrees(model, feeds, output, state):
     np.testing.assert_array_equal(state, final, strict=True)
 
 
+@pytest.mark.parametrize("page", ["exports.md", "iree.md"])
+def test_the_documented_layer_of_pytorch(page, tmp_path):
+    run_commands(tmp_path, page, "export_layer.py")
+    assert (
+        page != "iree.md" or "flow.dispatch" in (tmp_path / "with_ccv.mlir").read_text()
+    )
+    found, expected = (np.load(tmp_path / f"{name}.npy") for name in ["y", "expected"])
+    np.testing.assert_allclose(found, expected, 1e-5, 1e-5, strict=True)
+
+
+@each_lowering
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_the_documented_example(dtype, tmp_path):
-    shutil.copy(ROOT / "docs/examples/gated_model.py", tmp_path)
-    (commands,) = re.findall(
-        "```sh\n(.*?)```", (ROOT / "docs/iree.md").read_text(), re.S
-    )
-    variables = {"PATH": f"{TOOLS}:{os.environ['PATH']}", "DTYPE": dtype}
-    subprocess.run(
-        ["bash", "-ec", commands], cwd=tmp_path, env=os.environ | variables, check=True
-    )
+def test_the_documented_onnx_model(dtype, lowering, tmp_path):
+    flags = " ".join(["iree-compile", *FOR_THIS_CPU])
+    changes = [(KERNEL, GATHER), ("iree-compile", flags)] if lowering == GATHER else []
+    run_commands(tmp_path, "iree.md", "gated_model.py", *changes, DTYPE=dtype)
 
     def read(*names):
         return [np.load(tmp_path / f"{name}.npy") for name in names]
@@ -77,10 +102,11 @@ def test_the_documented_example(dtype, tmp_path):
         assert_agrees(model, dict(zip(names, arrays, strict=True)), *results)
 
 
+@each_lowering
 @pytest.mark.parametrize(
     ("sizes", "length"), [((2, 9), 9), (("B", "L"), 9), (("B", "L"), 1)]
 )
-def test_the_dense_op(sizes, length, tmp_path):
+def test_the_dense_op(sizes, length, lowering, tmp_path):
     arrays = [noise(2, 5, length), noise(5, 1, 4), noise(5), noise(2, 5, 3)]
     model, feeds = make_one_node(arrays, op="CausalConvWithState", shaped=True)
     tokens, state = [sizes[0], 5, sizes[1]], [sizes[0], 5, 3]
@@ -93,10 +119,11 @@ def test_the_dense_op(sizes, length, tmp_path):
         value.CopyFrom(declare(value.name, np.float32, shape))
     onnx.save(model, tmp_path / "model.onnx")
     source, _ = run_tool("iree-import-onnx", tmp_path / "model.onnx")
-    compile_module(tmp_path, "test", source)
+    compile_module(tmp_path, "test", source, lowering)
     assert_agrees(model, feeds, *run_module(tmp_path, "test", arrays, 2))
 
 
+@each_lowering
 @pytest.mark.parametrize(
     "attributes",
     [
@@ -112,7 +139,7 @@ def test_the_dense_op(sizes, length, tmp_path):
         },
     ],
 )
-def test_the_dense_ops_newer_attributes(attributes, tmp_path):
+def test_the_dense_ops_newer_attributes(attributes, lowering, tmp_path):
     arrays = draw(attributes, 2, 2)
     expected = formula(arrays, attributes)
     names = ["y", "present", "update"][: len(expected)]
@@ -121,5 +148,5 @@ def test_the_dense_ops_newer_attributes(attributes, tmp_path):
         value.CopyFrom(declare(value.name, np.float32, result.shape))
     onnx.save(model, tmp_path / "model.onnx")
     source, _ = run_tool("iree-import-onnx", tmp_path / "model.onnx")
-    compile_module(tmp_path, "test", source)
+    compile_module(tmp_path, "test", source, lowering)
     assert_matches(run_module(tmp_path, "test", arrays, len(names)), expected)

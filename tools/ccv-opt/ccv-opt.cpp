@@ -7,6 +7,7 @@
 #include "Support/Nesting.h"
 #include "Support/Tools.h"
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
+#include "ccv/Pipelines/IREE.h"
 #include "ccv/Pipelines/Registration.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
@@ -54,6 +55,7 @@ int ccvOptMain(int argc, char **argv) {
   ccv::registerDialects(registry);
   ccv::registerOpaqueOnnxDialect(registry);
   ccv::registerOpaqueTorchDialects(registry);
+  ccv::registerOpaqueIREEDialects(registry);
   auto [input, output] = mlir::registerAndParseCLIOptions(
       argc, argv, "ccv optimizer driver\n", registry);
   auto config = mlir::MlirOptMainConfig::createFromCLOptions();

@@ -1,6 +1,7 @@
 //===- Plugin.cpp - ccv for a stock mlir-opt ------------------------------===//
 
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
+#include "ccv/Pipelines/IREE.h"
 #include "ccv/Pipelines/Registration.h"
 
 #include "mlir/Tools/Plugins/DialectPlugin.h"
@@ -17,6 +18,7 @@ extern "C" mlir::DialectPluginLibraryInfo mlirGetDialectPluginInfo() {
             ccv::registerDialects(*registry);
             ccv::registerOpaqueOnnxDialect(*registry);
             ccv::registerOpaqueTorchDialects(*registry);
+            ccv::registerOpaqueIREEDialects(*registry);
             registerPassesOnce();
           }};
 }

@@ -15,9 +15,6 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// Long rows stream best, so a block is as wide as this much stack allows. It
-/// leaves room within the 128 KiB that callers are told to have.
-static constexpr int64_t maxScratchBytes = 113 << 10;
 /// With few taps, a wider block would only leave threads idle in decode.
 static constexpr int64_t maxChannelBlock = 4096;
 /// A wider state would leave no room for a block of useful size.
@@ -57,7 +54,8 @@ static int64_t chooseRows(StatefulOp op) {
   return countStreams(op) > 3 ? 2 : 3;
 }
 
-static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
+static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
+                                      int64_t scratchBytes) {
   auto haveUnitStride = [&](bool alongTime) {
     return hasUnitStride(op.getArray(getTokens(op.getKind())), alongTime) &&
            hasUnitStride(op.getArray(Operand::Output), alongTime);
@@ -88,9 +86,10 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target) {
   if (window)
     bytesPerChannel += (*width + (*width > 4 ? 1 : 0)) *
                        op.getStateType().getIntOrFloatBitWidth() / 8;
-  // A row of scratch has a spare tile.
+  // Long rows stream best, so a block is as wide as the stack allows. A row of
+  // scratch has a spare tile.
   int64_t fitting = std::max(
-      (maxScratchBytes / std::max<int64_t>(bytesPerChannel, 1)) - lanes, lanes);
+      (scratchBytes / std::max<int64_t>(bytesPerChannel, 1)) - lanes, lanes);
   int64_t channelBlock = std::min<int64_t>(llvm::bit_floor<uint64_t>(fitting),
                                            alongTime ? 64 : maxChannelBlock);
 
@@ -134,8 +133,8 @@ struct ChooseCPUSchedulePass
     getOperation()->walk([&](StatefulOp op) {
       if (!op->hasAttr(CCVDialect::scheduleAttrName))
         op->setAttr(CCVDialect::scheduleAttrName,
-                    (op.isGradient() ? chooseGradientSchedule
-                                     : chooseSchedule)(op, *target));
+                    (op.isGradient() ? chooseGradientSchedule : chooseSchedule)(
+                        op, *target, scratchKiB * 1024));
     });
   }
 };

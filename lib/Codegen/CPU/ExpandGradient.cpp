@@ -13,12 +13,14 @@ using namespace mlir;
 static constexpr int64_t maxScratchBytes = 96 << 10;
 
 CPUScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
-                                            const CPUTarget &target) {
+                                            const CPUTarget &target,
+                                            int64_t scratchBytes) {
   int64_t taps = op.getNumTaps();
   int64_t lanes = taps > 128 ? 4 : 2 * target.vectorBits / 32;
   // There are about 3K rows of the block with a spare tile, and 3K of one tile.
-  int64_t fitting =
-      std::max((maxScratchBytes / (3 * taps * 4)) - (2 * lanes), lanes);
+  int64_t fitting = std::max(
+      (std::min(scratchBytes, maxScratchBytes) / (3 * taps * 4)) - (2 * lanes),
+      lanes);
   // With unit token stride, each channel is a stream of its own.
   auto input = dyn_cast<MemRefType>(op.getArray(Operand::Input).getType());
   int64_t widest = !input || input.isLastDimUnitStride() ? 2048 : lanes;
@@ -32,14 +34,14 @@ CPUScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
 }
 
 void ccv::expandGradient(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-                         const CPUTarget &target) {
-  Batch sizes(b, op, Batch::Trust::Checked);
+                         const CPUTarget &target, Batch::Trust trust) {
+  Batch sizes(b, op, trust);
   int64_t block = schedule.getChannelBlock();
   auto forEachItem = [&](Index count,
                          function_ref<void(GradientEmitter &, Index)> emit) {
     buildWorkItems(b, count * ceilDiv(sizes.getNumChannels(), block),
                    [&](Index item) {
-                     Batch batch(b, op, Batch::Trust::Checked);
+                     Batch batch(b, op, trust);
                      // Channel blocks vary fastest, so that items in order
                      // stream whole rows.
                      Index numBlocks = ceilDiv(batch.getNumChannels(), block);

@@ -5,18 +5,18 @@
 
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
-#include "ccv/Dialect/IR/CCVInterfaces.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Dialect/Utils/Batch.h"
 
 namespace ccv {
 
 /// Of a schedule, a gradient uses only `channel_block`, `rows`, `lanes` and
 /// `fma`.
-CPUScheduleAttr chooseGradientSchedule(StatefulOp op, const CPUTarget &target);
+CPUScheduleAttr chooseGradientSchedule(StatefulOp op, const CPUTarget &target,
+                                       int64_t scratchBytes);
 
 /// Emits a loop over work items for each of its steps.
 void expandGradient(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-                    const CPUTarget &target);
+                    const CPUTarget &target, Batch::Trust trust);
 
 } // namespace ccv
 

@@ -101,13 +101,14 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
 }
 
 static void expandForward(LocBuilder &b, StatefulOp op,
-                          CPUScheduleAttr schedule, const CPUTarget &target) {
-  Batch batch(b, op, Batch::Trust::Checked);
+                          CPUScheduleAttr schedule, const CPUTarget &target,
+                          Batch::Trust trust) {
+  Batch batch(b, op, trust);
   Positions positions(batch, schedule.getTokenTile(),
                       schedule.getSequenceCost());
   Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
   buildWorkItems(b, numItems, [&](Index number) {
-    WorkItem item(b, op, schedule, target, number);
+    WorkItem item(b, op, schedule, target, trust, number);
     positions.forEachShare(
         b, item.operands, item.tile,
         [&](const SequenceShare &share) {
@@ -119,7 +120,8 @@ static void expandForward(LocBuilder &b, StatefulOp op,
   });
 }
 
-static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
+static LogicalResult expand(StatefulOp op, const CPUTarget &target,
+                            Batch::Trust trust) {
   auto schedule =
       op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
   if (!schedule)
@@ -140,7 +142,8 @@ static LogicalResult expand(StatefulOp op, const CPUTarget &target) {
   if (op.hasFusion())
     expandMath(op, {schedule.getFma()});
   LocBuilder b(op.getLoc(), op);
-  (op.isGradient() ? expandGradient : expandForward)(b, op, schedule, target);
+  (op.isGradient() ? expandGradient : expandForward)(b, op, schedule, target,
+                                                     trust);
   op.erase();
   return success();
 }
@@ -159,7 +162,9 @@ struct ExpandCPUSchedulePass
       return;
     }
     getOperation()->walk([&](StatefulOp op) {
-      if (failed(expand(op, *target)))
+      if (failed(
+              expand(op, *target,
+                     clamps ? Batch::Trust::Unchecked : Batch::Trust::Checked)))
         signalPassFailure();
     });
   }

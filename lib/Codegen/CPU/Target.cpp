@@ -114,10 +114,20 @@ std::optional<CPUTarget> CPUTarget::getOrEmitError(StringRef name,
 /// Virtual machines hide many features of a processor that no kernel needs.
 static bool affectsKernels(StringRef feature) {
   constexpr std::array prefixes = {
-      "sse", "ssse", "avx",  "fma", "f16c", "xop",      "gfni",   "bmi",  "tbm",
-      "ndd", "egpr", "ccmp", "sve", "bf16", "fullfp16", "popcnt", "lzcnt"};
+      "sse",     "ssse", "avx",  "fma",      "f16c",   "xop",  "gfni",
+      "bmi",     "tbm",  "ndd",  "egpr",     "ccmp",   "sve",  "neon",
+      "dotprod", "i8mm", "bf16", "fullfp16", "popcnt", "lzcnt"};
   return any_of(prefixes,
                 [&](StringRef prefix) { return feature.starts_with(prefix); });
+}
+
+SmallVector<StringRef> CPUTarget::listInstructionSets() const {
+  auto subtarget = createSubtarget(Triple(triple), name, features);
+  SmallVector<StringRef> names;
+  for (const SubtargetFeatureKV &feature : subtarget->getAllProcessorFeatures())
+    if (affectsKernels(feature.Key) && subtarget->hasFeature(feature.Value))
+      names.push_back(feature.Key);
+  return names;
 }
 
 Error CPUTarget::checkRunsOnHost() const {
@@ -125,12 +135,9 @@ Error CPUTarget::checkRunsOnHost() const {
   if (triple != host.triple)
     return createStringError("code for '" + name + "' is " + triple +
                              ", and this machine is " + host.triple);
-  auto wanted = createSubtarget(Triple(triple), name, features);
-
-  for (const SubtargetFeatureKV &feature : wanted->getAllProcessorFeatures())
-    if (affectsKernels(feature.Key) && wanted->hasFeature(feature.Value) &&
-        is_contained(split(host.features, ','), "-" + std::string(feature.Key)))
-      return createStringError("code for '" + name + "' needs " + feature.Key +
+  for (StringRef feature : listInstructionSets())
+    if (is_contained(split(host.features, ','), ("-" + feature).str()))
+      return createStringError("code for '" + name + "' needs " + feature +
                                ", which this machine lacks");
   return Error::success();
 }

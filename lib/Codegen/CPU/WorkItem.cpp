@@ -55,12 +55,11 @@ static bool hasPackedCoefficients(StatefulOp op) {
 }
 
 WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-                   const CPUTarget &target, Index number)
+                   const CPUTarget &target, Batch::Trust trust, Index number)
     : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
       dilation(history > 0 ? op.getDilation() : 1), rows(schedule.getRows()),
       lanes(schedule.getLanes()),
-      arithmetic(getArithmetic(op, schedule, target)),
-      operands(b, op, Batch::Trust::Checked),
+      arithmetic(getArithmetic(op, schedule, target)), operands(b, op, trust),
       tiles(b, b.getInsertionBlock(), operands, arithmetic),
       windowWidth(countWindowRows(op, schedule)),
       hasWholeSlot(takesWholeSlot(op, schedule)) {

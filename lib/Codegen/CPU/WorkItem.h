@@ -31,7 +31,7 @@ public:
 
   /// Emits the views and the scratch of the item with this number.
   WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-           const CPUTarget &target, Index number);
+           const CPUTarget &target, Batch::Trust trust, Index number);
 
   /// Returns the same item with tiles of `numLanes` channels, for so few
   /// channels that it has them all. Masked tiles may reach past the last one.

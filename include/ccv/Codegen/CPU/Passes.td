@@ -50,7 +50,12 @@ def TileContractionsPass : Pass<"ccv-cpu-tile-contractions", "::mlir::ModuleOp">
 
 def ChooseCPUSchedulePass : Pass<"ccv-cpu-choose-schedule"> {
   let summary = "Attach a CPU schedule to each op that has none";
-  let options = [CPUOption];
+  let options = [
+    CPUOption,
+    Option<"scratchKiB", "scratch-kib", "int64_t", "113",
+           "The stack that a work item's rows may take. The default leaves room "
+           "within the 128 KiB that callers are told to have">,
+  ];
   let dependentDialects = ["::ccv::CCVDialect"];
 }
 
@@ -60,7 +65,11 @@ def ExpandCPUSchedulePass : Pass<"ccv-cpu-expand-schedule"> {
     Replaces each op, which must be on memrefs and have a schedule, with an
     `scf.forall` that is marked `ccv.kernel`. The CPU decides the form of SiLU.
   }];
-  let options = [CPUOption];
+  let options = [
+    CPUOption,
+    Option<"clamps", "clamps", "bool", "false",
+           "Stay inside the buffers even if the R rules are broken">,
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::linalg::LinalgDialect",

@@ -31,6 +31,9 @@ struct CPUTarget {
   /// Fails if this machine lacks an instruction that the code could use.
   llvm::Error checkRunsOnHost() const;
 
+  /// Returns LLVM's names for the extensions that it has and code could use.
+  llvm::SmallVector<llvm::StringRef> listInstructionSets() const;
+
   /// Creates a machine that emits position-independent code.
   std::unique_ptr<llvm::TargetMachine> createTargetMachine() const;
 
