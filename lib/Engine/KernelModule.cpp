@@ -156,6 +156,8 @@ llvm::Error KernelModule::run(function_ref<void(OpPassManager &)> addPasses) {
   PassManager pm(get().getContext());
   // The lit tests verify after each pass. Here compile time counts for more.
   pm.enableVerifier(false);
+  // This fails in a program that has no --mlir- flags.
+  std::ignore = applyPassManagerCLOptions(pm);
   addPasses(pm);
   return attempt([&] {
     return failure(failed(pm.run(*module)) || failed(verify(*module)));

@@ -5,8 +5,14 @@
 
 #include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Pipelines/Registration.h"
 #include "ccv/Runtime/Executor.h"
 #include "ccv/Support/Errors.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/Support/CommandLine.h"
+
 using namespace ccv;
 using namespace llvm;
 static constexpr const char *overview =
@@ -86,6 +92,23 @@ static Error readFunction(const InputArgList &list, Flags &flags) {
   return Error::success();
 }
 
+/// Hands MLIR its own flags, which each pass manager then looks up.
+static Error forwardToMLIR(const InputArgList &list) {
+  if (!list.hasArg(OPT_mlir))
+    return Error::success();
+  mlir::registerAllPasses();
+  registerPasses();
+  mlir::registerAsmPrinterCLOptions();
+  mlir::registerPassManagerCLOptions();
+  SmallVector<const char *> arguments = {"ccv-run"};
+  for (const Arg *flag : list.filtered(OPT_mlir))
+    arguments.push_back(list.getArgString(flag->getIndex()));
+  if (cl::ParseCommandLineOptions(arguments.size(), arguments.data(), "",
+                                  &errs()))
+    return Error::success();
+  return createStringError("one of MLIR's flags is unusable");
+}
+
 Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   FlagTable table;
   Expected<InputArgList> list = splitArguments(table, arguments);
@@ -125,8 +148,11 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
             parseStage("--emit", list->getLastArgValue(OPT_emit), flags.onCUDA)
                 .moveInto(*flags.emit))
       return error;
-  // A benchmark reports how long compiling takes.
-  if (const char *folder = std::getenv("CCV_CACHE_DIR"); folder && !flags.bench)
+  if (Error error = forwardToMLIR(*list))
+    return error;
+  // A benchmark times the compiler, and a kept kernel has no IR to print.
+  if (const char *folder = std::getenv("CCV_CACHE_DIR");
+      folder && !flags.bench && (flags.tune || !list->hasArg(OPT_mlir)))
     flags.cacheFolder = folder;
 
   if (flags.tune && (flags.emit || flags.bench || list->hasArg(OPT_schedule)))

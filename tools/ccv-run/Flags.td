@@ -26,6 +26,9 @@ def tune : Switch<"tune",
 defm time_limit : Valued<"time-limit", "SECONDS",
     "How long --tune may search for each case (default: 60)">;
 def json : Switch<"json", "Print one JSON object for each case">;
+def mlir : Joined<["--", "-"], "mlir-print-">, MetaVarName<"FLAG">,
+    HelpText<"As in mlir-opt, such as --mlir-print-ir-after-all">;
+def : Joined<["--", "-"], "mlir-elide-">, Alias<mlir>, Flags<[HelpHidden]>;
 defm schedule : Valued<"schedule", "ATTRIBUTE",
     "Use this schedule (for tuning; not stable)", [HelpHidden]>;
 

@@ -86,6 +86,8 @@ private:
     ModuleOp root = other ? other : get();
     PassManager pm(getContext());
     pm.enableVerifier(false);
+    // This fails in a program that has no --mlir- flags.
+    std::ignore = applyPassManagerCLOptions(pm);
     addPasses(pm);
     return failure(failed(pm.run(root)) || failed(verify(root)));
   }
