@@ -39,9 +39,17 @@ function(ccv_link_standalone target)
   endif()
 endfunction()
 
+# Calls `target` ccv::name, both for find_package and for add_subdirectory.
+function(ccv_export_as target name)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  add_library(ccv::${name} ALIAS ${target})
+  target_include_directories(${target} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endfunction()
+
 # ccv_add_library(name source... [NO_MLIR] [LINK library...])
 #
-# Adds one layer, which find_package(ccv) calls ccv::name, less its CCV. A
+# Adds one layer, which users call ccv::name, less its CCV. A
 # NO_MLIR layer needs neither MLIR nor LLVM at run time.
 function(ccv_add_library name)
   cmake_parse_arguments(ARG "NO_MLIR" "" "LINK" ${ARGN})
@@ -49,13 +57,14 @@ function(ccv_add_library name)
   target_link_libraries(${name} PUBLIC ${ARG_LINK})
   target_compile_features(${name} PUBLIC cxx_std_17)
   string(REGEX REPLACE "^CCV" "" export_name ${name})
-  set_target_properties(${name} PROPERTIES EXPORT_NAME ${export_name})
+  ccv_export_as(${name} ${export_name})
   set_property(GLOBAL APPEND PROPERTY CCV_LAYERS ${name})
   if(NOT ARG_NO_MLIR)
     add_dependencies(${name} CCVIncGen)
     ccv_link_mlir(${name})
     ccv_use_precompiled(${name} MLIR)
     target_include_directories(${name} SYSTEM INTERFACE
+      "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include;${LLVM_INCLUDE_DIRS};${MLIR_INCLUDE_DIRS}>"
       "$<INSTALL_INTERFACE:$<TARGET_PROPERTY:ccv::MLIRHeaders,INTERFACE_INCLUDE_DIRECTORIES>>")
   endif()
 endfunction()

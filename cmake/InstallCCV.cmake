@@ -7,7 +7,7 @@ set(destinations
 
 install(TARGETS ccv ccv_runtime EXPORT ccvCTargets ${destinations})
 install(EXPORT ccvCTargets NAMESPACE ccv:: DESTINATION ${package_folder})
-install(DIRECTORY include/ccv-c DESTINATION include)
+install(DIRECTORY include/ccv-c DESTINATION include PATTERN Dialect.h EXCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/ccv DESTINATION lib)
 
 if(NOT CCV_BUNDLE)
@@ -15,6 +15,7 @@ if(NOT CCV_BUNDLE)
   install(TARGETS ${layers} EXPORT ccvCompilerTargets ${destinations})
   install(EXPORT ccvCompilerTargets NAMESPACE ccv::
     DESTINATION ${package_folder})
+  install(FILES include/ccv-c/Dialect.h DESTINATION include/ccv-c)
   install(DIRECTORY include/ccv ${PROJECT_BINARY_DIR}/include/ccv
     DESTINATION include
     FILES_MATCHING REGEX "\\.(def|h|inc|td)$" PATTERN CMakeFiles EXCLUDE)

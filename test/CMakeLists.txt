@@ -7,7 +7,8 @@ add_subdirectory(gpu-check)
 # built, and only shows them to clang-tidy.
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
 add_library(CCVLintOnly OBJECT EXCLUDE_FROM_ALL
-  ${examples}/compiler.cpp ${examples}/engine.c ${examples}/precompiled.c
+  ${examples}/compiler.cpp ${examples}/engine.c ${examples}/passes.c
+  ${examples}/precompiled.c
   ${examples}/whole.c Compatibility/Inputs/0.1.c
   Install/Inputs/check-function.c Install/Inputs/check-kernel.c
   Install/Inputs/has-fma.c)
@@ -28,7 +29,7 @@ configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 # Some tests install the project, so they need all of it.
 add_custom_target(ccv-test-depends)
-add_dependencies(ccv-test-depends CCVCUDASimulator CCVMLIRRuntime CCVRuntimeTests
+add_dependencies(ccv-test-depends CCVCUDASimulator CCVMLIRCAPI CCVMLIRRuntime CCVRuntimeTests
   CCVUnitTests ccv ccv-compile ccv-opt ccv-run ccv_runtime ccv_runtime_archive)
 foreach(optional CCVPlugin ccv_onnxruntime ccv_runtime_aarch64)
   if(TARGET ${optional})

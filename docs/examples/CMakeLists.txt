@@ -8,3 +8,6 @@ target_link_libraries(compiler PRIVATE ccv::Pipelines MLIRExecutionEngineShared)
 
 add_executable(engine engine.c)
 target_link_libraries(engine PRIVATE ccv::C)
+
+add_executable(passes passes.c)
+target_link_libraries(passes PRIVATE ccv::MLIRCAPI)

@@ -5,8 +5,8 @@
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "ccv/Pipelines/Registration.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -14,7 +14,6 @@ int main(int argc, char **argv) {
   if (argc < 2)
     return 2;
   mlir::DialectRegistry registry;
-  registry.insert<mlir::func::FuncDialect>();
   ccv::registerDialects(registry);
   ccv::registerOpaqueOnnxDialect(registry);
   mlir::MLIRContext context(registry);

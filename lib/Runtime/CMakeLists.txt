@@ -25,8 +25,8 @@ ccv_add_library(CCVRuntime NO_MLIR
 set(objects $<TARGET_OBJECTS:CCVContract> $<TARGET_OBJECTS:CCVRuntime>)
 add_library(ccv_runtime SHARED ${objects})
 target_link_libraries(ccv_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(ccv_runtime PROPERTIES
-  EXPORT_NAME KernelRuntime LINKER_LANGUAGE CXX)
+set_target_properties(ccv_runtime PROPERTIES LINKER_LANGUAGE CXX)
+ccv_export_as(ccv_runtime KernelRuntime)
 ccv_export_c_only(ccv_runtime)
 
 set(archives ${PROJECT_BINARY_DIR}/lib/ccv)

@@ -9,8 +9,8 @@ class DialectRegistry;
 
 namespace ccv {
 
-/// Adds the ccv dialect and its external interfaces, and the interfaces and
-/// translations of upstream's that the pipelines need.
+/// Adds the ccv dialect and its external interfaces, `func` and `linalg`, and
+/// the interfaces and translations of upstream's that the pipelines need.
 void registerDialects(mlir::DialectRegistry &registry);
 
 /// Makes ccv's passes and pipelines known by their names.

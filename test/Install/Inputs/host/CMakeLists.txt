@@ -1,0 +1,10 @@
+cmake_minimum_required(VERSION 3.20)
+project(host LANGUAGES C CXX)
+add_subdirectory(${CCV} ccv)
+
+add_executable(compiler ${CCV}/docs/examples/compiler.cpp)
+target_link_libraries(compiler PRIVATE ccv::Pipelines)
+add_executable(engine ${CCV}/docs/examples/engine.c)
+target_link_libraries(engine PRIVATE ccv::C)
+add_executable(passes ${CCV}/docs/examples/passes.c)
+target_link_libraries(passes PRIVATE ccv::MLIRCAPI ccv::KernelRuntime)
