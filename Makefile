@@ -68,7 +68,7 @@ $(BUILD)/dist/installed $(BUILD)/dist/current: $(VENV)/ready $(SYSROOT)/ready \
 	rm -rf $(BUILD)/dist $(BUILD)/unaudited
 	CCV_SYSROOT=$(abspath $(SYSROOT)) ONNXRUNTIME_ROOT=$(abspath $(ONNXRUNTIME)) \
 	  $(VENV)/bin/pip wheel --quiet --no-build-isolation --no-deps -w $(BUILD)/unaudited .
-	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair \
+	PATH="$(abspath $(VENV))/bin:$$PATH" auditwheel repair --zip-compression-level=9 \
 	  --plat=manylinux_2_28_$(MACHINE) -w $(BUILD)/dist $(BUILD)/unaudited/*.whl
 	$(VENV)/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
 	touch $(BUILD)/dist/installed $(BUILD)/dist/current
@@ -88,6 +88,7 @@ benchmark: wheel-newest
 	$(BENCHMARK).hosts
 	$(BENCHMARK).model
 	$(BENCHMARK).programs
+	$(BENCHMARK).exports
 
 # Each CPU runs 300 kernels with 12 calls for each, and 300 schedules with 8.
 # Then all share 300 whole programs, and 300 fused ones.
