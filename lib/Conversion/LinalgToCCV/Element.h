@@ -10,6 +10,7 @@
 #define CCV_LIB_CONVERSION_LINALGTOCCV_ELEMENT_H
 
 #include "Solver.h"
+#include "mlir/IR/BuiltinTypes.h"
 
 namespace ccv::raising {
 

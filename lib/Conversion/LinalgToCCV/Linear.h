@@ -3,6 +3,7 @@
 #ifndef CCV_LIB_CONVERSION_LINALGTOCCV_LINEAR_H
 #define CCV_LIB_CONVERSION_LINALGTOCCV_LINEAR_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
@@ -46,16 +47,17 @@ public:
       auto *place = llvm::lower_bound(lhs.terms, term, llvm::less_first());
       if (place == lhs.terms.end() || place->first != term.first)
         lhs.terms.insert(place, term);
-      else if ((place->second = add(place->second, term.second)) == 0)
-        lhs.terms.erase(place);
+      else
+        place->second = add(place->second, term.second);
     }
+    lhs.dropZeros();
     return lhs;
   }
   friend Linear operator*(Linear lhs, int64_t factor) {
     lhs.offset = multiply(lhs.offset, factor);
     for (Term &term : lhs.terms)
       term.second = multiply(term.second, factor);
-    llvm::erase_if(lhs.terms, [](Term term) { return term.second == 0; });
+    lhs.dropZeros();
     return lhs;
   }
   friend Linear operator-(const Linear &lhs, const Linear &rhs) {
@@ -69,6 +71,9 @@ public:
   }
 
 private:
+  void dropZeros() {
+    llvm::erase_if(terms, [](Term term) { return term.second == 0; });
+  }
   static int64_t add(uint64_t lhs, uint64_t rhs) { return lhs + rhs; }
   static int64_t multiply(uint64_t lhs, uint64_t rhs) { return lhs * rhs; }
 

@@ -7,6 +7,7 @@
 #include "ccv/Dialect/Utils/Tiles.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
 using namespace mlir;
