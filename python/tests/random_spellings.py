@@ -53,6 +53,20 @@ class Spelling(Function):
             return self.draw(*shape)
         return self.transpose(self.draw(shape[0], shape[2], shape[1]), [0, 2, 1])
 
+    def draw_gate(self):
+        """It may be one of several in a projection, or alike along a dimension."""
+        way, shape = (
+            self.choose(["whole", "cut", "broadcast"]),
+            self.get_shape(self.length),
+        )
+        if way == "cut":
+            wide = self.draw(*replace(shape, self.channel, 2 * self.channels + 1))
+            return self.slice(wide, self.channel, self.choose([0, 3]), self.channels)
+        if way == "whole":
+            return self.draw_batch(self.length)
+        dims = sorted(self.rng.permutation(3)[: self.choose([1, 2])].tolist())
+        return self.broadcast(self.draw(*(shape[dim] for dim in dims)), shape, *dims)
+
     def join(self, first, second):
         width = first.shape[self.time]
         way = self.choose(["concat", "insert", "branch"])
@@ -168,7 +182,8 @@ class Spelling(Function):
         samples = self.draw_batch(self.length)
         element = samples.element
         if choose([0, 0, 1]):
-            samples = self.map("arith.mulf", samples, self.draw_batch(self.length))
+            samples = self.map("arith.mulf", samples, self.draw_gate())
+        tokens = samples
         width = choose([0, reach // 2, reach, reach, reach + 1, reach + 3])
         if self.miss:
             width = reach if self.miss == "state slice" else 0
@@ -193,6 +208,8 @@ class Spelling(Function):
             del steps[0]
         for index in self.rng.permutation(len(steps)):
             y = steps[index](y)
+        if choose([0, 0, 0, 1]):
+            states.append(self.map("arith.negf", tokens))
         if self.miss != "stride" and choose([0, 0, 1]):
-            y = self.map("arith.mulf", self.draw_batch(self.length), y)
+            y = self.map("arith.mulf", self.draw_gate(), y)
         return [choose([y, self.transpose(y, [0, 2, 1])]), *states]

@@ -132,9 +132,9 @@ class Function:
         op = "arith.extf" if element == "f32" else "arith.truncf"
         return x if x.element == element else self.map(op, x, element=element)
 
-    def broadcast(self, row, shape, dim):
+    def broadcast(self, row, shape, *dims):
         output = self.empty(shape, row.element)
-        others = [other for other in range(len(shape)) if other != dim]
+        others = [other for other in range(len(shape)) if other not in dims]
         text = f"linalg.broadcast ins({row}) outs({output}) dimensions = {others}"
         return Tensor(self.emit(text), output.shape, row.element)
 

@@ -165,18 +165,21 @@ def through_onnx(layer, tensors, shapes, folder):
     return run_tool("torch-mlir-opt", flag, text=text)[0]
 
 
+def assert_runs(folder, source, arrays, expected):
+    found = call(folder, source, arrays, len(expected))
+    for one, other in zip(found, expected, strict=True):
+        np.testing.assert_allclose(one, other, 1e-5, 1e-5, strict=True)
+
+
 def check(folder, source, arrays, expected):
     text, remarks = run_tool("ccv-opt", "--convert-linalg-to-ccv", text=source)
-    (folder / "raised.mlir").write_text(text)
     assert not remarks
     assert len(re.findall(r"= ccv\.\w+_causal_conv", text)) == 1
     assert not re.search(r"depthwise|reduc|matmul|\.pad", text)
     assert len(expected) == 1 or re.search(
         r"return .*, %(final_state|state_pool)", text
     )
-    found = call(folder, source, arrays, len(expected))
-    for one, other in zip(found, expected, strict=True):
-        np.testing.assert_allclose(one, other, 1e-5, 1e-5, strict=True)
+    assert_runs(folder, source, arrays, expected)
 
 
 # ONNX writes these two with tables of indices, which are not raised.
@@ -202,7 +205,6 @@ def test_from_pytorch(name, route, tmp_path):
     else:
         options = {"output_type": "linalg-on-tensors", "dynamic_shapes": shapes}
         source = str(fx.export_and_import(layer, *tensors, **options))
-    (tmp_path / "source.mlir").write_text(source)
     check(tmp_path, source, arrays, [result.numpy() for result in layer(*tensors)])
 
 
@@ -219,8 +221,63 @@ def test_from_jax(name, route, tmp_path):
     arrays = [noise(B, length, C), noise(B, C, width), noise(C, K), noise(C)]
     traced = jax.jit(function, keep_unused=True)
     source, _ = run_tool(*JAX_ROUTES[route], text=traced.lower(*arrays).as_text())
-    (tmp_path / "source.mlir").write_text(source)
     check(tmp_path, source, arrays, list(map(np.asarray, traced(*arrays))))
+
+
+def assign(state, place, x):
+    state = state.clone()
+    state[:, :, place] = x[:, 0]
+    return state
+
+
+def take_window(window, weight):
+    return [(window * weight).sum(-1), window]
+
+
+def add_shifts(x, state, weight, shifts):
+    samples = F.pad(torch.cat([state.mT, x], 1), (0, 0, 0, K))
+    return [sum(samples[:, s : s + 9] * weight[:, k] for k, s in enumerate(shifts))]
+
+
+def with_more_results(x, state, weight, bias):
+    samples = torch.cat([state, x.mT], -1)
+    sums = conv1d(samples, weight, bias, padding=K - 1)
+    return [F.silu(sums)[..., K : K + 9], sums[..., 2:], samples, samples[..., -K:]]
+
+
+def twice(x, state, weight, bias):
+    y, first = IN_TORCH["with_a_wide_state"][0](x, state, weight, bias)
+    z, second = IN_TORCH["with_a_wide_state"][0](y.mT + x, first, weight.flip(-1), bias)
+    return [z * y, first, second]
+
+
+# Each has its length. A state has K samples.
+ODD = {
+    "newest first": (1, lambda x, s, w, b: take_window(assign(s.roll(1, -1), 0, x), w)),
+    "not rolled": (1, lambda x, s, w, b: take_window(assign(s, -1, x), w)),
+    "rolled back": (1, lambda x, s, w, b: take_window(assign(s.roll(1, -1), -1, x), w)),
+    "in the middle": (1, lambda x, s, w, b: take_window(assign(s, 1, x), w)),
+    "uneven": (9, lambda x, s, w, b: add_shifts(x, s, w, [0, 2, 3, 4])),
+    "ahead": (9, lambda x, s, w, b: add_shifts(x, s, w, [2, 3, 4, 5])),
+    "behind": (9, lambda x, s, w, b: add_shifts(x, s, w, [0, 1, 2, 3])),
+    "repeated": (9, lambda x, s, w, b: add_shifts(x, s, w, [4, 3, 3, 2])),
+    "mirrored": (9, lambda x, s, w, b: [conv1d(F.pad(x.mT, (3, 0), "reflect"), w)]),
+    "state last": (9, lambda x, s, w, b: [conv1d(torch.cat([x.mT, s], -1), w)]),
+    "more results": (9, with_more_results),
+    "twice": (9, twice),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+@torch.no_grad()
+def test_an_odd_function_keeps_its_results(name, tmp_path):
+    length, function = ODD[name]
+    arrays = [noise(B, length, C), noise(B, C, K)]
+    layer, tensors = Layer(function), tuple(map(torch.from_numpy, arrays))
+    source = str(fx.export_and_import(layer, *tensors, output_type="linalg-on-tensors"))
+    assert_runs(
+        tmp_path, source, arrays, [result.numpy() for result in layer(*tensors)]
+    )
 
 
 def call_varlen(x, state, weight, bias):
