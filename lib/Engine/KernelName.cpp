@@ -43,7 +43,8 @@ Error ccv::checkKernelName(StringRef name) {
   if (!matches("[A-Za-z_][A-Za-z0-9_]*") || name.starts_with("ccv"))
     return refuse("expected a C identifier that does not start with ccv");
   if (name == "main")
-    return refuse("a C program starts there, so give another with --name");
+    return createStringError("'main' cannot name a function of a C library, so "
+                             "give another with --name");
   if (matches(keywords))
     return refuse("it is a keyword of C");
   if (matches(standardNames) || matches(ownNames))
