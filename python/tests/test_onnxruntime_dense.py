@@ -22,6 +22,8 @@ FORMS = {
     "channels last": {"channels_last": 1, "dilation": 2, "activation": "swish"},
     "standard": {"domain": "", "activation": "silu"},
 }
+if VERSION < (1, 32):
+    del FORMS["standard"]  # It loads no model of opset 27.
 each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 
 
