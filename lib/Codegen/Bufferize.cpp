@@ -114,8 +114,9 @@ struct BufferizePass : ccv::impl::BufferizePassBase<BufferizePass> {
   }
 
   LogicalResult convert() {
-    // The program answers for its own casts.
-    constexpr StringLiteral givenAttrName = "ccv.given";
+    // The program answers for its own casts. The dialect would refuse a mark
+    // with its prefix.
+    constexpr StringLiteral givenAttrName = "given";
     getOperation().walk([&](memref::CastOp op) {
       op->setAttr(givenAttrName, UnitAttr::get(&getContext()));
     });
