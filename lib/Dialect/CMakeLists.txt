@@ -9,6 +9,7 @@ ccv_add_library(CCVDialect
 
 ccv_add_library(CCVDialectUtils
   Utils/Batch.cpp
+  Utils/Effects.cpp
   Utils/Fused.cpp
   Utils/Index.cpp
   Utils/Reshapes.cpp

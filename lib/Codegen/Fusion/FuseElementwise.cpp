@@ -12,6 +12,7 @@
 #include "ccv/Codegen/Outline.h"
 #include "ccv/Codegen/Passes.h"
 #include "ccv/Dialect/IR/CCVOps.h"
+#include "ccv/Dialect/Utils/Effects.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -76,21 +77,6 @@ private:
   Reasons &reasons;
 };
 } // namespace
-
-/// A tensor may be a view of a buffer, so no read may cross a write to one.
-static bool hasWriteBetween(Operation *first, Operation *second) {
-  if (second->isBeforeInBlock(first))
-    std::swap(first, second);
-  auto findWrite = [](Operation *op) {
-    bool writes =
-        llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>) &&
-        mightHaveEffect<MemoryEffects::Write>(op);
-    return writes ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return std::any_of(
-      first->getIterator(), second->getIterator(),
-      [&](Operation &op) { return op.walk(findWrite).wasInterrupted(); });
-}
 
 static bool isSmallEnough(const Members &members) {
   int64_t steps = 0;

@@ -5,6 +5,7 @@
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Dialect/Utils/Effects.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -80,19 +81,10 @@ static Ops findUnneeded(const Sum &sum, const Convolution &convolution) {
   return unneeded;
 }
 
-/// A tensor may be a view of a buffer, so no read may move past a write.
 static bool hasWriteAmong(const Ops &ops) {
   auto [first, last] = std::minmax_element(
       ops.begin(), ops.end(), std::mem_fn(&Operation::isBeforeInBlock));
-  auto findWrite = [](Operation *op) {
-    bool writes =
-        llvm::any_of(op->getOperandTypes(), llvm::IsaPred<BaseMemRefType>) &&
-        mightHaveEffect<MemoryEffects::Write>(op);
-    return writes ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return std::any_of(
-      (*first)->getIterator(), (*last)->getIterator(),
-      [&](Operation &op) { return op.walk(findWrite).wasInterrupted(); });
+  return hasWriteBetween(*first, *last);
 }
 
 namespace {
