@@ -1,13 +1,13 @@
 //===- Neighbours.cpp - Tiles of linalg ops on buffers --------------------===//
 
 #include "Neighbours.h"
+#include "WorkItem.h"
 #include "ccv/Codegen/Outline.h"
 #include "ccv/Codegen/Storage.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -36,13 +36,14 @@ bool ccv::isTileable(linalg::LinalgOp op) {
          llvm::all_of(op.getBlock()->without_terminator(), isScalarOp);
 }
 
+bool ccv::mayFillTile(linalg::LinalgOp op, int64_t lanes) {
+  int64_t columns = op.getShape(op.getDpsInitOperand(0)).back();
+  return (ShapedType::isDynamic(columns) || columns >= lanes) &&
+         !llvm::is_contained(op.getStaticLoopRanges(), 0);
+}
+
 Index ccv::enterNeighbourItems(LocBuilder &b, Index count) {
-  auto items =
-      scf::ForallOp::create(b, ArrayRef<OpFoldResult>(count.getFoldResult(b)),
-                            ValueRange(), std::nullopt);
-  items->setAttr(CCVDialect::kernelAttrName, b.getStringAttr("neighbour"));
-  b.setInsertionPointToStart(items.getBody());
-  return Index(b, items.getInductionVar(0));
+  return enterWorkItems(b, count, b.getStringAttr("neighbour"));
 }
 
 Value ccv::getTile(LocBuilder &b, OpOperand &use, ArrayRef<Index> point,

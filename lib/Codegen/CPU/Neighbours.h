@@ -12,6 +12,9 @@ namespace ccv {
 /// cut into tiles.
 bool isTileable(mlir::linalg::LinalgOp op);
 
+/// Whether the static sizes of `op` leave room for a tile of `lanes` columns.
+bool mayFillTile(mlir::linalg::LinalgOp op, int64_t lanes);
+
 /// Emits a loop over work items, moves `b` into it, and returns the item.
 Index enterNeighbourItems(LocBuilder &b, Index count);
 

@@ -158,11 +158,7 @@ struct TileContractionsPass
     int64_t lanes = 2 * target->vectorBits / 32;
     getOperation().walk([&](linalg::LinalgOp op) {
       if (op.getNumReductionLoops() != 1 || !isTileable(op) ||
-          !linalg::isaContractionOpInterface(op) ||
-          llvm::is_contained(op.getStaticLoopRanges(), 0))
-        return;
-      int64_t columns = op.getShape(op.getDpsInitOperand(0)).back();
-      if (ShapedType::isStatic(columns) && columns < lanes)
+          !linalg::isaContractionOpInterface(op) || !mayFillTile(op, lanes))
         return;
       computeInF32(op);
       ContractionEmitter(op, lanes).emit();

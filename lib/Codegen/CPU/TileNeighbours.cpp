@@ -109,9 +109,7 @@ struct TileNeighboursPass
         return;
       // Also for rows too short to tile, so that fusion changes no bit.
       expandMath(op, {target->hasFMA});
-      int64_t columns = op.getShape(op.getDpsInitOperand(0)).back();
-      if ((ShapedType::isStatic(columns) && columns < lanes) ||
-          llvm::is_contained(op.getStaticLoopRanges(), 0))
+      if (!mayFillTile(op, lanes))
         return;
       NeighbourEmitter(op, lanes).emit();
       op.erase();

@@ -11,15 +11,19 @@
 using namespace ccv;
 using namespace mlir;
 
-void ccv::buildWorkItems(LocBuilder &b, Index count,
-                         function_ref<void(Index)> emit) {
+Index ccv::enterWorkItems(LocBuilder &b, Index count, Attribute mark) {
   auto loop =
       scf::ForallOp::create(b, ArrayRef<OpFoldResult>(count.getFoldResult(b)),
                             ValueRange(), std::nullopt);
-  loop->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
-  OpBuilder::InsertionGuard guard(b);
+  loop->setAttr(CCVDialect::kernelAttrName, mark);
   b.setInsertionPointToStart(loop.getBody());
-  emit(Index(b, loop.getInductionVar(0)));
+  return Index(b, loop.getInductionVar(0));
+}
+
+void ccv::buildWorkItems(LocBuilder &b, Index count,
+                         function_ref<void(Index)> emit) {
+  OpBuilder::InsertionGuard guard(b);
+  emit(enterWorkItems(b, count, b.getUnitAttr()));
 }
 
 Arithmetic ccv::getArithmetic(StatefulOp op, CPUScheduleAttr schedule,
