@@ -4,9 +4,7 @@ ccv_export_c_only(ccv)
 # A bundle is linked in tools/, once their libraries exist.
 if(NOT CCV_BUNDLE)
   target_link_libraries(ccv PRIVATE CCVEngine)
-endif()
 
-if(NOT CCV_BUNDLE)
   ccv_add_library(CCVMLIRCAPI Dialect.cpp LINK CCVPipelines)
   # Beside a shared MLIR, upstream's target would bring a second one.
   if(TARGET MLIR)
