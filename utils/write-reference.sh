@@ -30,7 +30,7 @@ mkdir -p "$2"
   generate -gen-pass-doc Pipelines/IREE.td
   printf '\n## Steps of the pipelines\n\n%s\n' \
     'Unlike the [pipelines](../tools.md#ccv-opt), these are not a stable interface.'
-  for folder in Codegen Codegen/CPU Codegen/CUDA; do
+  for folder in Program Kernel Kernel/CPU Kernel/CUDA Workarounds; do
     generate -gen-pass-doc $folder/Passes.td
   done
 } | cat --squeeze-blank >"$2/passes.md"

@@ -17,10 +17,14 @@ ccv_tablegen(Conversion/CCVToLinalg/Passes.td
   Passes.h.inc "-gen-pass-decls -name CCVToLinalg")
 ccv_tablegen(Pipelines/IREE.td
   IREE.h.inc "-gen-pass-decls -name IREE")
-ccv_tablegen(Codegen/Passes.td
-  Passes.h.inc "-gen-pass-decls -name Codegen")
-ccv_tablegen(Codegen/CPU/Passes.td
-  Passes.h.inc "-gen-pass-decls -name CPUCodegen")
-ccv_tablegen(Codegen/CUDA/Passes.td
-  Passes.h.inc "-gen-pass-decls -name CUDACodegen")
+ccv_tablegen(Kernel/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Kernel")
+ccv_tablegen(Kernel/CPU/Passes.td
+  Passes.h.inc "-gen-pass-decls -name CPUKernel")
+ccv_tablegen(Kernel/CUDA/Passes.td
+  Passes.h.inc "-gen-pass-decls -name CUDAKernel")
+ccv_tablegen(Program/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Program")
+ccv_tablegen(Workarounds/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Workaround")
 add_public_tablegen_target(CCVIncGen)

@@ -10,7 +10,7 @@ ccv_add_library(CCVOnnxToCCV
   OnnxToCCV/Torch.cpp
   OnnxToCCV/TorchVarlen.cpp
   OnnxToCCV/Varlen.cpp
-  LINK CCVDialectUtils)
+  LINK CCVEmit)
 
 ccv_add_library(CCVLinalgToCCV
   LinalgToCCV/Arrange.cpp
@@ -23,11 +23,11 @@ ccv_add_library(CCVLinalgToCCV
   LinalgToCCV/Solver.cpp
   LinalgToCCV/Sum.cpp
   LinalgToCCV/Users.cpp
-  LINK CCVDialectUtils)
+  LINK CCVEmit)
 
 ccv_add_library(CCVToLinalg
   CCVToLinalg/CCVToLinalg.cpp
   CCVToLinalg/Gather.cpp
   CCVToLinalg/Gradient.cpp
   CCVToLinalg/Loops.cpp
-  LINK CCVArithmetic)
+  LINK CCVEmit)

@@ -4,9 +4,9 @@
 #include "HeaderComments.h"
 #include "HostModule.h"
 #include "KernelName.h"
-#include "ccv/Codegen/CPU/ObjectEmitter.h"
-#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Engine/FunctionCompiler.h"
+#include "ccv/Kernel/CPU/ObjectEmitter.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Runtime/Descriptor.h"
 
 #include "llvm/ADT/StringExtras.h"

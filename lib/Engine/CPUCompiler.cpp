@@ -3,10 +3,10 @@
 #include "ccv/Engine/CPUCompiler.h"
 
 #include "HostModule.h"
-#include "ccv/Codegen/CPU/ObjectEmitter.h"
-#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
 #include "ccv/Engine/KernelModule.h"
+#include "ccv/Kernel/CPU/ObjectEmitter.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"

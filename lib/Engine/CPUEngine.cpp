@@ -2,8 +2,8 @@
 
 #include "ccv/Engine/CPUEngine.h"
 
-#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Engine/KernelModule.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Support/Errors.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"

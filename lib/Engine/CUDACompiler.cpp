@@ -3,10 +3,10 @@
 #include "ccv/Engine/CUDACompiler.h"
 
 #include "HostModule.h"
-#include "ccv/Codegen/CUDA/Passes.h"
-#include "ccv/Codegen/CUDA/Schedule.h"
 #include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Engine/KernelModule.h"
+#include "ccv/Kernel/CUDA/Passes.h"
+#include "ccv/Kernel/CUDA/Schedule.h"
 #include "ccv/Pipelines/CUDAPipelines.h"
 #include "ccv/Support/Errors.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"

@@ -6,5 +6,5 @@ ccv_add_library(CCVPipelines
   IREE/Ops.cpp
   RegisterDialects.cpp
   RegisterPasses.cpp
-  LINK CCVCodegenCPU CCVCodegenCUDA CCVDialectTransforms CCVLinalgToCCV
-    CCVOnnxToCCV CCVToLinalg)
+  LINK CCVDialectTransforms CCVLinalgToCCV CCVOnnxToCCV CCVProgram CCVToLinalg
+    CCVWorkarounds)

@@ -2,10 +2,12 @@
 
 #include "ccv/Pipelines/CPUPipelines.h"
 
-#include "ccv/Codegen/CPU/Passes.h"
-#include "ccv/Codegen/CPU/Target.h"
-#include "ccv/Codegen/Passes.h"
 #include "ccv/Conversion/LinalgToCCV/Passes.h"
+#include "ccv/Kernel/CPU/Passes.h"
+#include "ccv/Kernel/CPU/Target.h"
+#include "ccv/Kernel/Passes.h"
+#include "ccv/Program/Passes.h"
+#include "ccv/Workarounds/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"

@@ -2,10 +2,12 @@
 
 #include "ccv/Pipelines/CUDAPipelines.h"
 
-#include "ccv/Codegen/CUDA/Passes.h"
-#include "ccv/Codegen/Passes.h"
 #include "ccv/Contract/DeviceKernel.h"
 #include "ccv/Conversion/LinalgToCCV/Passes.h"
+#include "ccv/Kernel/CUDA/Passes.h"
+#include "ccv/Kernel/Passes.h"
+#include "ccv/Program/Passes.h"
+#include "ccv/Workarounds/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"

@@ -3,27 +3,31 @@
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
 #include "ccv/Pipelines/Registration.h"
 
-#include "ccv/Codegen/CPU/Passes.h"
-#include "ccv/Codegen/CUDA/Passes.h"
-#include "ccv/Codegen/Passes.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
 #include "ccv/Conversion/LinalgToCCV/Passes.h"
+#include "ccv/Kernel/CPU/Passes.h"
+#include "ccv/Kernel/CUDA/Passes.h"
+#include "ccv/Kernel/Passes.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "ccv/Pipelines/CUDAPipelines.h"
 #include "ccv/Pipelines/IREE.h"
+#include "ccv/Program/Passes.h"
+#include "ccv/Workarounds/Passes.h"
 
 void ccv::registerPasses() {
   registerOnnxToCCVPasses();
   registerLinalgToCCVPasses();
   registerCCVToLinalgPasses();
   registerIREEPasses();
-  registerCodegenPasses();
-  registerCPUCodegenPasses();
+  registerProgramPasses();
+  registerWorkaroundPasses();
+  registerKernelPasses();
+  registerCPUKernelPasses();
   mlir::PassPipelineRegistration<CPUPipelineOptions>(
       "ccv-cpu-pipeline",
       "Lower a module to the LLVM dialect, with vectorized, threaded kernels",
       buildCPUPipeline);
-  registerCUDACodegenPasses();
+  registerCUDAKernelPasses();
   mlir::PassPipelineRegistration<CUDAPipelineOptions>(
       "ccv-cuda-pipeline",
       "Turn ccv ops and their neighbours into launches of CUDA kernels",

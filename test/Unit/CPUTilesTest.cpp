@@ -1,7 +1,7 @@
 //===- CPUTilesTest.cpp - Each way that a CPU covers its channels ---------===//
 
 #include "Support/Target.h"
-#include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Kernel/CPU/Target.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -6,8 +6,8 @@
 
 #include "Compare.h"
 #include "Support/RandomCase.h"
-#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Contract/GradientScratch.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "llvm/ADT/StringExtras.h"
 #include <cmath>
 #include <gmock/gmock.h>

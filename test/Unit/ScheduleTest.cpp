@@ -6,7 +6,7 @@
 
 #include "Compare.h"
 #include "Support/RandomCase.h"
-#include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Kernel/CPU/Target.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"

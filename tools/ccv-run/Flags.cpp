@@ -3,8 +3,8 @@
 #include "Flags.h"
 #include "Support/FlagTable.h"
 
-#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Pipelines/Registration.h"
 #include "ccv/Runtime/Executor.h"
 #include "ccv/Support/Errors.h"

@@ -2,7 +2,7 @@
 
 #include "Forms.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
-#include "ccv/Dialect/Utils/Fused.h"
+#include "ccv/Emit/Fused.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"

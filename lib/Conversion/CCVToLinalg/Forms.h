@@ -4,7 +4,7 @@
 #define CCV_LIB_CONVERSION_CCVTOLINALG_FORMS_H
 
 #include "ccv/Dialect/IR/CCVInterfaces.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Emit/Index.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace ccv {

@@ -12,8 +12,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Forms.h"
-#include "ccv/Arithmetic/Arithmetic.h"
-#include "ccv/Dialect/Utils/Batch.h"
+#include "ccv/Emit/Arithmetic.h"
+#include "ccv/Emit/Batch.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace ccv;

@@ -8,9 +8,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Forms.h"
-#include "ccv/Arithmetic/Arithmetic.h"
-#include "ccv/Dialect/Utils/SlotMap.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Arithmetic.h"
+#include "ccv/Emit/SlotMap.h"
+#include "ccv/Emit/Tiles.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
 using namespace ccv;

@@ -1,8 +1,8 @@
 //===- Arrange.cpp - Elements as a tensor of their own --------------------===//
 
 #include "Arrange.h"
-#include "ccv/Dialect/Utils/Reshapes.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Reshapes.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

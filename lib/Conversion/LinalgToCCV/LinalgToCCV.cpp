@@ -5,7 +5,7 @@
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Conversion/LinalgToCCV/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
-#include "ccv/Dialect/Utils/Effects.h"
+#include "ccv/Emit/Effects.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -9,8 +9,8 @@
 #include "Rewrite.h"
 #include "Arrange.h"
 #include "ccv/Dialect/IR/CCVOps.h"
-#include "ccv/Dialect/Utils/Reshapes.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Reshapes.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -1,7 +1,7 @@
 //===- Solver.cpp - What is known of sizes and indices --------------------===//
 
 #include "Solver.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -10,7 +10,7 @@
 #define CCV_LIB_CONVERSION_LINALGTOCCV_SOLVER_H
 
 #include "Linear.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Emit/Index.h"
 #include "mlir/IR/AffineExpr.h"
 #include "llvm/ADT/IntEqClasses.h"
 #include "llvm/ADT/SetVector.h"

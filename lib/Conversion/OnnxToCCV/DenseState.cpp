@@ -1,8 +1,8 @@
 //===- DenseState.cpp - A dense node's states, and the op's ---------------===//
 
 #include "DenseState.h"
-#include "ccv/Dialect/Utils/Reshapes.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Reshapes.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -4,7 +4,7 @@
 #define CCV_LIB_CONVERSION_ONNXTOCCV_NODE_H
 
 #include "ccv/Dialect/IR/CCVOps.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Emit/Index.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/Support/FormatVariadic.h"
 

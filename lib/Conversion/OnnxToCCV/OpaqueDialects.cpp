@@ -2,7 +2,7 @@
 
 #include "Torch.h"
 #include "ccv/Conversion/OnnxToCCV/Passes.h"
-#include "ccv/Dialect/Utils/OpaqueDialect.h"
+#include "ccv/Emit/OpaqueDialect.h"
 
 #include "mlir/IR/OpImplementation.h"
 

@@ -3,7 +3,7 @@
 #ifndef CCV_LIB_CONVERSION_ONNXTOCCV_TORCH_H
 #define CCV_LIB_CONVERSION_ONNXTOCCV_TORCH_H
 
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Emit/Index.h"
 
 namespace ccv {
 

@@ -3,8 +3,8 @@
 #include "Constants.h"
 #include "Node.h"
 #include "Torch.h"
-#include "ccv/Dialect/Utils/Reshapes.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Reshapes.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -1,7 +1,7 @@
 //===- Varlen.cpp - Import VarlenCausalConvWithState ----------------------===//
 
 #include "Node.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 

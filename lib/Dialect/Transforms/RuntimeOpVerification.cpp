@@ -2,7 +2,7 @@
 
 #include "AttachModels.h"
 #include "ccv/Dialect/Transforms/ExternalModels.h"
-#include "ccv/Dialect/Utils/RuleChecks.h"
+#include "ccv/Emit/RuleChecks.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -8,7 +8,7 @@
 
 #include "AttachModels.h"
 #include "ccv/Dialect/Transforms/ExternalModels.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

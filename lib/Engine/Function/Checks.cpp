@@ -1,9 +1,9 @@
 //===- Checks.cpp - Errors in place of undefined behavior -----------------===//
 
-#include "ccv/Codegen/Checks.h"
+#include "ccv/Program/Checks.h"
 #include "Steps.h"
-#include "ccv/Dialect/Utils/RuleChecks.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/RuleChecks.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"

@@ -9,7 +9,7 @@
 
 #include "Steps.h"
 #include "ccv/Dialect/IR/CCVInterfaces.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Emit/Index.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

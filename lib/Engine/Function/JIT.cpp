@@ -1,9 +1,9 @@
 //===- JIT.cpp - Run a whole function in process --------------------------===//
 
-#include "ccv/Codegen/CPU/ObjectEmitter.h"
-#include "ccv/Codegen/CPU/Target.h"
 #include "ccv/Engine/CUDAEngine.h"
 #include "ccv/Engine/JITFunction.h"
+#include "ccv/Kernel/CPU/ObjectEmitter.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Runtime/Executor.h"
 #include "ccv/Support/Errors.h"
 

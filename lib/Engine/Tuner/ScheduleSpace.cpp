@@ -2,10 +2,10 @@
 
 #include "ccv/Engine/Tuner/ScheduleSpace.h"
 
-#include "ccv/Codegen/CPU/Passes.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Engine/KernelCache.h"
 #include "ccv/Engine/KernelModule.h"
+#include "ccv/Kernel/CPU/Passes.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"

@@ -1,8 +1,8 @@
 //===- Call.cpp - An op as a kernel and what it is given ------------------===//
 
 #include "Call.h"
-#include "ccv/Dialect/Utils/Reshapes.h"
-#include "ccv/Dialect/Utils/Tiles.h"
+#include "ccv/Emit/Reshapes.h"
+#include "ccv/Emit/Tiles.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -4,7 +4,7 @@
 #define CCV_LIB_PIPELINES_IREE_CALL_H
 
 #include "ccv/Dialect/IR/CCVInterfaces.h"
-#include "ccv/Dialect/Utils/Index.h"
+#include "ccv/Emit/Index.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace ccv::iree {

@@ -1,14 +1,15 @@
 //===- ConvertToIREE.cpp - From ccv ops to dispatches ---------------------===//
 
 #include "Ops.h"
-#include "ccv/Codegen/CPU/ObjectEmitter.h"
-#include "ccv/Codegen/CPU/Passes.h"
-#include "ccv/Codegen/Passes.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
-#include "ccv/Dialect/Utils/Fused.h"
-#include "ccv/Dialect/Utils/RuleChecks.h"
+#include "ccv/Emit/Fused.h"
+#include "ccv/Emit/RuleChecks.h"
+#include "ccv/Kernel/CPU/ObjectEmitter.h"
+#include "ccv/Kernel/CPU/Passes.h"
+#include "ccv/Kernel/Passes.h"
 #include "ccv/Pipelines/CPUPipelines.h"
 #include "ccv/Pipelines/IREE.h"
+#include "ccv/Program/Passes.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -1,7 +1,7 @@
 //===- Ops.cpp - IREE's ops, by name --------------------------------------===//
 
 #include "Ops.h"
-#include "ccv/Dialect/Utils/OpaqueDialect.h"
+#include "ccv/Emit/OpaqueDialect.h"
 #include "ccv/Pipelines/IREE.h"
 
 #include "mlir/AsmParser/AsmParser.h"

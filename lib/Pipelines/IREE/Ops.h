@@ -9,7 +9,7 @@
 #define CCV_LIB_PIPELINES_IREE_OPS_H
 
 #include "Call.h"
-#include "ccv/Codegen/CPU/Target.h"
+#include "ccv/Kernel/CPU/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace ccv::iree {

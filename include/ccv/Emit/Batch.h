@@ -1,0 +1,88 @@
+//===- Batch.h - A batch's sequences and slots ------------------*- C++ -*-===//
+
+#ifndef CCV_EMIT_BATCH_H
+#define CCV_EMIT_BATCH_H
+
+#include "ccv/Dialect/IR/CCVInterfaces.h"
+#include "ccv/Emit/Tiles.h"
+
+namespace ccv {
+
+struct Sequence {
+  Index index;
+  /// Its first row of the input and the output.
+  Index start;
+  /// In a commit, the number of accepted tokens.
+  Index length;
+
+  /// Where its state is read and written. Without a pool, both are `index`.
+  Index readSlot = 0, writeSlot = 0;
+  /// Each is an i1, and without a pool a constant. The last two say nothing
+  /// about padding.
+  mlir::Value isPadding, readsState, writesState;
+  /// Only SlotMap needs this.
+  Index cursor = 0;
+  /// An i1: whether it breaks R4 or R7, which makes it padding too. It is null
+  /// where the rules were checked, or there is no pool.
+  mlir::Value isBroken;
+};
+
+/// Reads the integer operands of an op, on tensors or on memrefs. Every
+/// lowering learns from this where the sequences and their states are.
+class Batch {
+public:
+  /// Whether the R rules were checked before the op runs. If not, whatever is
+  /// read is clamped to the buffers.
+  enum class Trust : uint8_t { Checked, Unchecked };
+
+  /// Emits the sizes at the insertion point of `b`.
+  Batch(LocBuilder &b, StatefulOp op, Trust trust);
+
+  StatefulOp getOp() const { return op; }
+  /// N, which is 0 for a commit.
+  Index getNumTokens() const { return numTokens; }
+  Index getNumSequences() const { return numSequences; }
+  Index getNumChannels() const { return numChannels; }
+  /// W, which is P without a pool.
+  Index getStateWidth() const { return stateWidth; }
+  bool hasState() const { return stateWidth.getConstant() != 0; }
+  /// S.
+  Index getNumSlots() const;
+  /// U.
+  Index getCapacity() const;
+
+  /// Reads one element as it is. Absent offsets are those of sequences of one
+  /// length, and absent slots count from 0.
+  Index load(Operand operand, Index position) const;
+  /// The same for `slots` or `write_slots`, with -1 for the pad slot.
+  Index loadSlot(Operand operand, Index position) const;
+  /// Returns an i1: whether R7 holds for a sequence that has tokens.
+  mlir::Value isCursorValid(Index cursor, Index length) const;
+  /// A narrow index gives a sequence of narrow numbers.
+  Sequence loadSequence(Index index) const;
+  /// The rows past the last sequence, as one that has no state.
+  Sequence loadTail() const;
+  /// The number of leading tokens that `sequence` captures.
+  Index loadCaptureCount(const Sequence &sequence) const;
+
+  /// Returns the sequence of each row, which is B for a row past the last, from
+  /// one linalg op.
+  mlir::Value findOwnersOfRows(Temporaries &temporaries) const;
+
+private:
+  Index clamp(Index value, Index low, Index high) const;
+  void loadSlots(Sequence &sequence) const;
+  void loadCursor(Sequence &sequence) const;
+
+  LocBuilder &b;
+  // MLIR's handles have no const methods.
+  mutable StatefulOp op;
+  Trust trust;
+  Index numTokens = 0, numSequences = 0, numChannels = 0, stateWidth = 0;
+  /// Of every sequence, where there are no offsets.
+  Index commonLength = 0;
+};
+
+} // namespace ccv
+
+#endif // CCV_EMIT_BATCH_H

@@ -1,0 +1,22 @@
+//===- Schedule.h - Schedules for a GPU -------------------------*- C++ -*-===//
+
+#ifndef CCV_KERNEL_CUDA_SCHEDULE_H
+#define CCV_KERNEL_CUDA_SCHEDULE_H
+
+#include "ccv/Contract/DeviceGrid.h"
+#include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Dialect/IR/CCVInterfaces.h"
+
+namespace ccv {
+
+/// Returns the default schedule, and then the others that a tuner should try.
+/// `architecture` is the 90 of sm_90.
+llvm::SmallVector<CUDAScheduleAttr> listCUDASchedules(StatefulOp op,
+                                                      int architecture);
+
+/// A schedule with a window needs an op whose state has a static width.
+DeviceGeometry getGeometry(StatefulOp op, CUDAScheduleAttr schedule);
+
+} // namespace ccv
+
+#endif // CCV_KERNEL_CUDA_SCHEDULE_H

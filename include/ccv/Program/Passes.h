@@ -1,0 +1,18 @@
+//===- Passes.h - Passes on the code around the op --------------*- C++ -*-===//
+
+#ifndef CCV_PROGRAM_PASSES_H
+#define CCV_PROGRAM_PASSES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Pass/Pass.h"
+
+namespace ccv {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "ccv/Program/Passes.h.inc"
+
+} // namespace ccv
+
+#endif // CCV_PROGRAM_PASSES_H

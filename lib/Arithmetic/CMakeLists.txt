@@ -1,3 +1,0 @@
-ccv_add_library(CCVArithmetic
-  Arithmetic.cpp
-  LINK CCVDialectUtils)

@@ -1,0 +1,136 @@
+//===- Batch.cpp - A batch's sequences and slots --------------------------===//
+
+#include "ccv/Emit/Batch.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace ccv;
+using namespace mlir;
+
+Batch::Batch(LocBuilder &b, StatefulOp op, Trust trust)
+    : b(b), op(op), trust(trust) {
+  Value state = op.getArray(getOldState(op.getKind()));
+  Value input = op.getArray(Operand::Input);
+  Value slots = op.getArray(Operand::Slots);
+  if (input)
+    numTokens = getSize(b, input, 0);
+  if (Value offsets = op.getArray(Operand::Offsets)) {
+    numSequences = getSize(b, offsets, 0) - 1;
+  } else {
+    numSequences = getSize(b, slots ? slots : state, 0);
+    commonLength = input ? numTokens / max(numSequences, 1) : 0;
+  }
+  numChannels = getSize(b, input ? input : state, 1);
+  std::optional<int64_t> width = op.getStateWidth();
+  stateWidth = width ? *width : getSize(b, state, 2);
+}
+
+Index Batch::getNumSlots() const {
+  return getSize(b, op.getArray(Operand::StatePool), 0);
+}
+
+Index Batch::getCapacity() const {
+  if (op.convolves())
+    return op.getContractAttributes().captureCapacity;
+  return getSize(b, op.getArray(Operand::Captured), 1);
+}
+
+Index Batch::load(Operand operand, Index position) const {
+  if (Value array = op.getArray(operand))
+    return Index(b, loadElement(b, array, position));
+  return operand == Operand::Slots ? position : position * commonLength;
+}
+
+Index Batch::loadSlot(Operand operand, Index position) const {
+  Index slot = load(operand, position).narrowLike(position);
+  int64_t padSlot = op.getContractAttributes().padSlot;
+  return padSlot < 0 ? slot : select(b, isEqual(b, slot, padSlot), -1, slot);
+}
+
+Value Batch::isCursorValid(Index cursor, Index length) const {
+  if (op.getLayoutKind() == StateLayout::Ring)
+    return isAtMost(b, 0, cursor);
+  Index most = stateWidth - op.getHistorySize() + 1;
+  return allOf(b,
+               {isLess(b, 0, cursor), isAtMost(b, max(cursor, length), most)});
+}
+
+Index Batch::clamp(Index value, Index low, Index high) const {
+  if (trust == Trust::Checked)
+    return value;
+  return min(max(value, low), high.narrowLike(value));
+}
+
+Sequence Batch::loadSequence(Index index) const {
+  auto loadAt = [&](Operand operand, Index position) {
+    return load(operand, position).narrowLike(index);
+  };
+  Sequence sequence{index, 0, 0};
+  if (op.convolves()) {
+    Index start = clamp(loadAt(Operand::Offsets, index), 0, numTokens);
+    Index end = clamp(loadAt(Operand::Offsets, index + 1), start, numTokens);
+    sequence = {index, start, end - start};
+  } else {
+    sequence.length = clamp(loadAt(Operand::Accepted, index), 0, getCapacity());
+  }
+  loadSlots(sequence);
+  if (op.hasCursor())
+    loadCursor(sequence);
+  return sequence;
+}
+
+void Batch::loadSlots(Sequence &sequence) const {
+  Index index = sequence.index;
+  sequence.readSlot = sequence.writeSlot = index;
+  sequence.isPadding = getBool(b, false);
+  sequence.readsState = sequence.writesState = getBool(b, true);
+  if (!hasPool(op.getKind()))
+    return;
+
+  sequence.readSlot = sequence.writeSlot = loadSlot(Operand::Slots, index);
+  sequence.isPadding = isLess(b, sequence.readSlot, 0);
+  if (Value flags = op.getArray(Operand::HasInitialState))
+    sequence.readsState = loadElement(b, flags, index);
+  if (op.getArray(Operand::WriteSlots)) {
+    sequence.writeSlot = loadSlot(Operand::WriteSlots, index);
+    sequence.writesState = isAtMost(b, 0, sequence.writeSlot);
+  }
+  if (trust == Trust::Checked)
+    return;
+  sequence.isBroken =
+      isAtMost(b, getNumSlots(), max(sequence.readSlot, sequence.writeSlot));
+  sequence.isPadding = anyOf(b, {sequence.isPadding, sequence.isBroken});
+}
+
+/// A sequence with no tokens touches no slot, so it counts as padding.
+void Batch::loadCursor(Sequence &sequence) const {
+  sequence.cursor =
+      load(Operand::Cursor, sequence.index).narrowLike(sequence.index);
+  sequence.isPadding =
+      anyOf(b, {sequence.isPadding, isAtMost(b, sequence.length, 0)});
+  if (trust == Trust::Checked)
+    return;
+  Value isInvalid = negate(b, isCursorValid(sequence.cursor, sequence.length));
+  sequence.isBroken =
+      anyOf(b, {sequence.isBroken,
+                allOf(b, {negate(b, sequence.isPadding), isInvalid})});
+  sequence.isPadding = anyOf(b, {sequence.isPadding, isInvalid});
+}
+
+Sequence Batch::loadTail() const {
+  Index start = clamp(load(Operand::Offsets, numSequences), 0, numTokens);
+  return {numSequences, start, numTokens - start};
+}
+
+Index Batch::loadCaptureCount(const Sequence &sequence) const {
+  Index count = max(load(Operand::CaptureCount, sequence.index), 0);
+  return min(count, min(sequence.length, getCapacity()));
+}
+
+Value Batch::findOwnersOfRows(Temporaries &temporaries) const {
+  return buildSums(
+      b, temporaries, numTokens, numSequences, [&](Index row, Index index) {
+        return select(b, isAtMost(b, load(Operand::Offsets, index + 1), row), 1,
+                      0);
+      });
+}

@@ -1,0 +1,219 @@
+//===- RuleChecks.cpp - The R rules, as IR --------------------------------===//
+
+#include "ccv/Emit/RuleChecks.h"
+
+#include "ccv/Contract/GradientScratch.h"
+#include "ccv/Dialect/IR/CCVOps.h"
+#include "ccv/Emit/Tiles.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace ccv;
+using namespace mlir;
+
+void ccv::buildBatchChecks(LocBuilder &b, const Batch &batch,
+                           RequireFn require) {
+  if (!batch.getOp().convolves())
+    return;
+  require(Rule::R1, isEqual(b, batch.load(Operand::Offsets, 0), 0));
+  Index end = batch.load(Operand::Offsets, batch.getNumSequences());
+  auto *endsWell =
+      batch.getOp().getKind() == OpKind::Pooled ? isAtMost : isEqual;
+  require(Rule::R3, endsWell(b, end, batch.getNumTokens()));
+}
+
+void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
+                              RequireFn require) {
+  StatefulOp op = batch.getOp();
+  if (op.convolves()) {
+    Index start = batch.load(Operand::Offsets, index);
+    Index end = batch.load(Operand::Offsets, index + 1);
+    require(Rule::R2, isAtMost(b, start, end));
+    if (op.hasCursor()) {
+      Value isValid =
+          batch.isCursorValid(batch.load(Operand::Cursor, index), end - start);
+      Value hasSlot = isAtMost(b, 0, batch.loadSlot(Operand::Slots, index));
+      require(Rule::R7, negate(b, allOf(b, {hasSlot, isLess(b, start, end),
+                                            negate(b, isValid)})));
+    }
+  }
+  for (Operand slots : {Operand::Slots, Operand::WriteSlots})
+    if (op.getArray(slots) ||
+        (slots == Operand::Slots && op.getKind() == OpKind::Pooled)) {
+      Index slot = batch.loadSlot(slots, index);
+      require(Rule::R4, isLess(b, slot, batch.getNumSlots()));
+    }
+  if (!op.convolves()) {
+    Index count = batch.load(Operand::Accepted, index);
+    require(Rule::R6, isAtMost(b, 0, count));
+    require(Rule::R6, isAtMost(b, count, batch.getCapacity()));
+  }
+}
+
+namespace {
+
+/// The slots that a sequence touches. Each is -1 where there is none.
+struct Touched {
+  Touched(LocBuilder &b, const Batch &batch, Index index) {
+    Sequence sequence = batch.loadSequence(index);
+    auto keepIf = [&](Value isUsed, Index slot) {
+      return select(b, allOf(b, {isUsed, negate(b, sequence.isPadding)}), slot,
+                    -1);
+    };
+    read = keepIf(sequence.readsState, sequence.readSlot);
+    written = keepIf(sequence.writesState, sequence.writeSlot);
+  }
+
+  Index read = -1, written = -1;
+};
+
+} // namespace
+
+void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
+                              Index first, Index step, RequireFn require) {
+  if (!batch.getOp().getArray(Operand::Slots))
+    return;
+  Index written = Touched(b, batch, index).written;
+  // With no branch in the loop, no load waits for another.
+  auto loop = scf::ForOp::create(b, first.getValue(b),
+                                 batch.getNumSequences().getValue(b),
+                                 step.getValue(b), getBool(b, false));
+  b.setInsertionPointToStart(loop.getBody());
+  Index otherIndex(b, loop.getInductionVar());
+  Touched other(b, batch, otherIndex);
+  Value meets = allOf(b, {negate(b, isEqual(b, otherIndex, index)),
+                          anyOf(b, {isEqual(b, other.read, written),
+                                    isEqual(b, other.written, written)})});
+  scf::YieldOp::create(b, anyOf(b, {loop.getRegionIterArg(0), meets}));
+  b.setInsertionPointAfter(loop);
+  require(Rule::R5,
+          anyOf(b, {isLess(b, written, 0), negate(b, loop.getResult(0))}));
+}
+
+/// R5, once R4 holds. A table gets the writer of each slot. Only the entries of
+/// the slots in use are ever touched, so a large pool costs no time.
+static void buildConflictChecks(LocBuilder &b, const Batch &batch,
+                                RequireFn require) {
+  StatefulOp op = batch.getOp();
+  if (!op.getArray(Operand::Slots))
+    return;
+  Temporaries scratch(b, op.isOnTensors());
+  Value writers = scratch.allocate(
+      min(batch.getNumSlots(), int64_t{INT32_MAX} + 1), b.getI32Type());
+  auto forEachSequence = [&](function_ref<void(Index, Touched)> emit) {
+    buildFor(b, 0, batch.getNumSequences(), 1, writers,
+             [&](Index index) { emit(index, Touched(b, batch, index)); });
+  };
+  auto setWriter = [&](Index slot, Index writer) {
+    buildIf(b, isAtMost(b, 0, slot), writers, [&] {
+      Value number = b.createOrFold<arith::IndexCastOp>(b.getI32Type(),
+                                                        writer.getValue(b));
+      writers = storeElement(b, number, writers, slot);
+    });
+  };
+  forEachSequence([&](Index, Touched slots) { setWriter(slots.read, -1); });
+  forEachSequence(
+      [&](Index index, Touched slots) { setWriter(slots.written, index); });
+  forEachSequence([&](Index index, Touched slots) {
+    for (Index slot : {slots.read, slots.written})
+      buildIf(b, isAtMost(b, 0, slot), [&] {
+        Index writer(b, loadElement(b, writers, slot));
+        require(Rule::R5,
+                anyOf(b, {isLess(b, writer, 0), isEqual(b, writer, index)}));
+      });
+  });
+  scratch.release();
+}
+
+static constexpr const char *found = "otherwise at run time";
+
+static bool isKnownTrue(Value holds) {
+  return getConstantIntValue(holds).value_or(0) != 0;
+}
+
+void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
+  Batch batch(b, op, Batch::Trust::Checked);
+  auto require = [&](Operand operand, Value holds, const Twine &expected) {
+    if (!isKnownTrue(holds))
+      check(holds,
+            violation(getInfo(operand).constraint, getName(operand),
+                      expected.str(), found),
+            op.getArray(operand));
+  };
+  require(getTokens(op.getKind()), isLess(b, 0, batch.getNumChannels()),
+          "at least 1 channel");
+  if (!hasPool(op.getKind()))
+    require(Operand::Offsets, isLess(b, 0, batch.getNumSequences()),
+            "at least 2 elements");
+  if (op.getKind() == OpKind::Pooled) {
+    require(Operand::Offsets, isAtMost(b, 0, batch.getNumSequences()),
+            "at least 1 element");
+    require(Operand::StatePool,
+            isAtMost(b, op.getHistorySize(), batch.getStateWidth()),
+            "W of at least P");
+  }
+  if (op.convolves() && !op.getArray(Operand::Offsets)) {
+    Index end = batch.load(Operand::Offsets, batch.getNumSequences());
+    if (Value holds = isEqual(b, end, batch.getNumTokens());
+        !isKnownTrue(holds))
+      check(holds, violation("C3", "input", "a multiple of B tokens", found),
+            op.getArray(Operand::Input));
+  }
+
+  if (Value deltas = op.getArray(Operand::KernelDelta)) {
+    Attributes attributes = op.getContractAttributes();
+    require(Operand::KernelDelta,
+            isEqual(b, getSize(b, deltas, 2) * attributes.groupSize,
+                    batch.getNumChannels()),
+            "C / g in dimension 2");
+    require(Operand::KernelDelta,
+            isAtMost(b, attributes.deltaOffset + 2, getSize(b, deltas, 1)),
+            "J of at least delta_offset + 2");
+  }
+
+  if (Value scratch = op.getArray(Operand::Scratch))
+    require(Operand::Scratch,
+            isAtMost(b,
+                     countScratch(batch.getNumTokens(), batch.getNumSequences(),
+                                  batch.getNumChannels(), op.getNumTaps()),
+                     getSize(b, scratch, 0)),
+            "at least ccvCountScratch elements");
+
+  const std::pair<Dim, Index> sizes[] = {
+      {Dim::Tokens, batch.getNumTokens()},
+      {Dim::Sequences, batch.getNumSequences()},
+      {Dim::Channels, batch.getNumChannels()},
+      {Dim::One, 1},
+      {Dim::Taps, op.getNumTaps()},
+      {Dim::Capacity, batch.getCapacity()},
+      {Dim::History, op.getHistorySize()},
+      {Dim::Width, batch.getStateWidth()}};
+  for (OpOperand &use : op->getOpOperands())
+    for (auto [position, dim] : llvm::enumerate(op.getDims(use)))
+      for (const auto &[counted, size] : sizes) {
+        if (counted != dim)
+          continue;
+        Value holds = isEqual(b, getSize(b, use.get(), position), size);
+        if (!isKnownTrue(holds))
+          check(holds,
+                violation(getInfo(op.identify(use)).constraint,
+                          describeUse(op, use),
+                          std::string(getSymbol(dim)) + " in dimension " +
+                              std::to_string(position),
+                          found),
+                use.get());
+      }
+}
+
+void ccv::buildRuleAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
+  auto require = [&](Rule rule, Value holds) {
+    if (!isKnownTrue(holds))
+      check(holds, violation(rule, found), /*culprit=*/nullptr);
+  };
+  Batch batch(b, op, Batch::Trust::Checked);
+  buildBatchChecks(b, batch, require);
+  buildFor(b, 0, batch.getNumSequences(), 1,
+           [&](Index index) { buildSequenceChecks(b, batch, index, require); });
+  buildConflictChecks(b, batch, require);
+}

@@ -1,0 +1,173 @@
+//===- ExpandSchedule.cpp - Expand a CPU schedule -------------------------===//
+
+#include "ExpandGradient.h"
+#include "Strategies/Strategies.h"
+#include "ccv/Kernel/CPU/Passes.h"
+#include "ccv/Kernel/ExpandMath.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
+
+namespace ccv {
+#define GEN_PASS_DEF_EXPANDCPUSCHEDULEPASS
+#include "ccv/Kernel/CPU/Passes.h.inc"
+} // namespace ccv
+
+using namespace ccv;
+using namespace mlir;
+
+/// Calls `emit` with the item, or one with narrower tiles that fit its
+/// channels.
+static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
+  LocBuilder &b = item.b;
+  Index channels = item.operands.getNumChannels();
+  auto emitNarrow = [&](int64_t lanes, bool masked) {
+    WorkItem narrow = item.narrowTo(lanes, masked);
+    emit(narrow);
+  };
+  int64_t lanes = std::gcd(item.lanes, item.schedule.getNarrowLanes());
+  bool masks = item.schedule.getMasks();
+  // A state that stays in memory is too slow for narrow tiles to matter.
+  if ((!item.window && item.operands.hasState()) ||
+      item.schedule.getAlongTime() || (lanes == item.lanes && !masks)) {
+    buildIf(
+        b, isLess(b, channels, item.lanes),
+        [&] { emitNarrow(1, /*masked=*/false); }, [&] { emit(item); });
+    return;
+  }
+
+  Value areFew = isLess(b, channels, 2 * item.lanes);
+  // Upstream refuses a view that it knows to be out of bounds.
+  if (masks && !channels.getConstant()) {
+    buildIf(b, areFew, [&] {
+      b.getInsertionBlock()->getParentOp()->setAttr(CCVDialect::maskedAttrName,
+                                                    b.getUnitAttr());
+      emitNarrow(lanes, /*masked=*/true);
+    });
+    buildIf(b, negate(b, areFew), [&] { emit(item); });
+    return;
+  }
+  buildIf(
+      b, areFew,
+      [&] {
+        buildIf(
+            b, isLess(b, channels, lanes),
+            [&] { emitNarrow(1, /*masked=*/false); },
+            [&] { emitNarrow(lanes, /*masked=*/false); });
+      },
+      [&] { emit(item); });
+}
+
+static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
+  buildFor(item.b, 0, item.operands.getCapacity(), 1, [&](Index token) {
+    item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
+      item.tiles.emitCapture(sequence, token, count, item.toChannels(inBlock));
+    });
+  });
+}
+
+static void emitShare(WorkItem &item, const SequenceShare &share) {
+  if (item.isNarrow && item.lanes == 1 && !item.isMasked)
+    emitSingleChannels(item, share);
+  else
+    (item.window ? emitInWindow : emitInMemory)(item, share);
+  if (item.op.capturesTokens())
+    buildIf(item.b, share.isOwner, [&] {
+      emitCapture(item, share.sequence,
+                  item.operands.loadCaptureCount(share.sequence));
+    });
+}
+
+static void emitPadding(WorkItem &item, const SequenceShare &share) {
+  if (item.op.capturesTokens())
+    buildIf(item.b, share.isOwner,
+            [&] { emitCapture(item, share.sequence, 0); });
+  if (item.op.convolves())
+    buildFor(item.b, share.begin, share.end, 1, [&](Index token) {
+      auto locate = [&](Span inBlock) {
+        return Results{share.sequence, token, item.toChannels(inBlock)};
+      };
+      item.forEachResultSpan(
+          0, item.numChannels, item.lanes, locate,
+          [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); });
+    });
+}
+
+static void expandForward(LocBuilder &b, StatefulOp op,
+                          CPUScheduleAttr schedule, const CPUTarget &target,
+                          Batch::Trust trust) {
+  Batch batch(b, op, trust);
+  Positions positions(batch, schedule.getTokenTile(),
+                      schedule.getSequenceCost());
+  Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
+  buildWorkItems(b, numItems, [&](Index number) {
+    WorkItem item(b, op, schedule, target, trust, number);
+    positions.forEachShare(
+        b, item.operands, item.tile,
+        [&](const SequenceShare &share) {
+          fitTiles(item, [&](WorkItem &fitted) { emitShare(fitted, share); });
+        },
+        [&](const SequenceShare &share) {
+          fitTiles(item, [&](WorkItem &fitted) { emitPadding(fitted, share); });
+        });
+  });
+}
+
+static LogicalResult expand(StatefulOp op, const CPUTarget &target,
+                            Batch::Trust trust) {
+  auto schedule =
+      op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
+  if (!schedule)
+    return op.emitOpError("has no CPU schedule");
+  if (failed(checkExpandable(op, schedule.getWindow())))
+    return failure();
+
+  // The chosen schedules need far less, but one that was given need not.
+  constexpr int64_t maxStackBytes = 4 << 20;
+  int64_t rows =
+      (op.getNumTaps() * (op.getProducer() || op.hasWidePool() ? 2 : 1)) +
+      (op.isGradient() ? 2 * op.getNumTaps()
+                       : WorkItem::countWindowRows(op, schedule));
+  if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
+      maxStackBytes)
+    return op.emitOpError("has a schedule that would overflow the stack");
+
+  if (op.hasFusion())
+    expandMath(op, {schedule.getFma()});
+  LocBuilder b(op.getLoc(), op);
+  (op.isGradient() ? expandGradient : expandForward)(b, op, schedule, target,
+                                                     trust);
+  op.erase();
+  return success();
+}
+
+namespace {
+
+struct ExpandCPUSchedulePass
+    : ccv::impl::ExpandCPUSchedulePassBase<ExpandCPUSchedulePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    std::optional<CPUTarget> target =
+        CPUTarget::getOrEmitError(cpu, getOperation());
+    if (!target) {
+      signalPassFailure();
+      return;
+    }
+    getOperation()->walk([&](StatefulOp op) {
+      if (failed(
+              expand(op, *target,
+                     clamps ? Batch::Trust::Unchecked : Batch::Trust::Checked)))
+        signalPassFailure();
+    });
+  }
+};
+
+} // namespace

@@ -1,0 +1,208 @@
+//===- ChooseSchedule.cpp - Choose a CUDA schedule ------------------------===//
+
+#include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Dialect/IR/CCVOps.h"
+#include "ccv/Kernel/CUDA/Passes.h"
+#include "ccv/Kernel/CUDA/Schedule.h"
+#include "ccv/Kernel/TileEmitter.h"
+#include "ccv/Support/Errors.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Config/Targets.h"
+
+namespace ccv {
+#define GEN_PASS_DEF_CHOOSECUDASCHEDULEPASS
+#include "ccv/Kernel/CUDA/Passes.h.inc"
+} // namespace ccv
+
+using namespace ccv;
+using namespace mlir;
+
+/// The widest load or store.
+static constexpr int64_t maxAccessBytes = 16;
+static constexpr int64_t maxWindowTaps = 16;
+static constexpr int64_t maxWindowWidth = 32;
+/// To find a row in registers takes a select for each of the others.
+static constexpr int64_t maxWholeSlotWidth = 8;
+static constexpr int64_t defaultHead = 4;
+
+namespace {
+
+/// The choices that the rest of a schedule follows from.
+struct Shape {
+  int64_t lanes, rows = 8, threads = 128, warps = 8;
+};
+
+} // namespace
+
+static bool fitsWindow(StatefulOp op) {
+  return op.getNumTaps() <= maxWindowTaps &&
+         getWindowWidth(op, /*wholeSlot=*/false).value_or(INT64_MAX) <=
+             maxWindowWidth;
+}
+
+static bool movesWholeSlots(StatefulOp op) {
+  return op.hasCursor() &&
+         hasSamplesInnermost(op.getArray(Operand::StatePool).getType()) &&
+         op.getStateWidth().value_or(INT64_MAX) <= maxWholeSlotWidth;
+}
+
+static int64_t getDataBytes(StatefulOp op) {
+  return op.getDataType().getIntOrFloatBitWidth() / 8;
+}
+
+/// Returns the bytes that a region loads for each element.
+static int64_t countBytes(const Fused &fused) {
+  int64_t bytes = 0;
+  for (Value input : fused.inputs)
+    if (isPerElement(input.getType()))
+      bytes += llvm::divideCeil(
+          cast<ShapedType>(input.getType()).getElementTypeBitWidth(), 8);
+  return bytes;
+}
+
+/// The same for all that goes with a result. Deltas that a group shares take a
+/// register for each thread, and are counted as a little for each channel.
+static int64_t countResultBytes(StatefulOp op, int64_t lanes) {
+  int64_t bytes = countBytes(op.getConsumer());
+  if (!op.isDynamicMode())
+    return bytes;
+  bool areShared = op.getContractAttributes().groupSize % lanes == 0;
+  return bytes + (areShared ? 0 : 2 * getDataBytes(op)) +
+         llvm::divideCeil((areShared ? 3 : 1) * 4, lanes);
+}
+
+static int64_t estimateRegisters(StatefulOp op, Shape shape) {
+  if (!fitsWindow(op))
+    return 64;
+  int64_t width = *getWindowWidth(op, movesWholeSlots(op));
+  int64_t forAddresses = 16 + (4 * width);
+  int64_t history = op.getHistorySize();
+  int64_t head = std::max(width, defaultHead);
+  int64_t stateBytes = op.getStateType().getIntOrFloatBitWidth() / 8;
+  int64_t sampleBytes =
+      std::max((history + shape.rows) * getDataBytes(op),
+               (((op.hasFusion() ? 1 : 2) * width) + head) * stateBytes);
+  // The coefficients are f32, and so are the samples that are in use.
+  int64_t widened = op.getNumTaps() + (op.getArray(Operand::Bias) ? 1 : 0) +
+                    (getDataBytes(op) < 4 ? history : 0);
+  int64_t bytes = sampleBytes + (4 * widened);
+  // The producer's inputs are gone before any sample is widened.
+  int64_t produced =
+      countBytes(op.getProducer()) * std::max(history + shape.rows, head);
+  bytes += std::max<int64_t>(produced - (2 * widened), 0) +
+           (countResultBytes(op, shape.lanes) * std::max(shape.rows, head));
+  return forAddresses + (shape.lanes * bytes / 4);
+}
+
+/// With no limit given, ptxas picks one of its own and spills to meet it. Each
+/// of these is the most that fits some number of blocks on a multiprocessor.
+static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
+  int64_t estimate = estimateRegisters(op, shape);
+  // These are where ptxas was seen to need more.
+  if (op.getDataType().isF16() || op.hasFusion() || op.hasCursor())
+    estimate += 8;
+  if (op.isDynamicMode())
+    estimate += 28;
+  if (getDataBytes(op) < 4 && architecture == 100)
+    estimate += 28;
+  for (int64_t limit : {96, 128, 168})
+    if (estimate <= limit)
+      return limit;
+  return 255;
+}
+
+/// Those of an A100, an H100 and a B200.
+static int64_t getMultiprocessors(int architecture) {
+  return architecture == 80 ? 108 : architecture == 90 ? 132 : 148;
+}
+
+/// A gradient uses only `threads`, `rows` and `registers`.
+static SmallVector<CUDAScheduleAttr> listGradientSchedules(StatefulOp op,
+                                                           int architecture) {
+  return llvm::map_to_vector(std::array{8, 4, 16}, [&](int64_t rows) {
+    return CUDAScheduleAttr::get(
+        op.getContext(), Shape().threads, rows, /*lanes=*/1,
+        /*registers=*/op.getNumTaps() <= 4 ? 128 : 255, /*window=*/false,
+        defaultHead, Shape().warps, getMultiprocessors(architecture),
+        /*token_tile=*/0, /*sequence_cost=*/0, /*whole_slots=*/false);
+  });
+}
+
+SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
+                                                     int architecture) {
+  if (op.isGradient())
+    return listGradientSchedules(op, architecture);
+  bool window = fitsWindow(op);
+  int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
+  Shape usual{widest};
+  // A fused kernel has several loads in flight for each element, so it needs
+  // fewer rows and fewer threads to keep the memory busy.
+  bool hasStreams =
+      countBytes(op.getProducer()) + countResultBytes(op, widest) > 0;
+  if (hasStreams && estimateRegisters(op, usual) > 168)
+    usual.rows = 4;
+  while (usual.lanes > 1 &&
+         estimateRegisters(op, usual) > (hasStreams ? 224 : 168))
+    usual.lanes /= 2;
+
+  llvm::SetVector<CUDAScheduleAttr> schedules;
+  auto add = [&](Shape shape) {
+    schedules.insert(CUDAScheduleAttr::get(
+        op.getContext(), shape.threads, shape.rows, shape.lanes,
+        getRegisterLimit(op, shape, architecture), window, defaultHead,
+        shape.warps, getMultiprocessors(architecture), /*token_tile=*/0,
+        /*sequence_cost=*/0, movesWholeSlots(op)));
+  };
+  add(usual);
+  for (int64_t lanes = widest; lanes >= std::max<int64_t>(widest / 4, 1);
+       lanes /= 2)
+    for (int64_t rows : {4, 8, 16})
+      add({lanes, rows});
+  for (int64_t threads : {64, 256})
+    add({usual.lanes, usual.rows, threads});
+  for (int64_t warps : {4, 16})
+    add({usual.lanes, usual.rows, usual.threads, warps});
+  return llvm::to_vector(schedules);
+}
+
+DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
+  int64_t head = schedule.getWindow()
+                     ? std::max(*getWindowWidth(op, /*wholeSlot=*/false),
+                                schedule.getHead())
+                     : op.getHistorySize();
+  // The first tokens are all in a head, unless they are padding.
+  int64_t firstTiled = op.getKind() == OpKind::Pooled ? 0 : head;
+  return {schedule.getThreads(),
+          schedule.getLanes(),
+          schedule.getRows(),
+          head,
+          firstTiled,
+          schedule.getWarps(),
+          op.getArray(Operand::Slots) ? warpSize : 1};
+}
+
+namespace {
+
+struct ChooseCUDASchedulePass
+    : ccv::impl::ChooseCUDASchedulePassBase<ChooseCUDASchedulePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    int number = 0;
+    if (llvm::Error error =
+            LLVM_HAS_NVPTX_TARGET
+                ? toError(parseCUDAArchitecture(arch, number))
+                : llvm::createStringError("this LLVM has no NVPTX back end")) {
+      emitError(getOperation()->getLoc(), toString(std::move(error)));
+      signalPassFailure();
+      return;
+    }
+    getOperation()->walk([&](StatefulOp op) {
+      if (!op->hasAttr(CCVDialect::scheduleAttrName))
+        op->setAttr(CCVDialect::scheduleAttrName,
+                    listCUDASchedules(op, number).front());
+    });
+  }
+};
+
+} // namespace

@@ -1,0 +1,416 @@
+//===- GradientEmitter.cpp - A gradient kernel's steps --------------------===//
+
+#include "ccv/Kernel/GradientEmitter.h"
+#include "ccv/Contract/GradientScratch.h"
+#include "ccv/Kernel/Storage.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace ccv;
+using namespace mlir;
+
+GradientEmitter::GradientEmitter(LocBuilder &b, Block *scratchBlock,
+                                 const Batch &batch,
+                                 const Arithmetic &arithmetic, Shape shape,
+                                 Span channels)
+    : b(b), scratchBlock(scratchBlock), batch(batch), arithmetic(arithmetic),
+      shape(shape), channels(channels), taps(arithmetic.taps),
+      history(batch.getOp().getHistorySize()) {
+  StatefulOp op = batch.getOp();
+  dilation = history > 0 ? op.getDilation() : 1;
+  this->arithmetic.unrollTaps = taps <= maxLocalGradientTaps;
+  auto view = [&](Operand operand) -> Value {
+    Value array = op.getArray(operand);
+    if (isState(operand))
+      return history > 0
+                 ? viewPermuted(b, array, {ShapedType::kDynamic, history},
+                                {0, 2, 1})
+                 : Value();
+    return getRank(operand) == 3 ? viewPermuted(b, array, {1, taps}, {1, 2, 0})
+                                 : viewAsStorage(b, array);
+  };
+  input = view(Operand::Input);
+  weight = view(Operand::Weight);
+  bias = view(Operand::Bias);
+  state = view(Operand::InitialState);
+  outputGrad = view(Operand::OutputGrad);
+  finalGrad = view(Operand::FinalStateGrad);
+  inputGrad = view(Operand::InputGrad);
+  weightGrad = view(Operand::WeightGrad);
+  biasGrad = view(Operand::BiasGrad);
+  stateGrad = view(Operand::InitialStateGrad);
+  scratch = op.getArray(Operand::Scratch);
+}
+
+Positions GradientEmitter::getPositions(const Batch &batch) {
+  return {batch, getGradientTileSize(batch.getOp().getNumTaps()),
+          /*perSequence=*/1};
+}
+
+//===----------------------------------------------------------------------===//
+// Tiles of the operands
+//===----------------------------------------------------------------------===//
+
+void GradientEmitter::forEachSpan(SpanFn emit) {
+  Index split = roundDown(channels.size, shape.lanes);
+  buildFor(b, 0, split, shape.lanes,
+           [&](Index at) { emit({at, shape.lanes}); });
+  if (shape.lanes > 1)
+    buildFor(b, split, channels.size, 1, [&](Index at) { emit({at, 1}); });
+}
+
+/// Constant indices keep the rows of few taps in registers.
+void GradientEmitter::forEachRow(int64_t count,
+                                 function_ref<void(Index)> emit) {
+  if (arithmetic.unrollTaps)
+    llvm::for_each(llvm::seq(count), emit);
+  else
+    buildFor(b, 0, count, 1, emit);
+}
+
+Value GradientEmitter::allocate(int64_t rows, Span columns) {
+  return allocateScratch(b, scratchBlock, {rows, *columns.size.getConstant()},
+                         b.getF32Type());
+}
+
+Value GradientEmitter::getRows(Value tile, Index first, int64_t count) {
+  return getSlice(b, tile, {{first, count}, {0, getSize(b, tile, 1)}});
+}
+
+Span GradientEmitter::toChannels(Span columns) const {
+  return {channels.begin + columns.begin, columns.size};
+}
+
+/// Returns `count` rows, from `lag` tokens before the first step on.
+Value GradientEmitter::getTokens(Value view, const Steps &steps, int64_t lag,
+                                 int64_t count) {
+  Index row = steps.sequence.start + steps.first - lag;
+  return getSlice(b, view, {{row, count, dilation}, toChannels(steps.columns)});
+}
+
+Value GradientEmitter::getState(Value view, const Steps &step, Index place) {
+  return getSlice(b, view,
+                  {step.sequence.index, {place, 1}, toChannels(step.columns)});
+}
+
+Value GradientEmitter::getWeights(Index tap, Span columns) {
+  if (coefficients)
+    return getSlice(b, coefficients, {tap, columns});
+  return getSlice(b, weight, {Index(0), tap, toChannels(columns)});
+}
+
+/// Returns zeros for a tap that has no dz to multiply in this step. That dz is
+/// zero too, but with a weight that is not finite the product would be NaN.
+Value GradientEmitter::getWeightsIfUsed(const Steps &step, Index tap) {
+  Value row = getSlice(b, allocate(1, step.columns),
+                       {Index(0), {0, step.columns.size}});
+  buildZeroFill(b, row);
+  Index token = step.first - tap * dilation;
+  if (outputGrad)
+    buildIf(b,
+            allOf(b, {isAtMost(b, 0, token),
+                      isLess(b, token, step.sequence.length)}),
+            [&] {
+              buildWidenTile(b, arithmetic, getWeights(tap, step.columns), row);
+            });
+  return row;
+}
+
+/// Views some of a tile's rows of the scratch, from the worker's channels on.
+Value GradientEmitter::getScratchRows(Index tile, Span rows) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, scratch);
+  Index step(b, metadata.getConstifiedMixedStrides().front());
+  Index rowStep = batch.getNumChannels() * step;
+  Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
+                 (tile * countScratchRows(taps) + rows.begin) * rowStep +
+                 channels.begin * step;
+  return memref::ReinterpretCastOp::create(
+      b, metadata.getBaseBuffer(), offset.getFoldResult(b),
+      {rows.size.getFoldResult(b), channels.size.getFoldResult(b)},
+      {rowStep.getFoldResult(b), step.getFoldResult(b)});
+}
+
+//===----------------------------------------------------------------------===//
+// The parts of a step
+//===----------------------------------------------------------------------===//
+
+/// `samples` gives a tap's row for each step.
+Value GradientEmitter::computeSlopes(const Steps &steps, TapFn samples,
+                                     Value to) {
+  if (!outputGrad)
+    return buildZeroFill(b, to);
+  Value before;
+  if (arithmetic.activation != Activation::None) {
+    before = allocate(steps.count, steps.columns);
+    auto weights = [&](Index tap) { return getWeights(tap, steps.columns); };
+    Value start = bias ? getSlice(b, bias, toChannels(steps.columns)) : bias;
+    buildConvTile(b, arithmetic,
+                  {TapRun{taps, samples}, weights, start,
+                   [&] { return before; }, before,
+                   /*stopAtSums=*/true});
+  }
+  return buildSlopeTile(b, arithmetic, before,
+                        getTokens(outputGrad, steps, 0, steps.count), to);
+}
+
+/// Each sum is a convolution too, with a tap for each step.
+void GradientEmitter::addToSums(const Steps &steps, TapFn samples,
+                                Value slopes) {
+  if (!outputGrad)
+    return;
+  Arithmetic overSteps = arithmetic;
+  overSteps.taps = steps.count;
+  overSteps.unrollTaps = true;
+  auto add = [&](Index row, Value factors) {
+    auto getSlopes = [&](Index step) { return getRows(slopes, step, 1); };
+    auto getFactors = [&](Index step) { return getRows(factors, step, 1); };
+    Value sum = getSlice(b, sums, {{row, 1}, steps.columns});
+    buildConvTile(b, overSteps,
+                  {TapRun{steps.count, getFactors}, getSlopes, sum,
+                   /*getScratch=*/nullptr, sum, /*stopAtSums=*/true});
+  };
+  if (weightGrad)
+    forEachRow(taps, [&](Index tap) { add(tap, samples(tap)); });
+  if (biasGrad) {
+    Value one = arith::ConstantOp::create(b, b.getF32FloatAttr(1));
+    add(taps, getWrittenArray(linalg::FillOp::create(
+                  b, one, allocate(steps.count, steps.columns))));
+  }
+}
+
+Value GradientEmitter::passSlopes(const Steps &steps, Value slopes, Value first,
+                                  TapFn weights) {
+  Span columns = steps.columns;
+  auto getCarried = [&](Index row) {
+    return getSlice(b, carried, {{row, 1}, columns});
+  };
+  // It has the K - 1 carried rows, and then those of the steps.
+  Value window;
+  if (isLocal()) {
+    window = allocate(taps - 1 + steps.count, columns);
+    forEachRow(taps - 1, [&](Index row) {
+      buildCopy(b, getCarried(row), getRows(window, row, 1));
+    });
+  } else {
+    window = getSlice(b, carried, {{0, taps}, columns});
+  }
+  buildCopy(b, slopes, getRows(window, taps - 1, steps.count));
+
+  Value result = allocate(steps.count, columns);
+  auto earlier = [&](Index tap) {
+    return getRows(window, taps - 1 - tap, steps.count);
+  };
+  buildConvTile(b, arithmetic,
+                {TapRun{taps, earlier}, weights, first, [&] { return result; },
+                 result,
+                 /*stopAtSums=*/true});
+  forEachRow(taps - 1, [&](Index row) {
+    buildCopy(b, getRows(window, row + steps.count, 1), getCarried(row));
+  });
+  return result;
+}
+
+//===----------------------------------------------------------------------===//
+// Steps
+//===----------------------------------------------------------------------===//
+
+void GradientEmitter::emitBand(const Steps &steps) {
+  int64_t count = steps.count;
+  int64_t numRows = taps - 1 + count;
+  Value rows = getTokens(input, steps, history, numRows);
+  Value staged = allocate(numRows, steps.columns);
+  if (arithmetic.unrollTaps)
+    buildWidenTile(b, arithmetic, rows, staged);
+  else
+    forEachRow(numRows, [&](Index row) {
+      buildWidenTile(b, arithmetic, getRows(rows, row, 1),
+                     getRows(staged, row, 1));
+    });
+  auto samples = [&](Index tap) { return getRows(staged, tap, count); };
+  Value slopes = computeSlopes(steps, samples, allocate(count, steps.columns));
+  addToSums(steps, samples, slopes);
+  auto weights = [&](Index tap) {
+    return outputGrad ? getWeights(tap, steps.columns)
+                      : getWeightsIfUsed(steps, tap);
+  };
+  if (inputGrad)
+    buildRoundTile(b, arithmetic, passSlopes(steps, slopes, nullptr, weights),
+                   getTokens(inputGrad, steps, history, count));
+}
+
+void GradientEmitter::emitEdge(const Steps &step, Value isOwn) {
+  Index token = step.first, length = step.sequence.length;
+  auto isInState = [&](Index sample) {
+    return history > 0 ? isLess(b, sample, history) : getBool(b, false);
+  };
+  auto load = [&](Index tap, Value to) {
+    Steps later{step.sequence, token + tap * dilation, 1, step.columns};
+    buildIf(
+        b, isInState(later.first),
+        [&] {
+          buildWidenTile(b, arithmetic, getState(state, step, later.first), to);
+        },
+        [&] {
+          buildWidenTile(b, arithmetic, getTokens(input, later, history, 1),
+                         to);
+        });
+    return to;
+  };
+  Value staged = allocate(arithmetic.unrollTaps ? taps : 1, step.columns);
+  auto samples = [&](Index tap) {
+    return arithmetic.unrollTaps ? getRows(staged, tap, 1) : load(tap, staged);
+  };
+
+  Value slopes = buildZeroFill(b, allocate(1, step.columns));
+  buildIf(b, isLess(b, token, length), [&] {
+    for (int64_t tap : llvm::seq(arithmetic.unrollTaps ? taps : 0))
+      load(tap, getRows(staged, tap, 1));
+    computeSlopes(step, samples, slopes);
+    buildIf(b, isOwn, [&] { addToSums(step, samples, slopes); });
+  });
+  if (!needsSamplesGrad())
+    return;
+
+  Value first = buildZeroFill(b, allocate(1, step.columns));
+  if (finalGrad)
+    buildIf(b, isAtMost(b, length, token), [&] {
+      buildWidenTile(b, arithmetic, getState(finalGrad, step, token - length),
+                     first);
+    });
+  Value result = passSlopes(step, slopes, first, [&](Index tap) {
+    return getWeightsIfUsed(step, tap);
+  });
+  if (stateGrad)
+    buildIf(b, allOf(b, {isOwn, isInState(token)}), [&] {
+      buildRoundTile(b, arithmetic, result, getState(stateGrad, step, token));
+    });
+  if (inputGrad)
+    buildIf(b, allOf(b, {isOwn, negate(b, isInState(token))}), [&] {
+      buildRoundTile(b, arithmetic, result,
+                     getTokens(inputGrad, step, history, 1));
+    });
+}
+
+/// Emits every d-th step from `first` to `stop`.
+void GradientEmitter::emitPhase(const SequenceShare &share, Index first,
+                                Index stop) {
+  const Sequence &sequence = share.sequence;
+  Index begin = first;
+  if (needsSamplesGrad()) {
+    begin = first - min(first / dilation, taps - 1) * dilation;
+    forEachSpan([&](Span columns) {
+      forEachRow(taps - 1, [&](Index row) {
+        buildZeroFill(b, getSlice(b, carried, {{row, 1}, columns}));
+      });
+    });
+  }
+  auto emitEdges = [&](Index from, Index to) {
+    buildFor(b, from, to, dilation, [&](Index token) {
+      forEachSpan([&](Span columns) {
+        emitEdge({sequence, token, 1, columns}, isAtMost(b, first, token));
+      });
+    });
+  };
+  if (!isLocal()) {
+    emitEdges(begin, stop);
+    return;
+  }
+
+  int64_t stride = shape.rows * dilation;
+  Index body = first + ceilDiv(max(history - first, 0), dilation) * dilation;
+  Index end =
+      body + ceilDiv(max(share.end - body, 0), dilation) / shape.rows * stride;
+  // The edges on both sides are two runs of one loop, which saves their code.
+  buildFor(b, 0, 2, 1, [&](Index run) {
+    Value isBefore = isEqual(b, run, 0);
+    emitEdges(select(b, isBefore, begin, end),
+              select(b, isBefore, min(body, stop), stop));
+    buildFor(b, select(b, isBefore, body, end), end, stride, [&](Index token) {
+      forEachSpan([&](Span columns) {
+        emitBand({sequence, token, shape.rows, columns});
+      });
+    });
+  });
+}
+
+void GradientEmitter::emitShare(const SequenceShare &share) {
+  // Whoever has the last token ends the sequence, and without any its owner.
+  Index length = share.sequence.length, stop = share.end;
+  if (needsSamplesGrad()) {
+    Index owned =
+        select(b, isEqual(b, length, 0), select(b, share.isOwner, 1, 0),
+               share.end - share.begin);
+    stop = select(b, allOf(b, {isEqual(b, stop, length), isLess(b, 0, owned)}),
+                  length + history, stop);
+  }
+  buildFor(b, share.begin, min(share.begin + dilation, stop), 1,
+           [&](Index first) { emitPhase(share, first, stop); });
+}
+
+void GradientEmitter::emitTile(Index tile) {
+  // A spare tile keeps the rows out of each other's cache sets.
+  bool isWide = shape.maxChannels > shape.lanes;
+  Span all(0, shape.maxChannels + (isWide ? shape.lanes : 0));
+  if (isLocal()) {
+    Value staged = allocate(taps, all);
+    forEachSpan([&](Span columns) {
+      forEachRow(taps, [&](Index tap) {
+        buildWidenTile(b, arithmetic, getWeights(tap, columns),
+                       getSlice(b, staged, {tap, columns}));
+      });
+    });
+    coefficients = staged;
+  }
+  sums =
+      isLocal() ? allocate(taps + 1, all) : getScratchRows(tile, {0, taps + 1});
+  carried = isLocal() ? allocate(taps - 1, all)
+                      : getScratchRows(tile, {taps + 1, taps});
+  auto forEachSum = [&](function_ref<void(ArrayRef<Span>)> emit) {
+    forEachSpan([&](Span columns) {
+      forEachRow(weightGrad ? taps : 0,
+                 [&](Index tap) { emit({tap, columns}); });
+      if (biasGrad)
+        emit({Index(taps), columns});
+    });
+  };
+
+  forEachSum([&](ArrayRef<Span> spans) {
+    buildZeroFill(b, getSlice(b, sums, spans));
+  });
+  getPositions(batch).forEachShare(
+      b, batch, tile, [&](const SequenceShare &share) { emitShare(share); },
+      /*emitPadding=*/nullptr);
+  if (isLocal() && (weightGrad || biasGrad)) {
+    Value kept = getScratchRows(tile, {0, taps + 1});
+    forEachSum([&](ArrayRef<Span> spans) {
+      buildCopy(b, getSlice(b, sums, spans), getSlice(b, kept, spans));
+    });
+  }
+}
+
+void GradientEmitter::emitTotal(Index row) {
+  auto addUp = [&](function_ref<Value(Span)> getDestination) {
+    Index numTiles = getPositions(batch).numTiles;
+    forEachSpan([&](Span columns) {
+      Value total = buildZeroFill(b, allocate(1, columns));
+      buildFor(b, 0, numTiles, 1, [&](Index tile) {
+        Value part =
+            getSlice(b, getScratchRows(tile, {row, 1}), {{0, 1}, columns});
+        linalg::AddOp::create(b, ValueRange{total, part}, total);
+      });
+      buildRoundTile(b, arithmetic,
+                     getSlice(b, total, {Index(0), {0, columns.size}}),
+                     getDestination(toChannels(columns)));
+    });
+  };
+  if (weightGrad)
+    buildIf(b, isLess(b, row, taps), [&] {
+      addUp([&](Span span) {
+        return getSlice(b, weightGrad, {Index(0), row, span});
+      });
+    });
+  if (biasGrad)
+    buildIf(b, isEqual(b, row, taps), [&] {
+      addUp([&](Span span) { return getSlice(b, biasGrad, span); });
+    });
+}

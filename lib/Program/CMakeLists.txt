@@ -1,0 +1,26 @@
+ccv_add_library(CCVProgram
+  Bufferization/Bufferize.cpp
+  Bufferization/CutChains.cpp
+  Bufferization/FoldConstantTransposes.cpp
+  Bufferization/FoldTransposes.cpp
+  Bufferization/PackConstantWeights.cpp
+  Bufferization/PrepareTensors.cpp
+  Checks/CheckArithmetic.cpp
+  Checks/CheckLowered.cpp
+  Checks/CheckRules.cpp
+  Checks/LowerAssertions.cpp
+  Fusion/Elementwise.cpp
+  Fusion/FuseElementwise.cpp
+  Fusion/RegionBuilder.cpp
+  Fusion/SinkSlices.cpp
+  Fusion/UnfuseSlowRegions.cpp
+  Neighbours/Neighbours.cpp
+  Neighbours/OutlineNeighbours.cpp
+  Neighbours/TileContractions.cpp
+  Neighbours/TileNeighbours.cpp
+  Placement/AddStreamArgument.cpp
+  Placement/BufferClasses.cpp
+  Placement/MoveToDevice.cpp
+  Placement/StageHostBuffers.cpp
+  ShareKernels.cpp
+  LINK CCVKernelCPU CCVKernelCUDA)
