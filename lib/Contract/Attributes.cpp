@@ -1,32 +1,80 @@
-//===- Attributes.cpp - The operator's attributes -------------------------===//
+//===- Attributes.cpp - The table of the ops' attributes ------------------===//
 
 #include "ccv/Contract/Attributes.h"
-#include <array>
+
+#include "ccv/Contract/Constraints.h"
 
 using namespace ccv;
+using std::to_string;
 
-std::string_view ccv::getName(Activation activation) {
-  return activation == Activation::SiLU ? "silu" : "none";
+std::string ccv::spell(AttrKind attr, int64_t number) {
+  for (Choice choice : getInfo(attr).choices)
+    if (choice.number == number && !choice.name.empty())
+      return std::string(choice.name);
+  return to_string(number);
 }
 
-std::optional<Activation> ccv::parseActivation(std::string_view name) {
-  if (name == "none")
-    return Activation::None;
-  if (name == "silu" || name == "swish")
-    return Activation::SiLU;
-  return std::nullopt;
+void Attributes::set(AttrKind attr, int64_t number) {
+  const AttrInfo &info = getInfo(attr);
+  if (info.integer)
+    this->*info.integer = number;
+  else
+    this->*info.text = spell(attr, number);
 }
 
-static constexpr std::array<std::string_view, 3> layoutNames = {
-    "shift", "draft", "ring"};
-
-std::string_view ccv::getName(StateLayout layout) {
-  return layoutNames[static_cast<size_t>(layout)];
+Status ccv::checkRange(AttrKind attr, int64_t integer) {
+  const AttrInfo &info = getInfo(attr);
+  if (integer >= info.least && integer <= info.most)
+    return Status::success();
+  std::string expected = to_string(info.least) + " to " + to_string(info.most);
+  if (info.most == INT64_MAX)
+    expected = "at least " + to_string(info.least);
+  if (info.least == INT64_MIN)
+    expected = "at most " + to_string(info.most);
+  return violation(info.constraint, info.name, expected, to_string(integer));
 }
 
-std::optional<StateLayout> ccv::parseStateLayout(std::string_view name) {
-  for (size_t index = 0; index < layoutNames.size(); ++index)
-    if (name == layoutNames[index])
-      return static_cast<StateLayout>(index);
-  return std::nullopt;
+static std::string quote(std::string_view text) {
+  return '"' + std::string(text) + '"';
+}
+
+static Status refuseChoice(const AttrInfo &info, std::string_view found) {
+  std::string expected;
+  for (Choice choice : info.choices)
+    if (!choice.name.empty())
+      expected.append(expected.empty() ? "" : ", ").append(quote(choice.name));
+  expected.replace(expected.rfind(','), 1, " or");
+  return violation(info.constraint, info.name, expected, quote(found));
+}
+
+static Status refuseUnused(OpKind kind, AttrKind attr, int64_t found) {
+  const AttrInfo &info = getInfo(attr);
+  auto show = [&](int64_t number) {
+    return info.text ? quote(spell(attr, number)) : to_string(number);
+  };
+  return violation(info.constraint, info.name,
+                   show(info.defaultNumber) + " in " +
+                       std::string(getName(kind)),
+                   show(found));
+}
+
+Status ccv::checkAttributes(OpKind kind, const Attributes &attributes) {
+  for (AttrKind attr : allAttrKinds) {
+    const AttrInfo &info = getInfo(attr);
+    if (info.text && !parseChoice(attr, attributes.*info.text))
+      return refuseChoice(info, attributes.*info.text);
+    int64_t number = attributes.get(attr);
+    if (number == info.defaultNumber ||
+        (attr == AttrKind::PadSlot && number < 0) ||
+        (attr == AttrKind::TokensPerSequence && number == ArrayType::dynamic))
+      continue;
+    if (info.integer)
+      CCV_TRY(checkRange(attr, number));
+    // A caller in C may commit with the struct that it has just convolved with.
+    bool isLeftOver = kind == OpKind::Commit && takes(OpKind::Varlen, attr) &&
+                      takes(OpKind::Pooled, attr);
+    if (!takes(kind, attr) && !isLeftOver)
+      return refuseUnused(kind, attr, number);
+  }
+  return Status::success();
 }

@@ -3,4 +3,5 @@ ccv_add_library(CCVContract NO_MLIR
   Attributes.cpp
   Constraints.cpp
   DeviceKernel.cpp
+  Specialization.cpp
   Status.cpp)

@@ -71,8 +71,9 @@ public:
   }
 
   Status check() {
+    CCV_TRY(checkAttributes(kind, attributes));
     bool isValid =
-        checkAttributes() && checkPresence() &&
+        checkPresence() &&
         (kind == OpKind::Commit ? checkCommit() : checkConvolution()) &&
         checkDynamicMode() && matchOthers(Role::Read) && checkElementTypes() &&
         matchOthers(Role::Updated) && matchOthers(Role::Written) &&
@@ -113,42 +114,6 @@ private:
     int64_t channels = size(Dim::Channels);
     return !isStatic(channels) || channels >= 1 ||
            fail(constraint, subject, "at least 1 channel", to_string(channels));
-  }
-
-  bool checkAttributes() {
-    if (!parseActivation(attributes.activation))
-      return fail("C8", "activation", R"("none", "silu" or "swish")",
-                  '"' + attributes.activation + '"');
-    if (attributes.dilation < 1)
-      return fail("C9", "dilation", "at least 1",
-                  to_string(attributes.dilation));
-    if (int64_t capacity = attributes.captureCapacity;
-        capacity < 0 || capacity > maxCaptureCapacity)
-      return fail("C10", "state_update_capacity",
-                  "0 to " + to_string(maxCaptureCapacity), to_string(capacity));
-    if (kind == OpKind::Grad && attributes.captureCapacity != 0)
-      return fail("C10", "state_update_capacity",
-                  "0, since a capture has no gradient",
-                  to_string(attributes.captureCapacity));
-    return checkPoolAttributes();
-  }
-
-  bool checkPoolAttributes() {
-    std::optional<StateLayout> layout =
-        parseStateLayout(attributes.stateLayout);
-    if (!layout || (layout != StateLayout::Shift && kind != OpKind::Pooled))
-      return fail("C5", "state_layout",
-                  kind == OpKind::Pooled
-                      ? R"("shift", "draft" or "ring")"
-                      : "\"shift\" in " + std::string(getName(kind)),
-                  '"' + attributes.stateLayout + '"');
-    hasCursor = layout != StateLayout::Shift;
-    if (attributes.padSlot >= 0 && !hasPool(kind))
-      return fail("C5", "pad_slot", "none without a pool",
-                  to_string(attributes.padSlot));
-    return attributes.padSlot <= maxCount ||
-           fail("C5", "pad_slot", "a number that fits i32",
-                to_string(attributes.padSlot));
   }
 
   bool checkInput() {
@@ -199,7 +164,7 @@ private:
                   to_string(length));
     if (!isStatic(length) || !isStatic(tokens))
       return true;
-    if (length < 0 || tokens % length != 0)
+    if (tokens % length != 0)
       return fail("C3", "tokens_per_sequence",
                   "a divisor of N = " + to_string(tokens), to_string(length));
     size(Dim::Sequences) = tokens / length;
@@ -234,7 +199,12 @@ private:
            checkLayoutOperands() && checkSlots() &&
            matchIfPresent(Operand::HasInitialState) &&
            matchIfPresent(Operand::WriteSlots) &&
-           (!hasCursor || match(Operand::Cursor));
+           (!hasCursor() || match(Operand::Cursor));
+  }
+
+  bool hasCursor() const {
+    return attributes.get<StateLayout>(AttrKind::StateLayout) !=
+           StateLayout::Shift;
   }
 
   bool checkLayoutOperands() {
@@ -247,7 +217,7 @@ private:
              fail("C5", getName(operand), because("no operand"),
                   describeShape(*types[operand]));
     };
-    if (!hasCursor)
+    if (!hasCursor())
       return lacks(Operand::Cursor);
     return lacks(Operand::HasInitialState) && lacks(Operand::WriteSlots) &&
            (attributes.captureCapacity == 0 ||
@@ -294,8 +264,6 @@ private:
              require(offset == 0, "delta_offset", "0 without kernel_delta",
                      offset);
 
-    if (!require(group >= 1, "group_size", "at least 1", group))
-      return false;
     if (int64_t channels = size(Dim::Channels); isStatic(channels)) {
       if (channels % group != 0)
         return fail("C12", "group_size",
@@ -306,7 +274,7 @@ private:
     if (!match(Operand::KernelDelta) || !match(Operand::PreviousMask))
       return false;
     if (int64_t deltas = size(Dim::Deltas);
-        offset < 0 || offset > (isStatic(deltas) ? deltas : maxCount) - 2)
+        offset > (isStatic(deltas) ? deltas : maxCount) - 2)
       return fail("C12", "delta_offset",
                   "0 to J - 2" +
                       (isStatic(deltas) ? " = " + to_string(deltas - 2) : ""),
@@ -314,7 +282,7 @@ private:
     if (types[Operand::Bias])
       return fail("C12", "bias", "no operand with kernel_delta",
                   describeShape(*types[Operand::Bias]));
-    if (parseActivation(attributes.activation) != Activation::None)
+    if (attributes.get<Activation>(AttrKind::Activation) != Activation::None)
       return fail("C12", "activation", "\"none\" with kernel_delta",
                   '"' + attributes.activation + '"');
     return require(size(Dim::Taps) == 2, "weight", "2 taps with kernel_delta",
@@ -465,7 +433,6 @@ private:
   const Attributes &attributes;
   const PerOperand<ArrayType> &types;
   OperandSet present, matched;
-  bool hasCursor = false;
   std::array<int64_t, dimSymbols.size()> sizes;
   Status status = Status::success();
 };

@@ -19,22 +19,14 @@ static void printExtents(raw_ostream &os, ArrayRef<int64_t> extents) {
 std::string ccv::describeCalls(StringRef name, const Specialization &takes) {
   std::string text;
   raw_string_ostream os(text);
-  os << "// " << name << " takes calls with ";
-  if (takes.has(Operand::Input))
-    os << formatv("activation \"{0}\", dilation {1},\n"
-                  "// state_update_capacity {2}, and ",
-                  getName(takes.activation), takes.dilation,
-                  takes.captureCapacity);
-  if (takes.has(Operand::Cursor))
-    os << "state_layout \"" << getName(takes.stateLayout) << "\" and\n// ";
-  if (takes.padSlotPlusOne != 0)
-    os << "pad_slot " << takes.padSlotPlusOne - 1 << " and ";
-  if (takes.has(Operand::KernelDelta))
-    os << formatv("group_size {0}, delta_offset {1} and\n// ", takes.groupSize,
-                  takes.deltaOffset);
+  os << "// " << name << " takes calls with:\n";
+  for (AttrKind attr : allAttrKinds)
+    if (isSpecialized(takes.kind, attr))
+      os << formatv("//   {0} = {1}\n", getName(attr),
+                    spell(attr, takes.get(attr)));
   if (takes.getAttributes().tokensPerSequence != 0)
-    os << "tokensPerSequence and ";
-  os << "exactly these operands:\n";
+    os << "//   tokensPerSequence, in place of offsets\n";
+  os << "// and exactly these operands:\n";
   for (Operand operand : allOperands) {
     if (!takes.has(operand))
       continue;

@@ -3,8 +3,8 @@
 #ifndef CCV_LIB_ENGINE_HEADERCOMMENTS_H
 #define CCV_LIB_ENGINE_HEADERCOMMENTS_H
 
+#include "ccv/Contract/Specialization.h"
 #include "ccv/Runtime/FunctionDescriptor.h"
-#include "ccv/Runtime/Specialization.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace ccv {

@@ -128,7 +128,8 @@ llvm::Expected<KernelModule> KernelModule::outline(StatefulOp op) {
       buffer.type.shape.back() = width.value_or(ArrayType::dynamic);
   }
   Specialization specialization = Specialization::get(call);
-  if (!width || specialization.captureCapacity == ArrayType::dynamic)
+  if (!width ||
+      specialization.get(AttrKind::CaptureCapacity) == ArrayType::dynamic)
     return llvm::createStringError(
         getPrefix(op.getLoc()) + "'" + op->getName().getStringRef() +
         "' op needs a static W and U to be compiled ahead of time");

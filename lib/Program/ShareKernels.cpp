@@ -91,11 +91,9 @@ static std::string getKey(Operation *op) {
     return key;
   }
   Attributes attributes = stateful.getContractAttributes();
-  os << op->getName() << ' ' << getName(stateful.getActivationKind()) << ' '
-     << attributes.dilation << ' ' << attributes.captureCapacity << ' '
-     << attributes.stateLayout << ' ' << attributes.padSlot << ' '
-     << attributes.groupSize << ' ' << attributes.deltaOffset << ' '
-     << op->getAttr(CCVDialect::scheduleAttrName);
+  os << op->getName() << op->getAttr(CCVDialect::scheduleAttrName);
+  for (AttrKind attr : allAttrKinds)
+    os << ' ' << attributes.get(attr);
   for (OpOperand &use : op->getOpOperands())
     os << getName(stateful.identify(use)) << getSpecializedType(stateful, use);
   for (Region &region : op->getRegions()) {

@@ -19,7 +19,7 @@ Status ccv::checkPointer(const char *name, const void *pointer) {
 Status ccv::readStruct(const char *name, const void *from, size_t firstSize,
                        void *to, size_t size) {
   // Any larger size is garbage, and reading that far could fault.
-  constexpr size_t maxSize = 4096;
+  constexpr size_t maxSize = 8192;
   CCV_TRY(checkPointer(name, from));
   size_t given = *static_cast<const size_t *>(from);
   if (given < firstSize || given > maxSize)
@@ -56,7 +56,7 @@ static Status readArray(const CcvArray &array, Operand operand, Call &call) {
 
 static Status readOpKind(const CcvCall &from, OpKind &kind) {
   if (from.op == CcvOpOfOperands)
-    kind = getDefaultOpKind([&](Operand operand) {
+    kind = inferOpKind([&](Operand operand) {
       return operand != Operand::Captured &&
              (from.*getCField(operand)).type != CcvAbsent;
     });
@@ -65,6 +65,17 @@ static Status readOpKind(const CcvCall &from, OpKind &kind) {
   else
     return violation("argument", "op", "a CcvOp", to_string(from.op));
   return Status::success();
+}
+
+static void readAttributes(const CcvCall &from, Attributes &attributes) {
+  // A caller that knows nothing of a field leaves it 0.
+#define CCV_ATTRIBUTE(Id, name, field, cField, ...)                            \
+  if (from.cField)                                                             \
+    attributes.field = from.cField;
+#include "ccv/Contract/Attributes.def"
+  // For these two, 0 is a value like any other.
+  attributes.dilation = from.dilation;
+  attributes.padSlot = from.hasPadSlot ? from.padSlot : -1;
 }
 
 Status ccv::readExecutor(int64_t numThreads, CcvParallelFor parallelFor,
@@ -88,19 +99,7 @@ Status Request::read(const CcvCall *given) {
   CCV_TRY(readExecutor(from.numThreads, from.parallelFor, from.parallelContext,
                        executor));
   stream = static_cast<cuda::Stream>(from.stream);
-  if (from.activation)
-    call.attributes.activation = from.activation;
-  call.attributes.dilation = from.dilation;
-  call.attributes.captureCapacity = from.stateUpdateCapacity;
-  call.attributes.tokensPerSequence = from.tokensPerSequence;
-  if (from.stateLayout)
-    call.attributes.stateLayout = from.stateLayout;
-  if (from.hasPadSlot)
-    call.attributes.padSlot = from.padSlot;
-  if (from.groupSize != 0)
-    call.attributes.groupSize = from.groupSize;
-  call.attributes.deltaOffset = from.deltaOffset;
-
+  readAttributes(from, call.attributes);
   CCV_TRY(readOpKind(from, call.kind));
   // These two share a field.
   Operand shadowed = takes(call.kind, Operand::Captured) ? Operand::StateUpdate

@@ -5,7 +5,7 @@ ccv_add_library(CCVRuntime NO_MLIR
   CUDA/Function.cpp
   CUDA/Kernel.cpp
   CUDA/Mailbox.cpp
-  Call.cpp
+  CallChecks.cpp
   Descriptor.cpp
   Executor.cpp
   Frame.cpp
@@ -16,7 +16,6 @@ ccv_add_library(CCVRuntime NO_MLIR
   Precompiled.cpp
   Processor.cpp
   Rules.cpp
-  Specialization.cpp
   ThreadPool.cpp
   LINK CCVContract Threads::Threads ${CMAKE_DL_LIBS})
 

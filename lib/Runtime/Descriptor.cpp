@@ -5,7 +5,7 @@
 using namespace ccv;
 
 /// The first key of each group.
-static constexpr int64_t kernelKeys = 0x1000, geometryKeys = 0x2000,
+static constexpr int64_t kernelKeys = 0x1800, geometryKeys = 0x2000,
                          layoutKeys = 0x3000;
 
 /// Calls `visit(key, field, highest value)` in the order of the keys. Users'
@@ -17,19 +17,13 @@ static void forEachField(Descriptor &descriptor, Visit visit) {
   int64_t key = kernelKeys;
   visit(key++, kernel.kind, static_cast<OpKind>(opNames.size() - 1));
   visit(key++, kernel.taps, INT64_MAX);
-  visit(key++, kernel.dilation, INT64_MAX);
-  visit(key++, kernel.captureCapacity, INT64_MAX);
   visit(key++, kernel.stateWidth, INT64_MAX);
-  visit(key++, kernel.activation, Activation::SiLU);
   visit(key++, kernel.dataType, ElementType::BF16);
   visit(key++, kernel.weightType, ElementType::BF16);
+  visit(key++, kernel.stateType, ElementType::BF16);
   visit(key++, descriptor.x86Level, INT64_MAX);
-  visit(key++, kernel.stateLayout, StateLayout::Ring);
-  visit(key++, kernel.padSlotPlusOne, INT64_MAX);
-  visit(key++, kernel.hasWidePool, true);
-  visit(key++, kernel.groupSize, INT64_MAX);
-  visit(key++, kernel.deltaOffset, INT64_MAX);
-
+  for (auto &number : kernel.numbers)
+    visit(key++, number, INT64_MAX);
   if (auto &geometry = descriptor.geometry) {
     key = geometryKeys;
     visit(key++, geometry->maxThreadsPerBlock, INT64_MAX);
@@ -42,8 +36,8 @@ static void forEachField(Descriptor &descriptor, Visit visit) {
   }
 
   for (size_t index = 0; index < allOperands.size(); ++index)
-    visit(layoutKeys + static_cast<int64_t>(index), kernel.layouts[index],
-          Layout::Strided);
+    visit(layoutKeys + static_cast<int64_t>(index), kernel.orders[index],
+          MemoryOrder::Strided);
 }
 
 std::vector<int64_t> KernelDescriptor::encode() const {

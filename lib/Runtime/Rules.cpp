@@ -1,7 +1,7 @@
 //===- Rules.cpp - The rules R1 to R7, on the host ------------------------===//
 
 #include "ccv/Contract/Constraints.h"
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 
 #include <algorithm>
 #include <vector>
@@ -154,8 +154,8 @@ static Status checkAccepted(const Call &call) {
 }
 
 static Status checkCursors(const Call &call) {
-  bool isRing =
-      parseStateLayout(call.attributes.stateLayout) == StateLayout::Ring;
+  bool isRing = call.attributes.get<StateLayout>(AttrKind::StateLayout) ==
+                StateLayout::Ring;
   int64_t history =
       (call.getSize(Operand::Weight, 2) - 1) * call.attributes.dilation;
   int64_t most = call.getStateWidth() - history + 1;

@@ -5,6 +5,7 @@ silence, and its first call imports the compiler, which takes seconds.
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -18,85 +19,16 @@ from ccv import (
     _gradients,
     _native,
     _onnx_export,
+    _ops,
     _runs,
     _second_derivatives,
     _transforms,
 )
+from ccv._derivatives import Call
 from ccv._private import FunctionalTensorMode
+from ccv._schemas import PublicOp
 
 _library = torch.library.Library("ccv", "FRAGMENT")
-
-
-def _varlen_causal_conv(
-    input: Tensor,
-    weight: Tensor,
-    cumulative_sequence_length: Tensor | None,
-    bias: Tensor | None,
-    initial_state: Tensor | None,
-    capture_count: Tensor | None = None,
-    activation: str = "none",
-    dilation: int = 1,
-    state_update_capacity: int = 0,
-    tokens_per_sequence: int = 0,
-    input_gate: Tensor | None = None,
-    output_gate: Tensor | None = None,
-    residual: Tensor | None = None,
-    kernel_delta: Tensor | None = None,
-    previous_mask: Tensor | None = None,
-    group_size: int = 1,
-    delta_offset: int = 0,
-) -> tuple[Tensor, Tensor, Tensor]:
-    arguments = (
-        input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
-        activation, dilation, state_update_capacity, tokens_per_sequence,
-        input_gate, output_gate, residual,
-        kernel_delta, previous_mask, group_size, delta_offset,
-    )  # fmt: skip
-    output, final_state, state_update = _VARLEN.call_directly(arguments)
-    return output, final_state, state_update
-
-
-def _pooled_causal_conv(
-    input: Tensor,
-    weight: Tensor,
-    cumulative_sequence_length: Tensor | None,
-    bias: Tensor | None,
-    state_pool: Tensor,
-    slots: Tensor | None,
-    capture_count: Tensor | None = None,
-    has_initial_state: Tensor | None = None,
-    write_slots: Tensor | None = None,
-    activation: str = "none",
-    dilation: int = 1,
-    state_update_capacity: int = 0,
-    tokens_per_sequence: int = 0,
-    input_gate: Tensor | None = None,
-    output_gate: Tensor | None = None,
-    residual: Tensor | None = None,
-    state_layout: str = "shift",
-    cursor: Tensor | None = None,
-    pad_slot: int | None = None,
-) -> tuple[Tensor, Tensor]:
-    arguments = (
-        input, weight, cumulative_sequence_length, bias, state_pool, slots,
-        capture_count, has_initial_state, write_slots, activation, dilation,
-        state_update_capacity, tokens_per_sequence, input_gate, output_gate, residual,
-        state_layout, cursor, pad_slot,
-    )  # fmt: skip
-    output, state_update = _POOLED.call_directly(arguments)
-    return output, state_update
-
-
-def _commit_state(
-    state_pool: Tensor,
-    slots: Tensor,
-    state_update: Tensor,
-    accepted: Tensor,
-    has_initial_state: Tensor | None = None,
-    pad_slot: int | None = None,
-) -> None:
-    arguments = (state_pool, slots, state_update, accepted, has_initial_state, pad_slot)
-    _COMMIT.call_directly(arguments)
 
 
 def _varlen_causal_conv_grad(
@@ -151,11 +83,12 @@ def _packed_causal_conv(
     offsets, slots = _runs.find(seq_idx, can_count=seq_idx.is_cpu)
     # Every sequence reads one slot of zeros, and none writes it.
     zeros = input.new_zeros((1, input.shape[1], measure_history(weight, dilation)))
-    return _pooled_causal_conv(
-        input, weight, offsets, bias, zeros, slots,
-        write_slots=torch.full_like(slots, -1),
+    output: Tensor = _POOLED.call_by_name(
+        input=input, weight=weight, cumulative_sequence_length=offsets, bias=bias,
+        state_pool=zeros, slots=slots, write_slots=torch.full_like(slots, -1),
         activation=activation, dilation=dilation,
     )[0]  # fmt: skip
+    return output
 
 
 def _preserve_state(state: Tensor, destination: Tensor) -> Tensor:
@@ -172,7 +105,7 @@ def _preserve_state(state: Tensor, destination: Tensor) -> Tensor:
     return state.clone(memory_format=torch.contiguous_format)
 
 
-# Shapes. The dispatcher leaves out trailing arguments that have their defaults.
+# Shapes. A `Call` has all of an op's arguments by name.
 
 
 def count_sequences(input: Tensor, offsets: Tensor | None, length: int) -> int:
@@ -188,7 +121,7 @@ def measure_history(weight: Tensor, dilation: int) -> int:
     return max((weight.shape[-1] - 1) * dilation, 0)
 
 
-def _trace(shape: Callable[..., Any], *arguments: Any) -> Any:
+def _trace(op: Any, shape: Callable[[Call], Any], *arguments: Any) -> Any:
     """The kernel for fake and meta tensors. One of those is enough to get here."""
     devices = {str(value.device) for value in arguments if isinstance(value, Tensor)}
     if len(devices) > 1:
@@ -196,17 +129,17 @@ def _trace(shape: Callable[..., Any], *arguments: Any) -> Any:
             f"memory: expected tensors on one device, found {sorted(devices)}"
         )
     _compiler.prepare()
-    return shape(*arguments)
+    return shape(_gradients.name_arguments(op, arguments))
 
 
-def _shape_results(
-    input: Tensor, offsets: Tensor | None, capacity: int = 0, length: int = 0
-) -> tuple[Tensor, Tensor]:
+def _shape_results(call: Call) -> tuple[Tensor, Tensor]:
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
+    input = call["input"]
     torch._check_value(input.dim() == 2, lambda: "C1: input: expected shape [N, C]")
-    captured = (count_sequences(input, offsets, length), capacity, input.shape[1])
-    update = input.new_empty(captured)
+    offsets, length = call["cumulative_sequence_length"], call["tokens_per_sequence"]
+    sequences = count_sequences(input, offsets, length)
+    update = input.new_empty((sequences, call["state_update_capacity"], input.shape[1]))
     # As in Invocation::allocateResults.
     rows, columns = input.stride()
     if guard_or_false(rows == 1) and not guard_or_false(columns <= 1):
@@ -214,17 +147,12 @@ def _shape_results(
     return input.new_empty(input.shape), update
 
 
-def _shape_varlen(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
-    input, weight, offsets, _, state = arguments[:5]
-    output, update = _shape_results(input, offsets, *arguments[8:10])
-    if state is not None:
-        return output, input.new_empty(state.shape), update
-    history = measure_history(weight, arguments[7] if len(arguments) > 7 else 1)
-    return output, input.new_empty((update.shape[0], input.shape[1], history)), update
-
-
-def _shape_pooled(*arguments: Any) -> tuple[Tensor, Tensor]:
-    return _shape_results(arguments[0], arguments[2], *arguments[11:13])
+def _shape_varlen(call: Call) -> tuple[Tensor, Tensor, Tensor]:
+    output, update = _shape_results(call)
+    if call["initial_state"] is not None:
+        return output, output.new_empty(call["initial_state"].shape), update
+    history = measure_history(call["weight"], call["dilation"])
+    return output, output.new_empty((update.shape[0], output.shape[1], history)), update
 
 
 def _allocate_gradients(
@@ -237,17 +165,20 @@ def _allocate_gradients(
     return input, weight, bias, state
 
 
-def _shape_grad(*arguments: Any) -> tuple[Tensor, ...]:
-    input, weight, _, bias, state = arguments[:5]
-    return _allocate_gradients((input, weight, bias, state), arguments[-4:])
+def _shape_grad(call: Call) -> tuple[Tensor, ...]:
+    names = _derivatives.OPERANDS
+    return _allocate_gradients(
+        tuple(call[name] for name in names),
+        tuple(call[f"wants_{name}"] for name in names),
+    )
 
 
-def _shape_packed(*arguments: Any) -> Tensor:
-    return _shape_results(arguments[0], None, length=1)[0]
+def _shape_packed(call: Call) -> Tensor:
+    return _shape_results(_POOLED.defaults | call | {"tokens_per_sequence": 1})[0]
 
 
-def _shape_preserved(state: Tensor, destination: Tensor) -> Tensor:
-    return state.new_empty(state.shape)
+def _shape_preserved(call: Call) -> Any:
+    return call["state"].new_empty(call["state"].shape)
 
 
 def _call_without_negation(op: Any, pool: int, *arguments: Any) -> Any:
@@ -259,30 +190,26 @@ def _call_without_negation(op: Any, pool: int, *arguments: Any) -> Any:
     return results
 
 
-def _list_parameters(kernel: Callable[..., Any]) -> list[str]:
-    return [key for key in kernel.__annotations__ if key != "return"]
-
-
 def _define(
     name: str,
     kernel: Callable[..., Any],
-    shape: Callable[..., Any],
+    shape: Callable[[Call], Any],
     derivative: _gradients.Derivative | None = None,
 ) -> Any:
-    parameters = _list_parameters(kernel)
-    written = [key for key in parameters if key == "state_pool"]
-    pool = parameters.index("state_pool") if written else None
-    schema = torch.library.infer_schema(kernel, mutates_args=written, op_name=name)
+    if isinstance(kernel, PublicOp):
+        schema, pool = kernel.schema, kernel.pool
+    else:
+        schema, pool = torch.library.infer_schema(kernel, mutates_args=()), None
     # The output's layout follows the input's, so a compiler has to keep that.
     tags = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
-    _library.define(schema, tags=tags)
+    _library.define(name + schema, tags=tags)
 
     op = getattr(torch.ops.ccv, name).default
     _library.impl(op, kernel, "CompositeExplicitAutograd")
 
     def record(*arguments: Any) -> Any:
         if op is varlen_causal_conv and _onnx_export.is_running():
-            return _onnx_export.write_node(*arguments)
+            return _onnx_export.write_node(_gradients.name_arguments(op, arguments))
         return _gradients.call(op, pool, derivative, *arguments)
 
     _library.impl(op, record, "Autograd")
@@ -295,16 +222,19 @@ def _define(
         torch.library.register_torch_dispatch(
             op, FunctionalTensorMode, write, lib=_library
         )
-    torch.library.register_fake(op, functools.partial(_trace, shape), lib=_library)
+    torch.library.register_fake(op, functools.partial(_trace, op, shape), lib=_library)
     _transforms.register(_library, op, pool, derivative)
     return op
 
 
+_VARLEN = PublicOp(_ops.varlen_causal_conv)
+_POOLED = PublicOp(_ops.pooled_causal_conv)
+
 varlen_causal_conv = _define(
-    "varlen_causal_conv", _varlen_causal_conv, _shape_varlen, _derivatives.derive_varlen
+    "varlen_causal_conv", _VARLEN, _shape_varlen, _derivatives.derive_varlen
 )
-pooled_causal_conv = _define("pooled_causal_conv", _pooled_causal_conv, _shape_pooled)
-commit_state = _define("commit_state", _commit_state, lambda *_: None)
+pooled_causal_conv = _define("pooled_causal_conv", _POOLED, _shape_results)
+commit_state = _define("commit_state", PublicOp(_ops.commit_state), lambda _: None)
 varlen_causal_conv_grad = _define(
     "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
     _second_derivatives.derive_gradient,
@@ -319,11 +249,8 @@ preserve_state = _define(
     "_preserve_state", _preserve_state, _shape_preserved, _derivatives.derive_preserved
 )
 
-_VARLEN = _native.Op("varlen_causal_conv", _list_parameters(_varlen_causal_conv))
-_POOLED = _native.Op("pooled_causal_conv", _list_parameters(_pooled_causal_conv))
-_COMMIT = _native.Op("commit_state", _list_parameters(_commit_state))
 _GRAD = _native.Op(
     "varlen_causal_conv_grad",
-    _list_parameters(_varlen_causal_conv_grad)[:-4]
+    list(inspect.signature(_varlen_causal_conv_grad).parameters)[:-4]
     + ["input_grad", "weight_grad", "bias_grad", "initial_state_grad", "scratch"],
 )

@@ -120,7 +120,7 @@ def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
         named["initial_state"] = ops.preserve_state(state, final_state)
     # Under inference mode, the op itself would not notice the exporter.
     if torch.compiler.is_exporting() and _onnx_export.is_running():
-        results = _onnx_export.write_node(*named.values())
+        results = _onnx_export.write_node(named)
     else:
         results = ops.varlen_causal_conv(**named)
     return (

@@ -110,6 +110,10 @@ def _get_defaults(op: Any) -> dict[str, Any]:
     return {argument.name: argument.default_value for argument in op._schema.arguments}
 
 
+def name_arguments(op: Any, arguments: Sequence[Any]) -> dict[str, Any]:
+    return _get_defaults(op) | dict(zip(_get_defaults(op), arguments, strict=False))
+
+
 def save_arguments(
     ctx: Any, op: Any, derive: Derivative, arguments: Sequence[Any], results: Any
 ) -> None:

@@ -25,6 +25,9 @@ class Op:
 # By parameter: "floats", "integers" or "flags", and dimensions such as ["N", "C"].
 def describe_operands() -> dict[str, tuple[str, list[str]]]: ...
 
+# The default of each, by its name.
+def describe_attributes() -> dict[str, int | str]: ...
+
 # Whether the first is a tensor, and a call on these is more than a call on memory.
 def needs_dispatcher(arguments: tuple[object, ...], /) -> bool: ...
 

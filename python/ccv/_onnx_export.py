@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ccv import _native
+
 _OP = "com.microsoft::VarlenCausalConvWithState"
 
 
@@ -19,59 +21,44 @@ def is_running() -> bool:
     )
 
 
-def write_node(
-    input: Tensor,
-    weight: Tensor,
-    offsets: Tensor | None,
-    bias: Tensor | None,
-    state: Tensor | None,
-    capture_count: Tensor | None = None,
-    activation: str = "none",
-    dilation: int = 1,
-    capacity: int = 0,
-    length: int = 0,
-    input_gate: Tensor | None = None,
-    output_gate: Tensor | None = None,
-    residual: Tensor | None = None,
-    kernel_delta: Tensor | None = None,
-    previous_mask: Tensor | None = None,
-    group_size: int = 1,
-    delta_offset: int = 0,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Takes the arguments of the custom op. What ONNX's lacks is done around it."""
+def write_node(call: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor]:
+    """Takes the custom op's arguments. What ONNX's op lacks is done around it."""
+    input, weight, state = call["input"], call["weight"], call["initial_state"]
+    offsets, length = call["cumulative_sequence_length"], call["tokens_per_sequence"]
+    capture_count, input_gate = call["capture_count"], call["input_gate"]
     tokens, channels = input.shape
     if offsets is None:
         offsets = torch.arange(tokens // length + 1, device=input.device) * length
     sequences = offsets.shape[0] - 1
     if state is None:
-        state = input.new_zeros(sequences, channels, (weight.shape[-1] - 1) * dilation)
+        history = (weight.shape[-1] - 1) * call["dilation"]
+        state = input.new_zeros(sequences, channels, history)
     samples = input if input_gate is None else input * input_gate
 
     # The op has one type, so with f32 weights that is f32.
     dtype = weight.dtype
     inputs = [
-        samples.to(dtype), weight.reshape(channels, 1, -1), offsets.int(), bias,
+        samples.to(dtype), weight.reshape(channels, 1, -1), offsets.int(), call["bias"],
         state.to(dtype), None if capture_count is None else capture_count.int(),
-        kernel_delta, previous_mask,
+        call["kernel_delta"], call["previous_mask"],
     ]  # fmt: skip
     # An older ONNX Runtime refuses the operands and attributes that came later.
     while inputs[-1] is None:
         inputs.pop()
-    attributes: dict[str, Any] = {"activation": activation}
-    for name, value, default in [
-        ("dilation", dilation, 1),
-        ("state_update_capacity", capacity, 0),
-        ("group_size", group_size, 1),
-        ("delta_offset", delta_offset, 0),
-    ]:
-        if value != default:
-            attributes[name] = int(value)
-    shapes = [input.shape, state.shape, (sequences, capacity, channels)]
+    attributes: dict[str, Any] = {"activation": call["activation"]} | {
+        name: type(default)(call[name])
+        for name, default in _native.describe_attributes().items()
+        if name != "tokens_per_sequence" and call.get(name, default) != default
+    }
+    captured = (sequences, call["state_update_capacity"], channels)
+    shapes = [input.shape, state.shape, captured]
     results = torch.onnx.ops.symbolic_multi_out(
         _OP, inputs, attributes, dtypes=[dtype] * 3, shapes=shapes, version=1
     )
 
     output, final_state, state_update = (result.to(input.dtype) for result in results)
-    if output_gate is not None:
-        output = output * output_gate
-    return output if residual is None else output + residual, final_state, state_update
+    if call["output_gate"] is not None:
+        output = output * call["output_gate"]
+    if call["residual"] is not None:
+        output = output + call["residual"]
+    return output, final_state, state_update

@@ -45,6 +45,7 @@ NB_MODULE(_native, module) {
       .def("compile", &Op::compile)
       .def("print", &Op::print)
       .def("tune", &Op::tune);
+  module.def("describe_attributes", describeAttributes);
   module.def("describe_operands", describeOperands);
   module.def("needs_dispatcher", needsDispatcher);
   module.def("check_status", checkStatus, nb::arg().none());

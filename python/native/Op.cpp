@@ -26,27 +26,40 @@ void python::setNumThreads(int64_t count) { numThreads = count; }
 // Parameters
 //===----------------------------------------------------------------------===//
 
-static int64_t readInteger(handle value, const char *constraint,
-                           const char *name) {
+/// Returns the start of a message, such as "C9: dilation".
+static std::string getSubject(AttrKind attr) {
+  return std::string(getInfo(attr).constraint)
+      .append(": ")
+      .append(getName(attr));
+}
+
+static int64_t readInteger(AttrKind attr, handle value) {
+  if (attr == AttrKind::PadSlot && value.is_none())
+    return -1;
   if (!PyIndex_Check(value.ptr()))
-    nb::raise_type_error("%s: %s: expected an integer, found %s", constraint,
-                         name, nb::inst_name(value).c_str());
+    nb::raise_type_error("%s: expected an integer, found %s",
+                         getSubject(attr).c_str(),
+                         nb::inst_name(value).c_str());
   int overflow = 0;
   int64_t number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
   if (overflow)
-    PyErr_Format(PyExc_ValueError, "%s: %s: expected a value that fits int64",
-                 constraint, name);
+    PyErr_Format(PyExc_ValueError, "%s: expected a value that fits int64",
+                 getSubject(attr).c_str());
   if (PyErr_Occurred())
     throw nb::python_error();
-  return number;
+  // The engine would not see them all, since C takes a 0 for the default.
+  if (number < getInfo(attr).least || number > getInfo(attr).most)
+    raiseOnFailure(checkRange(attr, number));
+  return attr == AttrKind::PadSlot ? std::max<int64_t>(number, -1) : number;
 }
 
 /// None gives null, which is the default.
-static const char *readName(handle value, const char *subject) {
+static const char *readName(AttrKind attr, handle value) {
   if (value.is_none())
     return nullptr;
   if (!nb::isinstance<nb::str>(value))
-    nb::raise_type_error("%s: expected a string, found %s", subject,
+    nb::raise_type_error("%s: expected a string, found %s",
+                         getSubject(attr).c_str(),
                          nb::inst_name(value).c_str());
   Py_ssize_t length = 0;
   const char *name = PyUnicode_AsUTF8AndSize(value.ptr(), &length);
@@ -54,54 +67,35 @@ static const char *readName(handle value, const char *subject) {
     throw nb::python_error();
   if (std::strlen(name) != static_cast<size_t>(length))
     throw nb::value_error(
-        (subject + std::string(": expected a name, found a null")).c_str());
+        (getSubject(attr) + ": expected a name, found a null").c_str());
   return name;
 }
 
-static void readPadSlot(handle value, CcvCall &call) {
-  int64_t slot = value.is_none() ? -1 : readInteger(value, "C5", "pad_slot");
-  if (slot > INT32_MAX)
-    throw nb::value_error("C5: pad_slot: expected a number that fits i32");
-  call.hasPadSlot = slot >= 0;
-  call.padSlot = static_cast<int32_t>(slot);
+static void readAttribute(AttrKind attr, handle value, CcvCall &call) {
+  switch (attr) {
+#define CCV_INTEGER(Id, name, field, cField, ...)                              \
+  case AttrKind::Id:                                                           \
+    call.cField = readInteger(attr, value);                                    \
+    break;
+#define CCV_CHOICE(Id, name, field, cField, ...)                               \
+  case AttrKind::Id:                                                           \
+    call.cField = readName(attr, value);                                       \
+    break;
+#include "ccv/Contract/Attributes.def"
+  }
+  call.hasPadSlot |= attr == AttrKind::PadSlot;
 }
 
-static void readGroupSize(handle value, CcvCall &call) {
-  call.groupSize = readInteger(value, "C12", "group_size");
-  // C takes this for the default.
-  if (call.groupSize == 0)
-    throw nb::value_error("C12: group_size: expected at least 1, found 0");
+nb::dict python::describeAttributes() {
+  nb::dict described;
+  for (AttrKind attr : allAttrKinds) {
+    const AttrInfo &info = getInfo(attr);
+    described[nb::str(info.name.data(), info.name.size())] =
+        info.integer ? nb::object(nb::int_(info.defaultNumber))
+                     : nb::str(spell(attr, info.defaultNumber).c_str());
+  }
+  return described;
 }
-
-static constexpr std::pair<std::string_view, void (*)(handle, CcvCall &)>
-    attributeReaders[] = {
-        {"activation",
-         [](handle value, CcvCall &call) {
-           call.activation = readName(value, "C8: activation");
-         }},
-        {"dilation",
-         [](handle value, CcvCall &call) {
-           call.dilation = readInteger(value, "C9", "dilation");
-         }},
-        {"state_update_capacity",
-         [](handle value, CcvCall &call) {
-           call.stateUpdateCapacity =
-               readInteger(value, "C10", "state_update_capacity");
-         }},
-        {"state_layout",
-         [](handle value, CcvCall &call) {
-           call.stateLayout = readName(value, "C5: state_layout");
-         }},
-        {"pad_slot", readPadSlot},
-        {"group_size", readGroupSize},
-        {"delta_offset",
-         [](handle value, CcvCall &call) {
-           call.deltaOffset = readInteger(value, "C12", "delta_offset");
-         }},
-        {"tokens_per_sequence", [](handle value, CcvCall &call) {
-           call.tokensPerSequence =
-               readInteger(value, "C3", "tokens_per_sequence");
-         }}};
 
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): these are literals.
 static Parameter getParameter(Operand operand) {
@@ -142,9 +136,8 @@ Op::Op(const std::string &name, const std::vector<std::string> &parameterNames)
                                opNames.begin())) {
   for (size_t index = 0; index < parameterNames.size(); ++index) {
     const std::string &given = parameterNames[index];
-    for (auto [attribute, read] : attributeReaders)
-      if (given == attribute)
-        attributes.emplace_back(index, read);
+    if (std::optional<AttrKind> attr = findAttrKind(given))
+      attributes.emplace_back(index, *attr);
     for (Operand operand : allOperands)
       if (takes(kind, operand) && given == getParameter(operand).name)
         operands.emplace_back(index, operand);
@@ -365,8 +358,8 @@ auto Op::invoke(const nb::tuple &arguments, Action action) const {
     nb::raise_type_error("expected an argument for each parameter");
   CcvCall call = CCV_CALL_INIT;
   call.op = toCOp(kind);
-  for (auto [index, read] : attributes)
-    read(PyTuple_GetItem(arguments.ptr(), index), call);
+  for (auto [index, attr] : attributes)
+    readAttribute(attr, PyTuple_GetItem(arguments.ptr(), index), call);
   Invocation invocation(call, operands.front().second);
   for (auto [index, operand] : operands)
     invocation.add(operand, PyTuple_GetItem(arguments.ptr(), index));

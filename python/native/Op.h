@@ -8,7 +8,7 @@
 #define CCV_PYTHON_NATIVE_OP_H
 
 #include "Array.h"
-#include "ccv/Contract/Operands.h"
+#include "ccv/Contract/Attributes.h"
 
 namespace ccv::python {
 
@@ -37,12 +37,13 @@ private:
   using Positioned = std::vector<std::pair<size_t, T>>;
 
   OpKind kind;
-  Positioned<void (*)(nb::handle, CcvCall &)> attributes;
+  Positioned<AttrKind> attributes;
   Positioned<Operand> operands;
 };
 
 /// See _native.pyi.
 nb::dict describeOperands();
+nb::dict describeAttributes();
 
 /// 0 leaves it to the engine, or to PyTorch.
 void setNumThreads(int64_t count);

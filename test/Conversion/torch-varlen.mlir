@@ -34,7 +34,7 @@ func.func @refused(%x: !x, %w: !w, %d: !i) {
   %0 = "torch.constant.int"() <{value = 0 : i64}> : () -> !i
   %1 = "torch.constant.int"() <{value = 1 : i64}> : () -> !i
   %5 = "torch.constant.int"() <{value = 5 : i64}> : () -> !i
-  // expected-remark @below {{not converted to ccv: operand 7: expected a constant integer}}
+  // expected-remark @below {{not converted to ccv: dilation: expected a constant integer}}
   %r:3 = "torch.operator"(%x, %w, %n, %n, %n, %n, %a, %d, %0, %1, %n, %n, %n, %n, %n, %1, %0)
       <{name = "torch.ccv.varlen_causal_conv"}>
       : (!x, !w, !n, !n, !n, !n, !torch.str, !i, !i, !i, !n, !n, !n, !n, !n, !i, !i) -> (!x, !s, !u)

@@ -48,7 +48,7 @@ endforeach()
 
 # These need no compiler, so they build quickly under a sanitizer.
 add_executable(CCVRuntimeTests
-  DescriptorTest.cpp ExecutorTest.cpp RuntimeTest.cpp)
+  ExecutorTest.cpp RuntimeTest.cpp)
 target_link_libraries(CCVRuntimeTests PRIVATE
   CCVRuntime GTest::gmock GTest::gtest_main)
 

@@ -1,6 +1,6 @@
 //===- RuntimeTest.cpp - Memory checks and the thread pool ----------------===//
 
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 #include "ccv/Runtime/Overlap.h"
 
 #include <algorithm>

@@ -4,18 +4,21 @@
 
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Format.h"
+#include "llvm/Support/StringSaver.h"
 #include "llvm/Support/Unicode.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
 using namespace llvm::opt;
 
-/// Returns the name of a flag that is not in the table, and else nothing.
+/// Returns the name of a flag that is not in the table, with its `=` if it has
+/// one, and else nothing.
 static StringRef getUnknownName(const Arg &argument) {
   if (argument.getOption().getKind() != Option::UnknownClass)
     return "";
-  StringRef name = argument.getValue();
-  return name.drop_front(name.starts_with("--") ? 2 : 1);
+  StringRef text = argument.getValue();
+  return text.drop_front(text.starts_with("--") ? 2 : 1)
+      .drop_back(text.split('=').second.size());
 }
 
 static std::string suggest(const OptTable &table,
@@ -34,11 +37,27 @@ static std::string suggest(const OptTable &table,
 Expected<InputArgList> ccv::splitArguments(const OptTable &table,
                                            ArrayRef<const char *> arguments,
                                            ArrayRef<std::string> switches) {
+  // The table would take a separate value of one of `switches` for an input.
+  static BumpPtrAllocator storage;
+  SmallVector<const char *> joined;
+  while (!arguments.empty()) {
+    StringRef text = arguments.consume_front();
+    joined.push_back(text.begin());
+    if (!text.starts_with("-") ||
+        !is_contained(switches, text.ltrim('-').str() + '='))
+      continue;
+    if (arguments.empty())
+      return createStringError(text + " needs a value");
+    joined.back() = StringSaver(storage)
+                        .save(text + "=" + arguments.consume_front())
+                        .begin();
+  }
+
   unsigned missingIndex = 0;
   unsigned missingCount = 0;
-  InputArgList list = table.ParseArgs(arguments, missingIndex, missingCount);
+  InputArgList list = table.ParseArgs(joined, missingIndex, missingCount);
   if (missingCount > 0)
-    return createStringError("%s needs a value", arguments[missingIndex]);
+    return createStringError("%s needs a value", joined[missingIndex]);
   for (const Arg *argument : list)
     if (argument->getOption().getKind() == Option::UnknownClass &&
         !is_contained(switches, getUnknownName(*argument)))
@@ -47,11 +66,13 @@ Expected<InputArgList> ccv::splitArguments(const OptTable &table,
   return list;
 }
 
-const Arg *ccv::findSwitch(const InputArgList &list, StringRef name) {
+SmallVector<StringRef> ccv::findSwitches(const InputArgList &list,
+                                         StringRef name) {
+  SmallVector<StringRef> found;
   for (const Arg *argument : list)
     if (getUnknownName(*argument) == name)
-      return argument;
-  return nullptr;
+      found.push_back(argument->getValue());
+  return found;
 }
 
 Error ccv::refuseValue(const Arg &flag, const Twine &expected) {

@@ -11,15 +11,16 @@
 namespace ccv {
 
 /// Fails on a flag that is unknown or lacks its value. `table` must outlive the
-/// result. `switches` are the names of more flags, which take no value.
+/// result. `switches` are the names of more flags. One that ends in `=` takes a
+/// value.
 llvm::Expected<llvm::opt::InputArgList>
 splitArguments(const llvm::opt::OptTable &table,
                llvm::ArrayRef<const char *> arguments,
                llvm::ArrayRef<std::string> switches = {});
 
-/// Returns one of those switches, or null if it was not given.
-const llvm::opt::Arg *findSwitch(const llvm::opt::InputArgList &list,
-                                 llvm::StringRef name);
+/// Returns each use of one of those switches, as it was written.
+llvm::SmallVector<llvm::StringRef>
+findSwitches(const llvm::opt::InputArgList &list, llvm::StringRef name);
 
 /// Words a bad value as "--threads: expected 1 to 1024, found '0'".
 llvm::Error refuseValue(const llvm::opt::Arg &flag,

@@ -7,7 +7,7 @@ endforeach()
 
 ccv_add_tool(ccv-compile ccvCompileMain
   Flags.cpp
-  OperandSwitches.cpp
+  KernelFlags.cpp
   WriteOutputs.cpp
   ccv-compile.cpp
   LINK CCVEngine)

@@ -1,7 +1,7 @@
 //===- Flags.cpp - The flags of ccv-compile -------------------------------===//
 
 #include "Flags.h"
-#include "OperandSwitches.h"
+#include "KernelFlags.h"
 #include "Support/Files.h"
 #include "Support/FlagTable.h"
 #include "ccv/Contract/Constraints.h"
@@ -38,109 +38,57 @@ Exits with 0 on success, 1 when compiling fails, and 2 when a flag is unusable.
 
 /// Refuses the flags that `kind` has no use for, and asks for those it needs.
 static Error checkKernelFlags(const InputArgList &list, OpKind kind) {
-  const Arg *misplaced = findMisplacedSwitch(list, kind);
-  if (!misplaced && !hasPool(kind))
-    misplaced = list.getLastArg(OPT_state_width, OPT_pool_dtype, OPT_pad_slot);
-  if (!misplaced && kind != OpKind::Varlen)
-    misplaced = list.getLastArg(OPT_group_size, OPT_delta_offset);
-  if (!misplaced && kind == OpKind::Commit)
-    misplaced = list.getLastArg(OPT_taps, OPT_dilation, OPT_activation,
-                                OPT_weight_dtype);
-  if (misplaced)
-    return createStringError(
-        misplaced->getAsString(list) +
-        " does not go with --op=" + list.getLastArgValue(OPT_op, "varlen"));
+  std::string misplaced = findMisplacedFlag(list, kind).str();
+  if (const Arg *flag = list.getLastArg(OPT_state_width, OPT_pool_dtype);
+      flag && !hasPool(kind))
+    misplaced = flag->getAsString(list);
+  if (const Arg *flag = list.getLastArg(OPT_taps, OPT_weight_dtype);
+      flag && kind == OpKind::Commit)
+    misplaced = flag->getAsString(list);
+  if (!misplaced.empty())
+    return createStringError(misplaced + " does not go with --op=" +
+                             list.getLastArgValue(OPT_op, "varlen"));
   if (kind != OpKind::Commit && !list.hasArg(OPT_taps))
     return createStringError("give an .mlir file or --taps; see --help");
-  if (kind == OpKind::Commit &&
-      !(list.hasArg(OPT_state_width) && list.hasArg(OPT_capacity)))
-    return createStringError(
-        "--op=commit needs --state-width and --state-update-capacity");
   return Error::success();
 }
 
-/// The one flag has both the order in memory and the op's `state_layout`.
-static Error readStateLayouts(const InputArgList &list, Layout &order,
-                              StateLayout &layout) {
-  for (const Arg *flag : list.filtered(OPT_state_layout)) {
-    StringRef value = flag->getValue();
-    if (std::optional<StateLayout> parsed = parseStateLayout(value))
-      layout = *parsed;
-    else if (value == "channel-major" || value == "channel-innermost")
-      order = value == "channel-major" ? Layout::Packed : Layout::Transposed;
-    else
-      return refuseValue(
-          *flag, "one of channel-major, channel-innermost, shift, draft, ring");
-  }
-  return Error::success();
+static Error readType(const Arg *flag, ElementType &type) {
+  return readChoice<ElementType>(flag,
+                                 {{"f32", ElementType::F32},
+                                  {"f16", ElementType::F16},
+                                  {"bf16", ElementType::BF16}},
+                                 type);
 }
 
 static Error readKernel(const InputArgList &list, Specialization &kernel) {
-  const std::pair<StringRef, ElementType> types[] = {
-      {"f32", ElementType::F32},
-      {"f16", ElementType::F16},
-      {"bf16", ElementType::BF16}};
-  OpKind kind = OpKind::Varlen;
-  Layout stateOrder = Layout::Packed;
-  Error errors = Error::success();
-  auto read = [&](Error error) {
-    errors ? consumeError(std::move(error)) : void(errors = std::move(error));
-  };
-  read(readChoice<OpKind>(list.getLastArg(OPT_op),
-                          {{"varlen", OpKind::Varlen},
-                           {"pooled", OpKind::Pooled},
-                           {"commit", OpKind::Commit},
-                           {"grad", OpKind::Grad}},
-                          kind));
-  read(checkKernelFlags(list, kind));
-  read(readChoice<ElementType>(list.getLastArg(OPT_dtype), types,
-                               kernel.dataType));
-  if (kind != OpKind::Commit)
+  if (Error error = readChoice<OpKind>(list.getLastArg(OPT_op),
+                                       {{"varlen", OpKind::Varlen},
+                                        {"pooled", OpKind::Pooled},
+                                        {"commit", OpKind::Commit},
+                                        {"grad", OpKind::Grad}},
+                                       kernel.kind))
+    return error;
+  if (Error error = checkKernelFlags(list, kernel.kind))
+    return error;
+  if (Error error = readType(list.getLastArg(OPT_dtype), kernel.dataType))
+    return error;
+  kernel.stateType = kernel.dataType;
+  if (kernel.kind != OpKind::Commit)
     kernel.weightType = kernel.dataType;
-  read(readChoice<ElementType>(list.getLastArg(OPT_weight_dtype), types,
-                               kernel.weightType));
-  read(readChoice<Activation>(list.getLastArg(OPT_activation),
-                              {{"none", Activation::None},
-                               {"silu", Activation::SiLU},
-                               {"swish", Activation::SiLU}},
-                              kernel.activation));
-  ElementType poolType = kernel.dataType;
-  read(readChoice<ElementType>(list.getLastArg(OPT_pool_dtype), types,
-                               poolType));
-  read(readStateLayouts(list, stateOrder, kernel.stateLayout));
-  int64_t padSlot = -1;
-  read(readInteger(list.getLastArg(OPT_pad_slot), -1, INT32_MAX, padSlot));
-  read(readInteger(list.getLastArg(OPT_group_size), 1, INT32_MAX,
-                   kernel.groupSize));
-  read(readInteger(list.getLastArg(OPT_delta_offset), 0, INT32_MAX,
-                   kernel.deltaOffset));
-  read(readInteger(list.getLastArg(OPT_taps), 1, maxTaps, kernel.taps));
-  read(readInteger(list.getLastArg(OPT_dilation), 1, maxHistory,
-                   kernel.dilation));
-  read(readInteger(list.getLastArg(OPT_capacity), 0, maxCaptureCapacity,
-                   kernel.captureCapacity));
-  if (errors)
-    return errors;
-  kernel.dilation = kernel.taps > 1 ? kernel.dilation : 1;
-  kernel.stateWidth = (kernel.taps - 1) * kernel.dilation;
+  if (Error error =
+          readType(list.getLastArg(OPT_weight_dtype), kernel.weightType))
+    return error;
+  if (Error error = readType(list.getLastArg(OPT_pool_dtype), kernel.stateType))
+    return error;
+  if (Error error =
+          readInteger(list.getLastArg(OPT_taps), 1, maxTaps, kernel.taps))
+    return error;
+  kernel.stateWidth = -1;
   if (Error error = readInteger(list.getLastArg(OPT_state_width), 0, maxHistory,
                                 kernel.stateWidth))
     return error;
-
-  kernel.kind = kind;
-  kernel.hasWidePool = poolType != kernel.dataType;
-  kernel.padSlotPlusOne = padSlot + 1;
-  PerOperand<ccv::ArrayType> operands;
-  for (Operand operand : allOperands)
-    if (isWanted(list, kernel, operand)) {
-      kernel.setLayout(operand, isState(operand) ? stateOrder : Layout::Packed);
-      operands[operand] = kernel.getType(operand);
-    }
-  if (kernel.has(Operand::KernelDelta) && kernel.groupSize == 0)
-    kernel.groupSize = 1;
-  if (std::optional<ccv::ArrayType> &pool = operands[Operand::StatePool])
-    pool->elementType = poolType;
-  return toError(checkConstraints(kind, kernel.getAttributes(), operands));
+  return readKernelFlags(list, kernel);
 }
 
 static Error readTarget(const InputArgList &list, LibraryOptions &library) {
@@ -199,7 +147,7 @@ static Error readPaths(const InputArgList &list, CompileFlags &flags) {
 Expected<CompileFlags> CompileFlags::parse(ArrayRef<const char *> arguments) {
   FlagTable table;
   Expected<InputArgList> list =
-      splitArguments(table, arguments, listOperandSwitches());
+      splitArguments(table, arguments, listKernelFlags());
   if (!list)
     return list.takeError();
   CompileFlags flags;
@@ -219,11 +167,12 @@ Expected<CompileFlags> CompileFlags::parse(ArrayRef<const char *> arguments) {
   if (flags.input.empty()) {
     if (Error error = readKernel(*list, flags.kernel))
       return error;
-  } else if (const Arg *flag = list->hasArg(OPT_kernel)
-                                   ? list->getLastArg(OPT_kernel)
-                                   : findMisplacedSwitch(*list, std::nullopt)) {
-    return createStringError(flag->getAsString(*list) +
-                             " does not go with an .mlir file");
+  } else {
+    const Arg *flag = list->getLastArg(OPT_kernel);
+    std::string misplaced = flag ? flag->getAsString(*list)
+                                 : findMisplacedFlag(*list, std::nullopt).str();
+    if (!misplaced.empty())
+      return createStringError(misplaced + " does not go with an .mlir file");
   }
   if (Error error = readTarget(*list, flags.library))
     return error;
@@ -235,6 +184,6 @@ Expected<CompileFlags> CompileFlags::parse(ArrayRef<const char *> arguments) {
 void CompileFlags::printHelp(raw_ostream &os) {
   FlagTable().printHelp(os, "ccv-compile [FILE.mlir] [options] -o OUTPUT",
                         overview);
-  printOperandSwitches(os);
+  printKernelFlags(os);
   os << epilogue;
 }

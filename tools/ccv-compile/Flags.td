@@ -26,7 +26,7 @@ defm linker : Valued<"linker", "PROGRAM",
 defm runtime : Valued<"runtime", "FILE.a",
     "The libccv_runtime.a to put into a library (default: the one that came with ccv)">;
 
-// OperandSwitches.h has more of these.
+// KernelFlags.h has more of these.
 def kernel : OptionGroup<"kernel">, HelpText<"THE KERNEL, WITHOUT AN .mlir FILE">;
 let Group = kernel in {
   defm op : Valued<"op", "varlen|pooled|commit|grad", "The op (default: varlen)">;
@@ -34,23 +34,10 @@ let Group = kernel in {
   defm weight_dtype : Valued<"weight-dtype", "f32|f16|bf16",
       "That of the weights and the bias (default: the same)">;
   defm taps : Valued<"taps", "K", "The kernel size">;
-  defm dilation : Valued<"dilation", "D", "The dilation (default: 1)">;
-  defm activation : Valued<"activation", "none|silu|swish",
-      "The activation (default: none)">;
-  defm capacity : Valued<"state-update-capacity", "U",
-      "The tokens to capture, or to commit from (default: 0)">;
   defm state_width : Valued<"state-width", "W",
       "The samples in a slot of the pool (default: (K - 1) * D)">;
-  defm state_layout : Valued<"state-layout", "channel-major|channel-innermost|shift|draft|ring",
-      "Whether a state's samples or its channels have unit stride (default: channel-major), "
-      "or where a slot's history lies (default: shift). Repeat the flag to give both">;
   defm pool_dtype : Valued<"pool-dtype", "f32|f16|bf16",
       "The pool's type (default: the data's)">;
-  defm pad_slot : Valued<"pad-slot", "SLOT", "A slot that marks padding">;
-  defm group_size : Valued<"group-size", "G",
-      "The channels that share an element of kernel_delta (default: 1)">;
-  defm delta_offset : Valued<"delta-offset", "O",
-      "The first of a token's deltas to use (default: 0)">;
 }
 
 #endif // CCV_TOOLS_CCV_COMPILE_FLAGS_TD

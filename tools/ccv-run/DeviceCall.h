@@ -4,7 +4,7 @@
 #define CCV_TOOLS_CCV_RUN_DEVICECALL_H
 
 #include "CUDADevice.h"
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 
 namespace ccv {
 

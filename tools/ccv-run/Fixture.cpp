@@ -3,6 +3,7 @@
 #include "Fixture.h"
 
 #include "JSONFile.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MathExtras.h"
@@ -176,7 +177,7 @@ public:
       }
       tensors.allowOnly(keys);
     }
-    result.kind = getDefaultOpKind(
+    result.kind = inferOpKind(
         [&](Operand operand) { return result.tensors[operand].has_value(); });
     for (Operand operand : result.tensors.getPresent())
       if (takes(OpKind::Grad, operand) && !takes(OpKind::Varlen, operand))
@@ -186,26 +187,17 @@ public:
 
 private:
   static Attributes readAttributes(const Node &node) {
-    node.allowOnly({"activation", "dilation", "state_update_capacity",
-                    "tokens_per_sequence", "state_layout", "pad_slot",
-                    "group_size", "delta_offset"});
+    node.allowOnly(map_to_vector(
+        allAttrKinds, [](AttrKind attr) { return StringRef(getName(attr)); }));
     Attributes attributes;
-    if (Node activation = node["activation"])
-      attributes.activation = activation.getString();
-    if (Node dilation = node["dilation"])
-      attributes.dilation = dilation.getInteger();
-    if (Node capacity = node["state_update_capacity"])
-      attributes.captureCapacity = capacity.getInteger();
-    if (Node length = node["tokens_per_sequence"])
-      attributes.tokensPerSequence = length.getInteger(0);
-    if (Node layout = node["state_layout"])
-      attributes.stateLayout = layout.getString();
-    if (Node slot = node["pad_slot"])
-      attributes.padSlot = slot.getInteger();
-    if (Node size = node["group_size"])
-      attributes.groupSize = size.getInteger();
-    if (Node offset = node["delta_offset"])
-      attributes.deltaOffset = offset.getInteger();
+    for (AttrKind attr : allAttrKinds) {
+      const AttrInfo &info = getInfo(attr);
+      Node value = node[info.name];
+      if (value && info.integer)
+        attributes.*info.integer = value.getInteger();
+      else if (value)
+        attributes.*info.text = value.getString();
+    }
     return attributes;
   }
 

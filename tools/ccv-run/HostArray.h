@@ -3,7 +3,7 @@
 #ifndef CCV_TOOLS_CCV_RUN_HOSTARRAY_H
 #define CCV_TOOLS_CCV_RUN_HOSTARRAY_H
 
-#include "ccv/Runtime/Buffer.h"
+#include "ccv/Contract/Buffer.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/Error.h"

@@ -5,7 +5,7 @@
 
 #include "Fixture.h"
 #include "HostArray.h"
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 
 namespace ccv {
 

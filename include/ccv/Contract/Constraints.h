@@ -12,7 +12,6 @@ namespace ccv {
 
 inline constexpr int64_t maxTaps = 1024;
 inline constexpr int64_t maxHistory = 65536;
-inline constexpr int64_t maxCaptureCapacity = 8;
 
 /// Words a violation: "C4: bias: expected shape [C] = [2], found [3]".
 Status violation(std::string_view constraint, std::string_view subject,

@@ -108,11 +108,11 @@ struct OperandInfo {
   std::array<Dim, 3> dims;
 };
 
-namespace operand_table {
+namespace table {
 
 constexpr uint8_t getBit(OpKind kind) { return 1 << static_cast<int>(kind); }
 
-// The words that Operands.def is written in.
+// The words that Operands.def and Attributes.def are written in.
 inline constexpr uint8_t none = 0, varlen = getBit(OpKind::Varlen),
                          pooled = getBit(OpKind::Pooled),
                          commit = getBit(OpKind::Commit),
@@ -125,7 +125,7 @@ inline constexpr Dim n = Dim::Tokens, b = Dim::Sequences,
                      s = Dim::Slots, w = Dim::Width, j = Dim::Deltas,
                      groups = Dim::Groups, x = Dim::Scratch;
 
-inline constexpr std::array<OperandInfo, allOperands.size()> rows = {{
+inline constexpr std::array<OperandInfo, allOperands.size()> operandRows = {{
 #define CCV_OPERAND(Id, name, field, role, elements, constraint, requiredBy,   \
                     optionalFor, ...)                                          \
   {name,       Role::role,  Elements::elements, constraint,                    \
@@ -133,10 +133,10 @@ inline constexpr std::array<OperandInfo, allOperands.size()> rows = {{
 #include "ccv/Contract/Operands.def"
 }};
 
-} // namespace operand_table
+} // namespace table
 
 constexpr const OperandInfo &getInfo(Operand operand) {
-  return operand_table::rows[static_cast<size_t>(operand)];
+  return table::operandRows[static_cast<size_t>(operand)];
 }
 
 constexpr std::string_view getName(Operand operand) {
@@ -178,11 +178,11 @@ constexpr std::optional<Operand> getInPlaceSource(Operand output) {
 }
 
 constexpr bool isRequired(OpKind kind, Operand operand) {
-  return (getInfo(operand).requiredBy & operand_table::getBit(kind)) != 0;
+  return (getInfo(operand).requiredBy & table::getBit(kind)) != 0;
 }
 
 constexpr bool isOptional(OpKind kind, Operand operand) {
-  return (getInfo(operand).optionalFor & operand_table::getBit(kind)) != 0;
+  return (getInfo(operand).optionalFor & table::getBit(kind)) != 0;
 }
 
 constexpr bool takes(OpKind kind, Operand operand) {
@@ -211,12 +211,12 @@ public:
   static constexpr OperandSet where(Predicate holds) {
     OperandSet set;
     for (Operand operand : allOperands)
-      set.bits |= (holds(operand) ? 1U : 0U) << static_cast<int>(operand);
+      set.bits |= (holds(operand) ? 1ULL : 0ULL) << static_cast<int>(operand);
     return set;
   }
 
   constexpr void insert(Operand operand) {
-    bits |= 1U << static_cast<int>(operand);
+    bits |= 1ULL << static_cast<int>(operand);
   }
   constexpr OperandSet operator|(OperandSet other) const {
     other.bits |= bits;
@@ -231,14 +231,14 @@ public:
   OperandSet begin() const { return *this; }
   OperandSet end() const { return {}; }
   Operand operator*() const {
-    return static_cast<Operand>(__builtin_ctz(bits));
+    return static_cast<Operand>(__builtin_ctzll(bits));
   }
   void operator++() { bits &= bits - 1; }
   bool operator!=(OperandSet other) const { return bits != other.bits; }
 
 private:
-  static_assert(allOperands.size() <= 32);
-  uint32_t bits = 0;
+  static_assert(allOperands.size() <= 64);
+  uint64_t bits = 0;
 };
 
 /// One T for each operand, or none where the operand is absent.
@@ -261,10 +261,10 @@ private:
   std::array<std::optional<T>, allOperands.size()> elements;
 };
 
-/// Returns the op that version 0.1 took a call for, given which operands it
-/// `has`. This is for the formats that could not state one, and only for them.
+/// Returns the forward op that a call means, given which operands it `has`. A
+/// fixture never names its op, and a CcvCall need not.
 template <typename Has>
-OpKind getDefaultOpKind(Has has) {
+OpKind inferOpKind(Has has) {
   if (has(Operand::Captured) || has(Operand::Accepted))
     return OpKind::Commit;
   return has(Operand::StatePool) || has(Operand::Slots) ? OpKind::Pooled

@@ -3,8 +3,8 @@
 #ifndef CCV_ENGINE_KERNELCACHE_H
 #define CCV_ENGINE_KERNELCACHE_H
 
+#include "ccv/Contract/Specialization.h"
 #include "ccv/Engine/DiskCache.h"
-#include "ccv/Runtime/Specialization.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/Error.h"

@@ -3,7 +3,7 @@
 #ifndef CCV_ENGINE_KERNELMODULE_H
 #define CCV_ENGINE_KERNELMODULE_H
 
-#include "ccv/Runtime/Specialization.h"
+#include "ccv/Contract/Specialization.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"

@@ -5,7 +5,7 @@
 
 #include "ccv-c/Types.h"
 #include "ccv/Runtime/CUDA/Driver.h"
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 #include "ccv/Runtime/Executor.h"
 
 #include <exception>

@@ -11,7 +11,7 @@
 #define CCV_RUNTIME_DESCRIPTOR_H
 
 #include "ccv/Contract/DeviceGrid.h"
-#include "ccv/Runtime/Specialization.h"
+#include "ccv/Contract/Specialization.h"
 
 #include <vector>
 

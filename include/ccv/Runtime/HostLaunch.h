@@ -3,7 +3,7 @@
 #ifndef CCV_RUNTIME_HOSTLAUNCH_H
 #define CCV_RUNTIME_HOSTLAUNCH_H
 
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 #include "ccv/Runtime/Executor.h"
 
 namespace ccv {

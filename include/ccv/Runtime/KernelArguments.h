@@ -3,7 +3,7 @@
 #ifndef CCV_RUNTIME_KERNELARGUMENTS_H
 #define CCV_RUNTIME_KERNELARGUMENTS_H
 
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 
 #include <algorithm>
 

@@ -9,7 +9,7 @@
 #ifndef CCV_RUNTIME_OVERLAP_H
 #define CCV_RUNTIME_OVERLAP_H
 
-#include "ccv/Runtime/Buffer.h"
+#include "ccv/Contract/Buffer.h"
 
 #include <algorithm>
 

@@ -9,54 +9,72 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 
+#include <variant>
+
 using namespace ccv;
 using namespace mlir;
 using llvm::Error;
 
-/// The places of the arguments in the schema of python/ccv/_custom_ops.py.
-static constexpr std::pair<size_t, Operand> tensors[] = {
-    {0, Operand::Input},        {1, Operand::Weight},
-    {2, Operand::Offsets},      {3, Operand::Bias},
-    {4, Operand::InitialState}, {5, Operand::CaptureCount},
-    {10, Operand::InputGate},   {11, Operand::OutputGate},
-    {12, Operand::Residual},    {13, Operand::KernelDelta},
-    {14, Operand::PreviousMask}};
-static constexpr std::pair<size_t, int64_t Attributes::*> integers[] = {
-    {7, &Attributes::dilation},
-    {8, &Attributes::captureCapacity},
-    {15, &Attributes::groupSize},
-    {16, &Attributes::deltaOffset}};
-static constexpr size_t activationPlace = 6, lengthPlace = 9, numArguments = 17;
+/// The op's parameters, in the order of python/ccv/_ops.py. A model that was
+/// exported before the later ones came has none for those.
+static constexpr std::variant<Operand, AttrKind> parameters[] = {
+    Operand::Input,
+    Operand::Weight,
+    Operand::Offsets,
+    Operand::Bias,
+    Operand::InitialState,
+    Operand::CaptureCount,
+    AttrKind::Activation,
+    AttrKind::Dilation,
+    AttrKind::CaptureCapacity,
+    AttrKind::TokensPerSequence,
+    Operand::InputGate,
+    Operand::OutputGate,
+    Operand::Residual,
+    Operand::KernelDelta,
+    Operand::PreviousMask,
+    AttrKind::GroupSize,
+    AttrKind::DeltaOffset};
+static constexpr size_t lengthPlace = 9, fewestArguments = 17;
 
-static Error readAttributes(ValueRange arguments, Attributes &attributes) {
-  if (arguments.size() != numArguments)
-    return explain("expected {0} operands, found {1}", numArguments,
+/// Returns the places of the node's operands or attributes.
+template <typename Kind>
+static SmallVector<std::pair<size_t, Kind>> findPlaces(const Node &node) {
+  SmallVector<std::pair<size_t, Kind>> places;
+  for (size_t place : llvm::seq(node.getOperands().size()))
+    if (const Kind *kind = std::get_if<Kind>(&parameters[place]))
+      places.emplace_back(place, *kind);
+  return places;
+}
+
+static Error readAttributes(const Node &node, Attributes &attributes) {
+  ValueRange arguments = node.getOperands();
+  if (arguments.size() < fewestArguments ||
+      arguments.size() > std::size(parameters))
+    return explain("expected {0} operands, found {1}", std::size(parameters),
                    arguments.size());
-  auto readInteger = [&](size_t place) -> std::optional<int64_t> {
-    auto number =
-        dyn_cast_if_present<IntegerAttr>(findTorchScalar(arguments[place]));
-    return number ? number.getValue().trySExtValue() : std::nullopt;
-  };
-  auto activation = dyn_cast_if_present<StringAttr>(
-      findTorchScalar(arguments[activationPlace]));
-  if (!activation)
-    return explain("activation: expected a constant string");
-  attributes.activation = activation.str();
-  for (auto [place, field] : integers) {
-    std::optional<int64_t> number = readInteger(place);
-    if (!number)
-      return explain("operand {0}: expected a constant integer", place);
-    attributes.*field = *number;
+  for (auto [place, attr] : findPlaces<AttrKind>(node)) {
+    const AttrInfo &info = getInfo(attr);
+    Attribute value = findTorchScalar(arguments[place]);
+    auto text = dyn_cast_if_present<StringAttr>(value);
+    auto integer = dyn_cast_if_present<IntegerAttr>(value);
+    if (info.text && text)
+      attributes.*info.text = text.str();
+    else if (info.integer && integer && integer.getValue().isSignedIntN(64))
+      attributes.*info.integer = integer.getValue().getSExtValue();
+    else if (attr == AttrKind::TokensPerSequence)
+      attributes.tokensPerSequence = ShapedType::kDynamic;
+    else
+      return explain("{0}: expected a constant {1}", info.name,
+                     info.text ? "string" : "integer");
   }
-  attributes.tokensPerSequence =
-      readInteger(lengthPlace).value_or(ShapedType::kDynamic);
   return Error::success();
 }
 
 /// PyTorch's op also takes weights of [C, K], and no state for zeros.
 static Error readTypes(const Node &node, const Attributes &attributes,
                        PerOperand<ShapedType> &types) {
-  for (auto [place, operand] : tensors) {
+  for (auto [place, operand] : findPlaces<Operand>(node)) {
     Type given = node.getOperands()[place].getType();
     if (!convertTorchType(given))
       return explain("{0}: expected a tensor, found {1}", getName(operand),
@@ -103,14 +121,14 @@ static Value buildZeroState(LocBuilder &b, const Node &node,
 Error ccv::importTorchVarlen(const Node &node, PatternRewriter &rewriter) {
   Attributes attributes;
   PerOperand<ShapedType> types;
-  if (Error error = readAttributes(node.getOperands(), attributes))
+  if (Error error = readAttributes(node, attributes))
     return error;
   if (Error error = readTypes(node, attributes, types))
     return error;
 
   LocBuilder b(node.getLoc(), rewriter);
   PerOperand<Value> arrays;
-  for (auto [place, operand] : tensors)
+  for (auto [place, operand] : findPlaces<Operand>(node))
     if (Value array = node.getInput(b, place, getRank(operand)))
       arrays[operand] = array;
   if (Sizes sizes = getSizes(b, *arrays[Operand::Weight]); sizes.size() == 2)

@@ -17,19 +17,19 @@ static constexpr std::pair<Operand, int64_t> inputs[] = {
     {Operand::KernelDelta, 3},  {Operand::PreviousMask, 2}};
 
 static Error readAttributes(const Node &node, Attributes &attributes) {
-  if (Error error = node.checkSchema(std::size(inputs), 3,
-                                     {"activation", "delta_offset", "dilation",
-                                      "group_size", "state_update_capacity"}))
+  // The node has those of the op, under the same names.
+  SmallVector<StringRef> names;
+  for (AttrKind attr : allAttrKinds)
+    if (isSpecialized(OpKind::Varlen, attr))
+      names.push_back(getName(attr));
+  if (Error error = node.checkSchema(std::size(inputs), 3, names))
     return error;
-  if (Error error = node.read("activation", attributes.activation))
-    return error;
-  for (auto [name, value] :
-       {std::pair("dilation", &attributes.dilation),
-        {"state_update_capacity", &attributes.captureCapacity},
-        {"group_size", &attributes.groupSize},
-        {"delta_offset", &attributes.deltaOffset}})
-    if (Error error = node.read(name, *value))
+  for (StringRef name : names) {
+    const AttrInfo &info = getInfo(*findAttrKind(name));
+    if (Error error = info.integer ? node.read(name, attributes.*info.integer)
+                                   : node.read(name, attributes.*info.text))
       return error;
+  }
   return Error::success();
 }
 

@@ -1,7 +1,7 @@
 //===- Builders.cpp - Create an op from a table of operands ---------------===//
 
-#include "Builders.h"
 #include "Regions.h"
+#include "ccv/Dialect/IR/CCVOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
@@ -45,23 +45,46 @@ static Region &addRegion(OperationState &state, Block *body) {
   return region;
 }
 
-/// Sets the attributes that version 0.1 lacked, where they are not the default.
-static void addLaterAttributes(Builder &b, OperationState &state,
-                               const Attributes &attributes) {
-  const Attributes defaults;
-  for (auto [name, field] : {std::pair("pad_slot", &Attributes::padSlot),
-                             {"group_size", &Attributes::groupSize},
-                             {"delta_offset", &Attributes::deltaOffset}})
-    if (attributes.*field != defaults.*field)
-      state.addAttribute(name, b.getI64IntegerAttr(attributes.*field));
-  if (attributes.stateLayout != defaults.stateLayout)
-    state.addAttribute("state_layout", b.getStringAttr(attributes.stateLayout));
+static void addAttributes(Builder &b, OperationState &state, OpKind kind,
+                          const Attributes &attributes) {
+  for (AttrKind attr : allAttrKinds) {
+    const AttrInfo &info = getInfo(attr);
+    if (!isSpecialized(kind, attr))
+      continue;
+    if (info.integer && attributes.*info.integer != info.defaultNumber)
+      state.addAttribute(info.name,
+                         b.getI64IntegerAttr(attributes.*info.integer));
+    if (info.text && attributes.*info.text != info.choices.front().name)
+      state.addAttribute(info.name, b.getStringAttr(attributes.*info.text));
+  }
 }
 
-template <typename OpT>
-static StatefulOp
-createConvolution(ImplicitLocOpBuilder &b, const PerOperand<Value> &arrays,
-                  const Attributes &attributes, Fusion fusion) {
+/// A destination that is a tensor gives a result too.
+static void addOperands(Builder &b, OperationState &state, OpKind kind,
+                        const PerOperand<Value> &arrays, const Fusion &fusion) {
+  SmallVector<int32_t> segmentSizes;
+  for (Operand operand : allOperands) {
+    if (!hasGroup(kind, operand))
+      continue;
+    Value array = arrays[operand].value_or(nullptr);
+    ValueRange group = array ? ValueRange(array) : ValueRange();
+    if (operand == Operand::InputGate)
+      group = fusion.producer.inputs;
+    if (operand == Operand::OutputGate)
+      group = fusion.consumer.inputs;
+    state.addOperands(group);
+    segmentSizes.push_back(group.size());
+    if (array && isOutput(operand) && isa<TensorType>(array.getType()))
+      state.addTypes(array.getType());
+  }
+  if (state.name.hasTrait<OpTrait::AttrSizedOperandSegments>())
+    state.addAttribute("operandSegmentSizes",
+                       b.getDenseI32ArrayAttr(segmentSizes));
+}
+
+StatefulOp ccv::createOp(ImplicitLocOpBuilder &b, OpKind kind,
+                         const PerOperand<Value> &arrays,
+                         const Attributes &attributes, Fusion fusion) {
   Block producer, consumer;
   if (arrays[Operand::InputGate])
     fusion.producer = buildGate(producer, b.getLoc(),
@@ -71,55 +94,13 @@ createConvolution(ImplicitLocOpBuilder &b, const PerOperand<Value> &arrays,
         buildGate(consumer, b.getLoc(), arrays[Operand::OutputGate],
                   arrays[Operand::Residual]);
 
-  SmallVector<ValueRange> groups;
-  for (Operand operand : allOperands) {
-    const std::optional<Value> &array = arrays[operand];
-    if (operand == Operand::InputGate)
-      groups.emplace_back(fusion.producer.inputs);
-    else if (operand == Operand::OutputGate)
-      groups.emplace_back(fusion.consumer.inputs);
-    else if (hasGroup(OpT::getKind(), operand))
-      groups.push_back(array && *array ? ValueRange(*array) : ValueRange());
-  }
-  OperationState state(b.getLoc(), OpT::getOperationName());
-  buildFromGroups<OpT>(state, groups, b.getStringAttr(attributes.activation),
-                       b.getI64IntegerAttr(attributes.dilation),
-                       b.getI64IntegerAttr(attributes.captureCapacity));
-  addLaterAttributes(b, state, attributes);
+  OperationState state(b.getLoc(), "ccv." + std::string(getName(kind)));
+  addOperands(b, state, kind, arrays, fusion);
+  addAttributes(b, state, kind, attributes);
   if (fusion.producer || fusion.consumer) {
     Region &first = addRegion(state, fusion.producer.body);
     completeRegions(first, addRegion(state, fusion.consumer.body), b.getLoc());
   }
-  return cast<StatefulOp>(b.OpBuilder::create(state));
-}
-
-StatefulOp ccv::createOp(ImplicitLocOpBuilder &b, OpKind kind,
-                         const PerOperand<Value> &arrays,
-                         const Attributes &attributes, const Fusion &fusion) {
-  if (kind == OpKind::Varlen)
-    return createConvolution<VarlenCausalConvOp>(b, arrays, attributes, fusion);
-  if (kind == OpKind::Pooled)
-    return createConvolution<PooledCausalConvOp>(b, arrays, attributes, fusion);
-  if (kind == OpKind::Grad) {
-    auto get = [&](Operand operand) {
-      return arrays[operand].value_or(Value());
-    };
-    return VarlenCausalConvGradOp::create(
-        b, get(Operand::Input), get(Operand::Weight), get(Operand::Offsets),
-        get(Operand::Bias), get(Operand::InitialState),
-        get(Operand::OutputGrad), get(Operand::FinalStateGrad),
-        get(Operand::InputGrad), get(Operand::WeightGrad),
-        get(Operand::BiasGrad), get(Operand::InitialStateGrad),
-        get(Operand::Scratch), StringRef(attributes.activation),
-        attributes.dilation);
-  }
-  SmallVector<Value> taken;
-  for (Operand operand : allOperands)
-    if (takes(kind, operand) && arrays[operand].value_or(Value()))
-      taken.push_back(*arrays[operand]);
-  OperationState state(b.getLoc(), CommitStateOp::getOperationName());
-  CommitStateOp::build(b, state, taken);
-  addLaterAttributes(b, state, attributes);
   return cast<StatefulOp>(b.OpBuilder::create(state));
 }
 

@@ -28,6 +28,22 @@ bool ccv::isFusedElementType(Type type) {
   return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
 }
 
+Attributes StatefulOp::getContractAttributes() {
+  Attributes attributes;
+  for (AttrKind attr : allAttrKinds) {
+    const AttrInfo &info = getInfo(attr);
+    Attribute value =
+        getOperation()->getInherentAttr(info.name).value_or(nullptr);
+    if (value && info.integer)
+      attributes.*info.integer = cast<IntegerAttr>(value).getInt();
+    else if (value)
+      attributes.*info.text = cast<StringAttr>(value).str();
+  }
+  if (convolves() && !getUse(Operand::Offsets))
+    attributes.tokensPerSequence = ArrayType::dynamic;
+  return attributes;
+}
+
 MutableArrayRef<OpOperand> StatefulOp::getUses(Operand operand) {
   OpKind kind = getKind();
   if (!hasGroup(kind, operand))
@@ -115,11 +131,11 @@ Type StatefulOp::getStateType() {
 }
 
 StateLayout StatefulOp::getLayoutKind() {
-  return *parseStateLayout(getContractAttributes().stateLayout);
+  return getContractAttributes().get<StateLayout>(AttrKind::StateLayout);
 }
 
 Activation StatefulOp::getActivationKind() {
-  return *parseActivation(getContractAttributes().activation);
+  return getContractAttributes().get<Activation>(AttrKind::Activation);
 }
 
 int64_t StatefulOp::getNumTaps() {

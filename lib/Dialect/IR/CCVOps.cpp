@@ -73,25 +73,6 @@ convertFromAttribute(std::array<int32_t, N> &segmentSizes, Attribute attribute,
                                     padSegmentSizes(attribute, N), emitError);
 }
 
-template <typename OpT>
-static Attributes collectAttributes(OpT op) {
-  Attributes attributes;
-  if constexpr (OpT::getKind() != OpKind::Commit)
-    attributes = {op.getActivation().str(), op.getDilation(), 0,
-                  op.getOffsets() ? 0 : ArrayType::dynamic};
-  if constexpr (takes(OpT::getKind(), Operand::CaptureCount))
-    attributes.captureCapacity = op.getStateUpdateCapacity();
-  if constexpr (OpT::getKind() == OpKind::Varlen) {
-    attributes.groupSize = op.getGroupSize();
-    attributes.deltaOffset = op.getDeltaOffset();
-  }
-  if constexpr (hasPool(OpT::getKind()))
-    attributes.padSlot = op.getPadSlot();
-  if constexpr (OpT::getKind() == OpKind::Pooled)
-    attributes.stateLayout = op.getStateLayout();
-  return attributes;
-}
-
 /// Returns which operands the op's results stand for.
 static SmallVector<Operand> getOutputs(StatefulOp op) {
   return llvm::filter_to_vector(allOperands, [&](Operand operand) {

@@ -45,7 +45,8 @@ static void addPool(FixtureCase &fixture, const Problem &problem,
                     const PoolUse &use) {
   auto sequences = static_cast<int64_t>(problem.lengths.size());
   PerOperand<FixtureTensor> &tensors = fixture.tensors;
-  fixture.attributes.stateLayout = getName(use.layout);
+  fixture.attributes.set(AttrKind::StateLayout,
+                         static_cast<int64_t>(use.layout));
   fixture.attributes.padSlot = use.padSlot;
   if (!use.cursor.empty())
     tensors[Operand::Cursor] = {

@@ -64,20 +64,17 @@ Error test::writeFixture(StringRef path, const FixtureCase &fixture,
     if (tensor && isOutput(operand))
       outputs[getFixtureKey(operand)] = describeWith(tensor->expected);
   }
-  const Attributes &attributes = fixture.attributes;
-  json::Object only{
-      {"name", "shrunk"},
-      {"attrs",
-       json::Object{{"activation", attributes.activation},
-                    {"dilation", attributes.dilation},
-                    {"state_update_capacity", attributes.captureCapacity},
-                    {"tokens_per_sequence", attributes.tokensPerSequence},
-                    {"state_layout", attributes.stateLayout},
-                    {"pad_slot", attributes.padSlot},
-                    {"group_size", attributes.groupSize},
-                    {"delta_offset", attributes.deltaOffset}}},
-      {"inputs", std::move(inputs)},
-      {"outputs", std::move(outputs)}};
+  json::Object attributes;
+  for (AttrKind attr : allAttrKinds) {
+    const AttrInfo &info = getInfo(attr);
+    attributes[StringRef(info.name)] =
+        info.integer ? json::Value(fixture.attributes.*info.integer)
+                     : fixture.attributes.*info.text;
+  }
+  json::Object only{{"name", "shrunk"},
+                    {"attrs", std::move(attributes)},
+                    {"inputs", std::move(inputs)},
+                    {"outputs", std::move(outputs)}};
   return writeToOutput(path, [&](raw_ostream &os) {
     os << json::Value(json::Object{{"cases", json::Array{std::move(only)}}});
     return Error::success();

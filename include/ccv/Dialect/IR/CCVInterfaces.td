@@ -15,14 +15,15 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
 
   let methods = [
     InterfaceMethod<"Tells which op this is.", "::ccv::OpKind", "getKind">,
-    InterfaceMethod<"Returns the attributes, with defaults for those it lacks.",
-                    "::ccv::Attributes", "getContractAttributes">,
     InterfaceMethod<"Returns the index and size of one of ODS's operand groups.",
                     "std::pair<unsigned, unsigned>",
                     "getODSOperandIndexAndLength", (ins "unsigned":$group)>,
   ];
 
   let extraClassDeclaration = [{
+    /// Has the defaults for those that the op lacks.
+    Attributes getContractAttributes();
+
     /// The uses in the operand's group.
     ::llvm::MutableArrayRef<::mlir::OpOperand> getUses(Operand operand);
     /// Both return null if the operand is absent, or a fused one.

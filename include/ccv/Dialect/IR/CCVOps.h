@@ -77,7 +77,7 @@ llvm::Error checkTypes(OpKind kind, const Attributes &attributes,
 /// as regions, in its place.
 StatefulOp createOp(mlir::ImplicitLocOpBuilder &b, OpKind kind,
                     const PerOperand<mlir::Value> &arrays,
-                    const Attributes &attributes, const Fusion &fusion = {});
+                    const Attributes &attributes, Fusion fusion = {});
 
 /// Returns what messages call an operand, such as "consumer input 1".
 std::string describeUse(StatefulOp op, mlir::OpOperand &use);

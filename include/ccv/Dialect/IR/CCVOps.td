@@ -65,16 +65,12 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
 
   code commonDeclarations = [{
     static constexpr OpKind getKind() { return OpKind::}] # kind # [{; }
-    Attributes getContractAttributes();
     ::mlir::MutableOperandRange getDpsInitsMutable();
   }];
   let extraClassDeclaration = commonDeclarations;
 
   code commonDefinitions = [{
     ::llvm::LogicalResult $cppClass::verify() { return verifyOp(*this); }
-    Attributes $cppClass::getContractAttributes() {
-      return collectAttributes(*this);
-    }
     ::llvm::LogicalResult $cppClass::readProperties(
         ::mlir::DialectBytecodeReader &reader, ::mlir::OperationState &state) {
       return readBytecode<$cppClass>(reader,

@@ -3,7 +3,7 @@
 #ifndef CCV_ENGINE_TUNER_CALLCOPY_H
 #define CCV_ENGINE_TUNER_CALLCOPY_H
 
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/Memory.h"
 

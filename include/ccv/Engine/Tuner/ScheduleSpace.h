@@ -3,7 +3,7 @@
 #ifndef CCV_ENGINE_TUNER_SCHEDULESPACE_H
 #define CCV_ENGINE_TUNER_SCHEDULESPACE_H
 
-#include "ccv/Runtime/Specialization.h"
+#include "ccv/Contract/Specialization.h"
 #include "llvm/Support/Error.h"
 
 #include <vector>

@@ -5,7 +5,7 @@
 
 #include "ccv/Contract/DeviceGrid.h"
 #include "ccv/Runtime/CUDA/Mailbox.h"
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 
 namespace ccv::cuda {
 

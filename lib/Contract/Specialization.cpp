@@ -1,6 +1,7 @@
 //===- Specialization.cpp - What a kernel is compiled for -----------------===//
 
-#include "ccv/Runtime/Specialization.h"
+#include "ccv/Contract/Specialization.h"
+
 #include "ccv/Contract/Constraints.h"
 
 using namespace ccv;
@@ -19,7 +20,7 @@ static std::optional<int64_t> findWrongStride(const Buffer &buffer,
   return std::nullopt;
 }
 
-/// The usual case, which is quicker to tell than a layout's strides are to
+/// The usual case, which is quicker to tell than a order's strides are to
 /// find.
 static bool isRowMajor(const Buffer &buffer) {
   int64_t stride = 1;
@@ -37,32 +38,23 @@ Specialization Specialization::get(const Call &call) {
   result.kind = call.kind;
   result.stateWidth = call.getStateWidth();
   result.dataType = call.buffers[getTokens(call.kind)]->type.elementType;
-  result.hasWidePool =
-      call.buffers[getOldState(call.kind)]->type.elementType != result.dataType;
-  result.padSlotPlusOne = std::max<int64_t>(call.attributes.padSlot, -1) + 1;
-  if (call.buffers[Operand::Cursor])
-    result.stateLayout = *parseStateLayout(call.attributes.stateLayout);
-  if (call.buffers[Operand::KernelDelta]) {
-    result.groupSize = call.attributes.groupSize;
-    result.deltaOffset = call.attributes.deltaOffset;
-  }
-  if (call.kind == OpKind::Commit) {
-    result.captureCapacity = call.getSize(Operand::Captured, 1);
-  } else {
+  result.stateType = call.buffers[getOldState(call.kind)]->type.elementType;
+  if (call.kind != OpKind::Commit) {
     result.taps = call.getSize(Operand::Weight, 2);
-    result.dilation = result.taps > 1 ? call.attributes.dilation : 1;
-    result.captureCapacity = call.attributes.captureCapacity;
-    result.activation = *parseActivation(call.attributes.activation);
     result.weightType = call.buffers[Operand::Weight]->type.elementType;
   }
+  result.setAttributes(call.attributes);
+  if (call.kind == OpKind::Commit)
+    result.numbers[static_cast<size_t>(AttrKind::CaptureCapacity)] =
+        call.getSize(Operand::Captured, 1);
 
   for (Operand operand : call.buffers.getPresent()) {
-    result.setLayout(operand, Layout::Packed);
+    result.setOrder(operand, MemoryOrder::Packed);
     if (isRowMajor(*call.buffers[operand]))
       continue;
-    for (Layout layout :
-         {Layout::Packed, Layout::Transposed, Layout::Strided}) {
-      result.setLayout(operand, layout);
+    for (MemoryOrder order :
+         {MemoryOrder::Packed, MemoryOrder::Transposed, MemoryOrder::Strided}) {
+      result.setOrder(operand, order);
       if (!findWrongStride(*call.buffers[operand], result.getStrides(operand)))
         break;
     }
@@ -70,16 +62,25 @@ Specialization Specialization::get(const Call &call) {
   return result;
 }
 
+void Specialization::setAttributes(const Attributes &attributes) {
+  for (AttrKind attr : allAttrKinds) {
+    bool matters =
+        isSpecialized(kind, attr) || attr == AttrKind::CaptureCapacity;
+    if ((attr == AttrKind::Dilation && taps == 1) ||
+        (attr == AttrKind::PadSlot && attributes.padSlot < 0))
+      matters = false;
+    numbers[static_cast<size_t>(attr)] =
+        matters ? attributes.get(attr) : getInfo(attr).defaultNumber;
+  }
+}
+
 Attributes Specialization::getAttributes() const {
-  bool isDense = has(Operand::Input) && !has(Operand::Offsets);
-  return {std::string(getName(activation)),
-          dilation,
-          captureCapacity,
-          isDense ? dynamic : 0,
-          std::string(getName(stateLayout)),
-          padSlotPlusOne - 1,
-          std::max<int64_t>(groupSize, 1),
-          deltaOffset};
+  Attributes attributes;
+  for (AttrKind attr : allAttrKinds)
+    attributes.set(attr, get(attr));
+  if (has(Operand::Input) && !has(Operand::Offsets))
+    attributes.tokensPerSequence = dynamic;
+  return attributes;
 }
 
 static std::string describe(int64_t number) { return to_string(number); }
@@ -107,16 +108,13 @@ Status Specialization::checkAccepts(const Call &call) const {
   CCV_TRY(match("data type", dataType, found.dataType));
   CCV_TRY(match("weight type", weightType, found.weightType));
   CCV_TRY(match("taps", taps, found.taps));
-  CCV_TRY(match("dilation", dilation, found.dilation));
-  CCV_TRY(match("activation", activation, found.activation));
-  CCV_TRY(
-      match("state_update_capacity", captureCapacity, found.captureCapacity));
+  for (AttrKind attr : allAttrKinds)
+    if (get(attr) != found.get(attr))
+      return violation("kernel", getName(attr),
+                       spell(attr, get(attr)) + ", as compiled",
+                       spell(attr, found.get(attr)));
   CCV_TRY(match("state width", stateWidth, found.stateWidth));
-  CCV_TRY(match("pool type", getPoolType(), found.getPoolType()));
-  CCV_TRY(match("state_layout", stateLayout, found.stateLayout));
-  CCV_TRY(match("pad_slot", padSlotPlusOne - 1, found.padSlotPlusOne - 1));
-  CCV_TRY(match("group_size", groupSize, found.groupSize));
-  CCV_TRY(match("delta_offset", deltaOffset, found.deltaOffset));
+  CCV_TRY(match("pool type", stateType, found.stateType));
 
   for (Operand operand : allOperands) {
     const std::optional<Buffer> &buffer = call.buffers[operand];
@@ -136,14 +134,14 @@ static int64_t getSize(const Specialization &kernel, Dim dim) {
   if (dim == Dim::Taps)
     return kernel.taps;
   if (dim == Dim::Capacity)
-    return kernel.captureCapacity;
+    return kernel.get(AttrKind::CaptureCapacity);
   return dim == Dim::One ? 1 : kernel.stateWidth;
 }
 
 ArrayType Specialization::getType(Operand operand) const {
   const OperandInfo &info = getInfo(operand);
-  std::array byElements = {dataType,          weightType,    ElementType::I32,
-                           ElementType::Bool, getPoolType(), ElementType::F32};
+  std::array byElements = {dataType,          weightType, ElementType::I32,
+                           ElementType::Bool, stateType,  ElementType::F32};
   ArrayType type{byElements[static_cast<size_t>(info.elements)],
                  getRank(operand)};
   for (int64_t dim = 0; dim < type.rank; ++dim)
@@ -152,15 +150,15 @@ ArrayType Specialization::getType(Operand operand) const {
 }
 
 ArrayType::Extents Specialization::getStrides(Operand operand) const {
-  Layout layout = getLayout(operand);
-  if (layout == Layout::Strided)
+  MemoryOrder order = getOrder(operand);
+  if (order == MemoryOrder::Strided)
     return {dynamic, dynamic, dynamic};
-  if (layout == Layout::Transposed && isState(operand))
+  if (order == MemoryOrder::Transposed && isState(operand))
     return {dynamic, 1, dynamic};
-  if (layout == Layout::Transposed &&
+  if (order == MemoryOrder::Transposed &&
       getDims(operand) == getDims(Operand::Input))
     return {1, dynamic};
-  if (layout == Layout::Transposed && operand == Operand::Weight)
+  if (order == MemoryOrder::Transposed && operand == Operand::Weight)
     return {1, dynamic, dynamic};
 
   ArrayType type = getType(operand);

@@ -1,15 +1,15 @@
 //===- Specialization.h - What a kernel is compiled for ---------*- C++ -*-===//
 
-#ifndef CCV_RUNTIME_SPECIALIZATION_H
-#define CCV_RUNTIME_SPECIALIZATION_H
+#ifndef CCV_CONTRACT_SPECIALIZATION_H
+#define CCV_CONTRACT_SPECIALIZATION_H
 
-#include "ccv/Runtime/Call.h"
+#include "ccv/Contract/Call.h"
 
 #include <type_traits>
 
 namespace ccv {
 
-enum class Layout : uint8_t {
+enum class MemoryOrder : uint8_t {
   Absent,
   /// Row-major, but for any stride between tokens, sequences or slots.
   Packed,
@@ -21,8 +21,7 @@ enum class Layout : uint8_t {
 };
 
 /// All that generated code depends on. N, B, C, S, addresses and alignment are
-/// not part of it, so a change in those never compiles anything. Descriptor.cpp
-/// lists the fields too.
+/// not part of it, so a change in those never compiles anything.
 struct Specialization {
   /// The call must have passed checkTypes. Its sizes but K, U and W may be
   /// dynamic, and so may its strides.
@@ -31,21 +30,26 @@ struct Specialization {
   /// Checks that a kernel for this can run `call`, which passed checkTypes.
   Status checkAccepts(const Call &call) const;
 
-  Layout getLayout(Operand operand) const {
-    return layouts[static_cast<size_t>(operand)];
+  MemoryOrder getOrder(Operand operand) const {
+    return orders[static_cast<size_t>(operand)];
   }
-  void setLayout(Operand operand, Layout layout) {
-    layouts[static_cast<size_t>(operand)] = layout;
+  void setOrder(Operand operand, MemoryOrder order) {
+    orders[static_cast<size_t>(operand)] = order;
   }
   bool has(Operand operand) const {
-    return getLayout(operand) != Layout::Absent;
+    return getOrder(operand) != MemoryOrder::Absent;
+  }
+
+  int64_t get(AttrKind attr) const {
+    return numbers[static_cast<size_t>(attr)];
   }
   Attributes getAttributes() const;
-  ElementType getPoolType() const {
-    return hasWidePool ? ElementType::F32 : dataType;
-  }
+  /// Keeps those that matter to a kernel of this `kind` and these `taps`. A
+  /// commit's capacity is its U.
+  void setAttributes(const Attributes &attributes);
+
   ArrayType getType(Operand operand) const;
-  /// The strides that the operand's layout fixes. The others are dynamic.
+  /// The strides that the operand's order fixes. The others are dynamic.
   ArrayType::Extents getStrides(Operand operand) const;
 
   /// Equal exactly where the specializations are.
@@ -54,25 +58,19 @@ struct Specialization {
   }
 
   int64_t taps = 1;
-  int64_t dilation = 1;
-  int64_t captureCapacity = 0;
   int64_t stateWidth = 0;
+  /// By AttrKind.
+  std::array<int64_t, allAttrKinds.size()> numbers = {};
   OpKind kind = OpKind::Varlen;
-  Activation activation = Activation::None;
   ElementType dataType = ElementType::F32;
   ElementType weightType = ElementType::F32;
-  StateLayout stateLayout = StateLayout::Shift;
-  /// Whether the pool is f32, and the data is not.
-  bool hasWidePool = false;
+  /// That of the data, or in a pool f32.
+  ElementType stateType = ElementType::F32;
   /// By Operand, and then as many more as leave the struct without padding.
-  std::array<Layout, ((allOperands.size() + 5) / 8 * 8) + 2> layouts = {};
-  /// For these, 0 is none, as a descriptor needs.
-  int64_t padSlotPlusOne = 0, groupSize = 0;
-  int64_t deltaOffset = 0;
+  std::array<MemoryOrder, ((allOperands.size() + 3) / 8 * 8) + 4> orders = {};
 };
-
 static_assert(std::has_unique_object_representations_v<Specialization>);
 
 } // namespace ccv
 
-#endif // CCV_RUNTIME_SPECIALIZATION_H
+#endif // CCV_CONTRACT_SPECIALIZATION_H

@@ -1,7 +1,7 @@
 //===- Buffer.h - A strided array in memory ---------------------*- C++ -*-===//
 
-#ifndef CCV_RUNTIME_BUFFER_H
-#define CCV_RUNTIME_BUFFER_H
+#ifndef CCV_CONTRACT_BUFFER_H
+#define CCV_CONTRACT_BUFFER_H
 
 #include "ccv/Contract/ArrayType.h"
 
@@ -38,4 +38,4 @@ struct Buffer {
 
 } // namespace ccv
 
-#endif // CCV_RUNTIME_BUFFER_H
+#endif // CCV_CONTRACT_BUFFER_H

@@ -1,6 +1,6 @@
-//===- Call.cpp - One call of the operator --------------------------------===//
+//===- CallChecks.cpp - One call of the operator --------------------------===//
 
-#include "ccv/Runtime/Call.h"
+#include "ccv/Runtime/CallChecks.h"
 
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Contract/GradientScratch.h"

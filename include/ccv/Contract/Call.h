@@ -1,14 +1,11 @@
-//===- Call.h - One call of the operator ------------------------*- C++ -*-===//
+//===- Call.h - An op and the memory of its operands ------------*- C++ -*-===//
 
-#ifndef CCV_RUNTIME_CALL_H
-#define CCV_RUNTIME_CALL_H
+#ifndef CCV_CONTRACT_CALL_H
+#define CCV_CONTRACT_CALL_H
 
 #include "ccv/Contract/Attributes.h"
+#include "ccv/Contract/Buffer.h"
 #include "ccv/Contract/Operands.h"
-#include "ccv/Contract/Status.h"
-#include "ccv/Runtime/Buffer.h"
-
-#include <vector>
 
 namespace ccv {
 
@@ -41,22 +38,6 @@ struct Call {
   }
 };
 
-/// Checks the C constraints and the limits, which is all that compiling needs.
-Status checkTypes(const Call &call);
-
-/// Checks the addresses, and that no output overlaps an operand. The operands
-/// may be any, but have ranks up to 3 and no negative size.
-Status checkAddresses(const Call &call);
-
-/// Checks all that can be checked without reading a buffer, which is both.
-Status checkCall(const Call &call);
-
-/// Checks R1 to R7. The call must have passed checkCall, and be in host memory.
-Status checkRules(const Call &call);
-
-/// Returns the slots of the pool that a call writes, if it passes those checks.
-std::vector<int32_t> listWrittenSlots(const Call &call);
-
 } // namespace ccv
 
-#endif // CCV_RUNTIME_CALL_H
+#endif // CCV_CONTRACT_CALL_H
