@@ -1,6 +1,6 @@
 // RUN: ccv-opt %s --convert-onnx-to-ccv --ccv-bufferize --ccv-cpu-choose-schedule \
 // RUN:   --mlir-print-local-scope | FileCheck %s
-// RUN: ccv-opt %s --ccv-fold-transposes | FileCheck %s --check-prefix=KEPT
+// RUN: ccv-opt %s --ccv-fold-transposes | FileCheck %s --check-prefix=ALONE
 
 // The kernel runs along time, straight from the argument into the result.
 // CHECK-LABEL: func @channels_first
@@ -19,9 +19,30 @@ func.func @channels_first(%x: tensor<?x8x?xf32>, %w: tensor<8x1x3xf32>, %s: tens
 
 !x = memref<4x4xf32>
 
+// The op reads the source and writes the target, each through a view.
+// ALONE-LABEL: func @temporaries
+//   ALONE-NOT: linalg.transpose
+//       ALONE: %[[X:.*]] = memref.transpose %arg0
+//       ALONE: %[[Y:.*]] = memref.transpose %[[TARGET:[a-z0-9_]+]]
+//       ALONE: input(%[[X]] :
+//       ALONE: output(%[[Y]] :
+//  ALONE-NEXT: return %[[TARGET]] :
+func.func @temporaries(%source: !x) -> !x {
+  %w = memref.alloc() : memref<4x1x2xf32>
+  %s = memref.alloc() : memref<1x4x1xf32>
+  %x = memref.alloc() : !x
+  %y = memref.alloc() : !x
+  %target = memref.alloc() : !x
+  linalg.transpose ins(%source : !x) outs(%x : !x) permutation = [1, 0]
+  ccv.pooled_causal_conv input(%x : !x) weight(%w : memref<4x1x2xf32>)
+      state_pool(%s : memref<1x4x1xf32>) output(%y : !x)
+  linalg.transpose ins(%y : !x) outs(%target : !x) permutation = [1, 0]
+  return %target : !x
+}
+
 // The source changes before the op, and the target is read after it.
-//   KEPT-LABEL: func @copies_that_matter
-// KEPT-COUNT-2: linalg.transpose
+//   ALONE-LABEL: func @copies_that_matter
+// ALONE-COUNT-2: linalg.transpose
 func.func @copies_that_matter(%w: memref<4x1x2xf32>, %s: memref<1x4x1xf32>, %one: f32) {
   %source = memref.alloc() : !x
   %x = memref.alloc() : !x
