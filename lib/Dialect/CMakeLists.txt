@@ -5,6 +5,7 @@ ccv_add_library(CCVDialect
   IR/CCVOps.cpp
   IR/Canonicalization.cpp
   IR/Regions.cpp
+  IR/Upgrade.cpp
   LINK CCVSupport)
 
 ccv_add_library(CCVDialectTransforms

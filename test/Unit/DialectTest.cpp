@@ -37,58 +37,34 @@ TEST(Builder, InfersTheShapesOfTheResults) {
   EXPECT_EQ(llvm::to_vector(op.getResultTypes()),
             (SmallVector{floats({dynamic, 8}), floats({5, 8, 6}),
                          floats({5, 3, 8})}));
-  // Version 0.1 returned the operand itself.
-  EXPECT_EQ(op.getOffsetsMutable().get(), op.getOffsets());
 }
 
-TEST(Builder, TakesTheParametersOfVersion01) {
+TEST(Builder, GivesEachOpTheAttributesAndOperandsOfTheTables) {
   MLIRContext context;
   context.loadDialect<CCVDialect>();
   ImplicitLocOpBuilder b(UnknownLoc::get(&context), &context);
   Region region;
-  Block &block = region.emplaceBlock();
-  auto argument = [&](ArrayRef<int64_t> shape, Type element) -> Value {
-    return block.addArgument(RankedTensorType::get(shape, element), b.getLoc());
-  };
-  Value x = argument({5, 8}, b.getF32Type());
-  Value w = argument({8, 1, 2}, b.getF32Type());
-  Value state = argument({1, 8, 3}, b.getF32Type());
-  Value offsets = argument({2}, b.getI32Type());
-  Value slots = argument({1}, b.getI32Type());
-  Value none;
-  SmallVector<Type> types = {x.getType(), state.getType()};
-  b.setInsertionPointToStart(&block);
+  b.setInsertionPointToStart(&region.emplaceBlock());
+  for (OpKind kind :
+       {OpKind::Varlen, OpKind::Pooled, OpKind::Commit, OpKind::Grad}) {
+    Attributes attributes;
+    for (AttrKind attr : allAttrKinds)
+      attributes.set(attr, getInfo(attr).defaultNumber + 1);
+    PerOperand<Value> arrays;
+    for (Operand operand : allOperands)
+      if (takes(kind, operand) && !isFused(operand))
+        arrays[operand] =
+            region.addArgument(MemRefType::get({}, b.getF32Type()), b.getLoc());
 
-  auto createBoth = [&](auto... attributes) {
-    VarlenCausalConvOp::create(b, x, w, offsets, none, state, none, x, state,
-                               none, attributes...);
-    VarlenCausalConvOp::create(b, types, x, w, offsets, none, state, none, x,
-                               state, none, attributes...);
-    PooledCausalConvOp::create(b, x, w, offsets, none, slots, none, none, none,
-                               x, state, none, attributes...);
-    PooledCausalConvOp::create(b, types, x, w, offsets, none, slots, none, none,
-                               none, x, state, none, attributes...);
-  };
-  createBoth(StringRef("silu"), 3);
-  createBoth(b.getStringAttr("silu"), b.getI64IntegerAttr(3));
-  // The builders that take all the operands at once.
-  auto first = cast<VarlenCausalConvOp>(block.front());
-  ValueRange operands = first->getOperands();
-  SmallVector<NamedAttribute> named = {
-      {"activation", b.getStringAttr("silu")},
-      {"dilation", b.getI64IntegerAttr(3)},
-      {"operandSegmentSizes",
-       b.getDenseI32ArrayAttr({1, 1, 1, 0, 1, 0, 1, 1, 0})}};
-  VarlenCausalConvOp::create(b, operands, named);
-  VarlenCausalConvOp::create(b, types, operands, named);
-  VarlenCausalConvOp::create(b, operands, first.getProperties());
-  VarlenCausalConvOp::create(b, types, operands, first.getProperties());
-  ASSERT_EQ(block.getOperations().size(), 12U);
-  for (StatefulOp op : block.getOps<StatefulOp>()) {
-    EXPECT_TRUE(succeeded(verify(op)));
-    EXPECT_EQ(op.getActivationKind(), Activation::SiLU);
-    EXPECT_EQ(op.getDilation(), 3);
-    EXPECT_EQ(llvm::to_vector(op->getResultTypes()), types);
+    StatefulOp op = createOp(b, kind, arrays, attributes);
+    EXPECT_TRUE(op->getDiscardableAttrs().empty()) << getName(kind);
+    for (AttrKind attr : allAttrKinds)
+      EXPECT_EQ(op.getContractAttributes().get(attr),
+                getInfo(attr).defaultNumber + isSpecialized(kind, attr))
+          << getName(attr);
+    for (Operand operand : allOperands)
+      EXPECT_EQ(op.getArray(operand), arrays[operand].value_or(nullptr))
+          << getName(operand);
   }
 }
 

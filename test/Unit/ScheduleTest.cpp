@@ -75,7 +75,6 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps,
   writer.add("transpose_rows", 1, lanes > 16 ? 8 : 32);
   writer.add("transpose_bytes", 4, lanes > 16 ? 16 : 64, 4);
   writer.add("decode_width", 0, 16);
-  writer.add("decode_lanes", 1, 128);
   writer.add("decode_lag", 0, 8);
   writer.add("flat_width", 1, 17);
   writer.add("variant_width", 0, 16);

@@ -150,16 +150,11 @@ private:
     arrays[Operand::Offsets] = offsets;
     arrays[Operand::Bias] = repeat(b, node.getInput(b, Bias, 1), repeats);
     arrays[isPooled ? Operand::StatePool : Operand::InitialState] = state;
-    arrays[Operand::Output] = buildEmpty(b, getSizes(b, tokens));
-    if (!isPooled)
-      arrays[Operand::FinalState] = buildEmpty(b, getSizes(b, state));
-    if (int64_t capacity = attributes.captureCapacity; capacity != 0) {
-      OpFoldResult sequences =
-          getSize(b, node.getInput(b, Input, rank), 0).getFoldResult(b);
-      arrays[Operand::CaptureCount] = buildCounts(b, sequences, capacity);
-      arrays[Operand::StateUpdate] = buildEmpty(
-          b, {sequences, b.getIndexAttr(capacity), getSizes(b, tokens)[1]});
-    }
+    if (int64_t capacity = attributes.captureCapacity; capacity != 0)
+      arrays[Operand::CaptureCount] = buildCounts(
+          b, getSize(b, node.getInput(b, Input, rank), 0).getFoldResult(b),
+          capacity);
+    addEmptyDestinations(b, arrays, attributes);
     StatefulOp op = createOp(b, isPooled ? OpKind::Pooled : OpKind::Varlen,
                              arrays, attributes);
     node.copyScheduleTo(op);

@@ -137,17 +137,7 @@ Error ccv::importTorchVarlen(const Node &node, PatternRewriter &rewriter) {
   if (!arrays[Operand::InitialState])
     arrays[Operand::InitialState] = buildZeroState(b, node, arrays, attributes);
 
-  Sizes tokens = getSizes(b, *arrays[Operand::Input]);
-  Sizes states = getSizes(b, *arrays[Operand::InitialState]);
-  auto buildEmpty = [&](const Sizes &sizes) -> Value {
-    return tensor::EmptyOp::create(b, sizes,
-                                   types[Operand::Input]->getElementType());
-  };
-  arrays[Operand::Output] = buildEmpty(tokens);
-  arrays[Operand::FinalState] = buildEmpty(states);
-  if (arrays[Operand::CaptureCount])
-    arrays[Operand::StateUpdate] = buildEmpty(
-        {states[0], b.getIndexAttr(attributes.captureCapacity), tokens[1]});
+  addEmptyDestinations(b, arrays, attributes);
   StatefulOp op = createOp(b, OpKind::Varlen, arrays, attributes);
   node.replace(rewriter, completeResults(b, node, op));
   return Error::success();

@@ -2,9 +2,8 @@
 
 #include "ccv/Dialect/IR/CCVOps.h"
 
-#include "Builders.h"
-#include "Bytecode.h"
 #include "Regions.h"
+#include "Upgrade.h"
 #include "ccv/Contract/Constraints.h"
 #include "ccv/Support/Errors.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -54,23 +53,17 @@ static void printClause(OpAsmPrinter &printer, Operation *, StringRef keyword,
   printer << "    " << keyword << '(' << operand << " : " << type << ')';
 }
 
-Attribute ccv::padSegmentSizes(Attribute value, size_t count) {
-  auto given = dyn_cast_if_present<DenseI32ArrayAttr>(value);
-  if (!given || given.asArrayRef().size() >= count)
-    return value;
-  SmallVector<int32_t> padded(given.asArrayRef());
-  padded.resize(count);
-  return DenseI32ArrayAttr::get(value.getContext(), padded);
-}
-
-/// The generated code prefers this to upstream's, which insists on all N sizes.
-/// The generic text of an earlier version has none for the newer operands.
-template <size_t N>
-static LogicalResult
-convertFromAttribute(std::array<int32_t, N> &segmentSizes, Attribute attribute,
-                     function_ref<InFlightDiagnostic()> emitError) {
-  return mlir::convertFromAttribute(MutableArrayRef<int32_t>(segmentSizes),
-                                    padSegmentSizes(attribute, N), emitError);
+template <typename OpT>
+static LogicalResult readDictionary(DialectBytecodeReader &reader,
+                                    OperationState &state) {
+  Attribute dictionary;
+  if (failed(readStoredProperties(reader, OpT::getKind(), dictionary)))
+    return failure();
+  auto &properties = state.getOrAddProperties<typename OpT::Properties>();
+  if (!dictionary)
+    return success();
+  return Upgrading<OpT>::setPropertiesFromAttr(
+      properties, dictionary, [&] { return reader.emitError(); });
 }
 
 /// Returns which operands the op's results stand for.
@@ -194,17 +187,30 @@ VarlenCausalConvGradOp::inferReturnTypes(MLIRContext *, std::optional<Location>,
 // Builders
 //===----------------------------------------------------------------------===//
 
+void ccv::addEmptyDestinations(ImplicitLocOpBuilder &b,
+                               PerOperand<Value> &arrays,
+                               const Attributes &attributes) {
+  Value input = *arrays[Operand::Input];
+  Value state = arrays[Operand::InitialState].value_or(nullptr);
+  Value counts = arrays[Operand::CaptureCount].value_or(nullptr);
+  auto add = [&](Operand output) {
+    arrays[output] = tensor::EmptyOp::create(
+        b,
+        inferShape(b, b.getLoc(), output, input, state, state ? state : counts,
+                   attributes.captureCapacity),
+        getElementTypeOrSelf(input));
+  };
+  add(Operand::Output);
+  if (state)
+    add(Operand::FinalState);
+  if (counts)
+    add(Operand::StateUpdate);
+}
+
 VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
     OpBuilder &builder, Location loc, Value input, Value weight, Value offsets,
     Value bias, Value initialState, Value captureCount,
     const Attributes &attributes, Value kernelDelta, Value previousMask) {
-  auto createEmpty = [&](Operand output) -> Value {
-    return tensor::EmptyOp::create(builder, loc,
-                                   inferShape(builder, loc, output, input,
-                                              initialState, initialState,
-                                              attributes.captureCapacity),
-                                   getElementTypeOrSelf(input));
-  };
   PerOperand<Value> arrays;
   arrays[Operand::Input] = input;
   arrays[Operand::Weight] = weight;
@@ -214,11 +220,8 @@ VarlenCausalConvOp VarlenCausalConvOp::createWithEmptyDestinations(
   arrays[Operand::CaptureCount] = captureCount;
   arrays[Operand::KernelDelta] = kernelDelta;
   arrays[Operand::PreviousMask] = previousMask;
-  arrays[Operand::Output] = createEmpty(Operand::Output);
-  arrays[Operand::FinalState] = createEmpty(Operand::FinalState);
-  if (captureCount)
-    arrays[Operand::StateUpdate] = createEmpty(Operand::StateUpdate);
   ImplicitLocOpBuilder b(loc, builder);
+  addEmptyDestinations(b, arrays, attributes);
   return cast<VarlenCausalConvOp>(*createOp(b, getKind(), arrays, attributes));
 }
 
@@ -357,8 +360,4 @@ static LogicalResult verifyOp(StatefulOp op) {
 }
 
 #define GET_OP_CLASSES
-// See MutableIndexOperands and GrowingSegments.
-#define getOffsetsMutable getOffsetsMutableRange
-#define getSlotsMutable getSlotsMutableRange
-#define setInherentAttr setExactInherentAttr
 #include "ccv/Dialect/IR/CCVOps.cpp.inc"

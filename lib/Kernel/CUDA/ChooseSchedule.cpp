@@ -124,7 +124,7 @@ static SmallVector<CUDAScheduleAttr> listGradientSchedules(StatefulOp op,
         op.getContext(), Shape().threads, rows, /*lanes=*/1,
         /*registers=*/op.getNumTaps() <= 4 ? 128 : 255, /*window=*/false,
         defaultHead, Shape().warps, getMultiprocessors(architecture),
-        /*token_tile=*/0, /*sequence_cost=*/0, /*whole_slots=*/false);
+        /*whole_slots=*/false);
   });
 }
 
@@ -150,8 +150,7 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
     schedules.insert(CUDAScheduleAttr::get(
         op.getContext(), shape.threads, shape.rows, shape.lanes,
         getRegisterLimit(op, shape, architecture), window, defaultHead,
-        shape.warps, getMultiprocessors(architecture), /*token_tile=*/0,
-        /*sequence_cost=*/0, movesWholeSlots(op)));
+        shape.warps, getMultiprocessors(architecture), movesWholeSlots(op)));
   };
   add(usual);
   for (int64_t lanes = widest; lanes >= std::max<int64_t>(widest / 4, 1);

@@ -6,15 +6,88 @@
 include "ccv/Dialect/IR/CCVDialect.td"
 include "mlir/IR/AttrTypeBase.td"
 
-// A field that a schedule may leave out.
-class CCV_Tuning<string name, int value, string description>
-    : DefaultValuedParameter<"int64_t", !cast<string>(value),
-                             description # " (default " # value # ")"> {
+// One field of a schedule. With no default, a schedule must have it.
+class CCV_Field<string type, string name, string usual, string description>
+    : AttrParameter<type,
+        description # !if(!empty(usual), "", " (default " # usual # ")")> {
+  let defaultValue = !if(!empty(usual), ?, usual);
   string fieldName = name;
+  string fieldDefault = usual;
+  code check = "";
 }
 
-def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
-  let mnemonic = "cpu_schedule";
+class CCV_Flag<string name, string description, string usual = "">
+    : CCV_Field<"bool", name, usual, description>;
+
+// It must be a multiple of `step` from `least` to `most`.
+class CCV_Number<string name, string usual, string least, string most,
+                 string description, string step = "1">
+    : CCV_Field<"int64_t", name, usual, description> {
+  let check = "if (failed(verifyField(emitError, \"" # name # "\", " #
+      !interleave([name, least, most, step], ", ") # "))) return failure();\n";
+}
+
+// Its `get` takes the `chosen` fields. The `others` then have their defaults.
+class CCV_Schedule<string name, string syntax, list<CCV_Field> chosen,
+                   list<CCV_Field> others = [], code moreChecks = "">
+    : AttrDef<CCV_Dialect, name> {
+  defvar fields = chosen # others;
+  defvar names = !foreach(each, chosen, each.fieldName);
+  let mnemonic = syntax;
+  let parameters = !dag(ins, fields, !foreach(each, fields, each.fieldName));
+  let assemblyFormat = "`<` struct(params) `>`";
+  let builders = !if(!empty(others), []<AttrBuilder>, [AttrBuilder<
+      !dag(ins, !foreach(each, chosen, each.cppType), names),
+      "return $_get($_ctxt, " #
+      !interleave(names # !foreach(each, others, each.fieldDefault), ", ") #
+      ");">]);
+  let genVerifyDecl = 1;
+  let extraClassDefinition =
+      "LogicalResult $cppClass::verify(" #
+      "function_ref<InFlightDiagnostic()> emitError, " #
+      !interleave(!foreach(each, fields, each.cppType # " " # each.fieldName),
+                  ", ") # ") {\n" # moreChecks #
+      !interleave(!foreach(each, fields, each.check), "") # "return success();}";
+}
+
+def CCV_CPUScheduleAttr : CCV_Schedule<"CPUSchedule", "cpu_schedule", [
+    CCV_Number<"token_tile", "", "1", "1 << 20", "tokens in a work item">,
+    CCV_Number<"channel_block", "", "lanes", "1 << 14", "channels in a work item",
+               "std::max<int64_t>(lanes, 1)">,
+    CCV_Number<"rows", "", "1", "16", "tokens in a register tile">,
+    CCV_Number<"lanes", "", "1", "64", "channels in a register tile">,
+    CCV_Flag<"unroll_taps", "whether the taps are unrolled">,
+    CCV_Flag<"window", "whether the state is staged on the stack">,
+    CCV_Flag<"fma", "whether multiply-adds are fused">,
+    CCV_Flag<"along_time", "whether a register holds tokens", "false">,
+    CCV_Number<"stages", "4", "1", "4", "most iterations over which a loop spreads a tile">,
+    CCV_Number<"narrow_lanes", "8", "1", "64",
+               "channels in a narrow tile, for a C under two tiles">,
+    CCV_Flag<"masks", "whether narrow tiles are masked, and so fit any C", "false">,
+    CCV_Flag<"streams", "whether large results of f32 are written past the caches", "false">,
+    CCV_Flag<"whole_slots", "whether a window takes all of a slot that has a cursor", "false">
+  ], [
+    CCV_Number<"sequence_cost", "1", "1", "1024", "tokens that a sequence's state counts as">,
+    CCV_Number<"finish_rows", "2", "1", "16", "rows of a band that are activated at once">,
+    CCV_Number<"wide_tiles", "2", "1", "4", "register tiles side by side in a band of one row">,
+    CCV_Number<"wide_taps", "8", "1", "maxTaps", "most taps for which such a band is widened">,
+    CCV_Number<"time_tiles", "2", "1", "4", "register tiles in a step along time">,
+    // LLVM takes too long over the shuffles that transpose a larger tile.
+    CCV_Number<"transpose_lanes", "32", "1", "64", "channels that are transposed at once">,
+    CCV_Number<"transpose_rows", "16", "1", "32", "most rows that are transposed at once">,
+    CCV_Number<"transpose_bytes", "16", "4", "64", "bytes of a channel at once, for more rows", "4">,
+    CCV_Number<"decode_width", "24", "0", "32", "largest W for which decode has its own loops">,
+    CCV_Number<"decode_lag", "3", "0", "8", "most iterations by which results trail the taps there">,
+    CCV_Number<"flat_width", "5", "1", "17", "least W for which they shift a state as one array">,
+    CCV_Number<"variant_width", "8", "0", "16",
+               "largest W for which they come unpacked and narrow too">,
+    CCV_Number<"pairs", "1", "0", "1", "whether bf16 is kept as even and odd channels, 0 or 1">,
+    CCV_Number<"narrow_rows", "4", "1", "16", "tokens in a narrow tile">,
+    // A state is not read again until the next step, but an output is at once.
+    CCV_Number<"stream_state_kib", "4096", "0", "1 << 30",
+               "least size of a decode step's new states that streams">,
+    CCV_Number<"stream_output_kib", "32768", "0", "1 << 30",
+               "least size of an output that streams">]> {
   let summary = "How one op is laid out on a CPU";
   let description = [{
     `ccv-cpu-choose-schedule` attaches this attribute as `ccv.schedule`, unless
@@ -23,91 +96,29 @@ def CCV_CPUScheduleAttr : AttrDef<CCV_Dialect, "CPUSchedule"> {
     schedule that parses goes on parsing, but the code that it gives follows the
     generator.
   }];
-
-  list<CCV_Tuning> tunings = [
-    CCV_Tuning<"sequence_cost", 1, "tokens that a sequence's state counts as">,
-    CCV_Tuning<"finish_rows", 2, "rows of a band that are activated at once">,
-    CCV_Tuning<"wide_tiles", 2, "register tiles side by side in a band of one row">,
-    CCV_Tuning<"wide_taps", 8, "most taps for which such a band is widened">,
-    CCV_Tuning<"time_tiles", 2, "register tiles in a step along time">,
-    // LLVM takes too long over the shuffles that transpose a larger tile.
-    CCV_Tuning<"transpose_lanes", 32, "channels that are transposed at once">,
-    CCV_Tuning<"transpose_rows", 16, "most rows that are transposed at once">,
-    CCV_Tuning<"transpose_bytes", 16, "bytes of a channel at once, for more rows">,
-    CCV_Tuning<"decode_width", 24, "largest W for which decode has its own loops">,
-    CCV_Tuning<"decode_lanes", 16, "ignored">,
-    CCV_Tuning<"decode_lag", 3, "most iterations by which results trail the taps there">,
-    CCV_Tuning<"flat_width", 5, "least W for which they shift a state as one array">,
-    CCV_Tuning<"variant_width", 8, "largest W for which they come unpacked and narrow too">,
-    CCV_Tuning<"pairs", 1, "whether bf16 is kept as even and odd channels, 0 or 1">,
-    CCV_Tuning<"narrow_rows", 4, "tokens in a narrow tile">,
-    // A state is not read again until the next step, but an output is at once.
-    CCV_Tuning<"stream_state_kib", 4096, "least size of a decode step's new states that streams">,
-    CCV_Tuning<"stream_output_kib", 32768, "least size of an output that streams">];
-
-  let parameters = !con((ins
-    AttrParameter<"int64_t", "tokens in a work item">:$token_tile,
-    AttrParameter<"int64_t", "channels in a work item">:$channel_block,
-    AttrParameter<"int64_t", "tokens in a register tile">:$rows,
-    AttrParameter<"int64_t", "channels in a register tile">:$lanes,
-    AttrParameter<"bool", "whether the taps are unrolled">:$unroll_taps,
-    AttrParameter<"bool", "whether the state is staged on the stack">:$window,
-    AttrParameter<"bool", "whether multiply-adds are fused">:$fma,
-    DefaultValuedParameter<"bool", "false",
-                           "whether a register holds tokens">:$along_time,
-    DefaultValuedParameter<"int64_t", "4",
-        "most iterations over which a loop spreads a tile (default 4)">:$stages,
-    DefaultValuedParameter<"int64_t", "8",
-        "channels in a narrow tile, for a C under two tiles (default 8)">:$narrow_lanes,
-    DefaultValuedParameter<"bool", "false",
-        "whether narrow tiles are masked, and so fit any C">:$masks,
-    DefaultValuedParameter<"bool", "false",
-        "whether large results of f32 are written past the caches">:$streams,
-    DefaultValuedParameter<"bool", "false",
-        "whether a window takes all of a slot that has a cursor">:$whole_slots),
-    !dag(ins, tunings, !foreach(tuning, tunings, tuning.fieldName)));
-  let builders = [AttrBuilder<
-    (ins "int64_t":$tokenTile, "int64_t":$channelBlock, "int64_t":$rows,
-         "int64_t":$lanes, "bool":$unrollTaps, "bool":$window, "bool":$fma,
-         "bool":$alongTime, "int64_t":$stages,
-         "int64_t":$narrowLanes, "bool":$masks,
-         "bool":$streams, "bool":$wholeSlots),
-    "return $_get($_ctxt, tokenTile, channelBlock, rows, lanes, unrollTaps, "
-    "window, fma, alongTime, stages, narrowLanes, masks, streams, wholeSlots, " #
-    !interleave(!foreach(tuning, tunings, tuning.defaultValue), ", ") # ");">];
-  let assemblyFormat = "`<` struct(params) `>`";
-  let genVerifyDecl = 1;
 }
 
-def CCV_CUDAScheduleAttr : AttrDef<CCV_Dialect, "CUDASchedule"> {
-  let mnemonic = "cuda_schedule";
+def CCV_CUDAScheduleAttr : CCV_Schedule<"CUDASchedule", "cuda_schedule", [
+    CCV_Number<"threads", "", "32", "1024", "threads in a block", "32">,
+    CCV_Number<"rows", "", "1", "16", "tokens in a tile">,
+    CCV_Number<"lanes", "", "1", "8", "channels in a thread">,
+    CCV_Number<"registers", "", "1", "255", "registers that a thread may use">,
+    CCV_Flag<"window", "whether the samples stay in registers">,
+    CCV_Number<"head", "4", "1", "16", "fewest tokens in the head of a window">,
+    CCV_Number<"warps", "8", "1", "1024", "warps on each multiprocessor that a launch aims for">,
+    CCV_Number<"multiprocessors", "132", "1", "1024",
+               "their number, where the launch is IR and cannot ask">,
+    CCV_Flag<"whole_slots", "whether all of a slot that has a cursor is in registers", "false">
+  ], [], [{
+    if (!llvm::isPowerOf2_64(lanes))
+      return emitError() << "lanes: expected a power of two, found " << lanes;
+  }]> {
   let summary = "How one op is laid out on a GPU";
   let description = [{
     The counterpart of `#ccv.cpu_schedule`, from `ccv-cuda-choose-schedule`. No
     field changes the bits of a result. `threads` and `rows` are upper bounds,
     within which each launch picks what fits its sizes.
   }];
-
-  let parameters = (ins
-    AttrParameter<"int64_t", "threads in a block">:$threads,
-    AttrParameter<"int64_t", "tokens in a tile">:$rows,
-    AttrParameter<"int64_t", "channels in a thread">:$lanes,
-    AttrParameter<"int64_t", "registers that a thread may use">:$registers,
-    AttrParameter<"bool", "whether the samples stay in registers">:$window,
-    DefaultValuedParameter<"int64_t", "4",
-        "fewest tokens in the head of a window">:$head,
-    DefaultValuedParameter<"int64_t", "8",
-        "warps on each multiprocessor that a launch aims for">:$warps,
-    DefaultValuedParameter<"int64_t", "132",
-        "their number, where the launch is IR and cannot ask">:$multiprocessors,
-    DefaultValuedParameter<"int64_t", "0",
-        "ignored; version 0.1 wrote it">:$token_tile,
-    DefaultValuedParameter<"int64_t", "0",
-        "ignored; version 0.1 wrote it">:$sequence_cost,
-    DefaultValuedParameter<"bool", "false",
-        "whether all of a slot that has a cursor is in registers">:$whole_slots);
-  let assemblyFormat = "`<` struct(params) `>`";
-  let genVerifyDecl = 1;
 }
 
 #endif // CCV_DIALECT_IR_CCVATTRS_TD

@@ -18,12 +18,16 @@ def CCV_Dialect : Dialect {
     "::mlir::arith::ArithDialect",
     "::mlir::tensor::TensorDialect",
   ];
-  let useDefaultAttributePrinterParser = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
 
   let extraClassDeclaration = [{
+    ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
+                                     ::mlir::Type type) const override;
+    void printAttribute(::mlir::Attribute attribute,
+                        ::mlir::DialectAsmPrinter &printer) const override;
+
     /// Holds the schedule of an op that is bound for a tuned pipeline.
     static constexpr ::llvm::StringLiteral scheduleAttrName = "ccv.schedule";
     /// Marks the loop, and later the function, that a schedule expanded to.

@@ -15,54 +15,8 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "llvm/Support/Error.h"
 
-namespace ccv {
-
-/// ODS returns a range for an optional operand, but version 0.1 promised these
-/// accessors. So ODS's are renamed below. The operand must be present.
-template <typename OpT>
-// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives.
-class MutableIndexOperands
-    : public mlir::OpTrait::TraitBase<OpT, MutableIndexOperands> {
-public:
-  mlir::OpOperand &getOffsetsMutable() { return getUse(Operand::Offsets); }
-  mlir::OpOperand &getSlotsMutable() { return getUse(Operand::Slots); }
-
-private:
-  mlir::OpOperand &getUse(Operand operand) {
-    return *llvm::cast<StatefulOp>(this->getOperation()).getUse(operand);
-  }
-};
-
-/// Appends zeros to an array of fewer than `count` i32, and leaves all else.
-mlir::Attribute padSegmentSizes(mlir::Attribute value, size_t count);
-
-/// ODS ignores an attribute with fewer segment sizes than the op has, which is
-/// what an earlier version wrote. So its function is renamed below, and every
-/// op that has properties needs this trait.
-template <typename OpT>
-// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): mlir::Op derives.
-class GrowingSegments : public mlir::OpTrait::TraitBase<OpT, GrowingSegments> {
-public:
-  template <typename Properties>
-  static void setInherentAttr(Properties &properties, llvm::StringRef name,
-                              mlir::Attribute value) {
-    if constexpr (OpT::template hasTrait<
-                      mlir::OpTrait::AttrSizedOperandSegments>())
-      value = padSegmentSizes(value, properties.operandSegmentSizes.size());
-    OpT::setExactInherentAttr(properties, name, value);
-  }
-};
-
-} // namespace ccv
-
 #define GET_OP_CLASSES
-#define getOffsetsMutable getOffsetsMutableRange
-#define getSlotsMutable getSlotsMutableRange
-#define setInherentAttr setExactInherentAttr
 #include "ccv/Dialect/IR/CCVOps.h.inc"
-#undef setInherentAttr
-#undef getOffsetsMutable
-#undef getSlotsMutable
 
 namespace ccv {
 
@@ -72,6 +26,13 @@ ElementType classify(mlir::Type elementType);
 /// have.
 llvm::Error checkTypes(OpKind kind, const Attributes &attributes,
                        const PerOperand<mlir::ShapedType> &types);
+
+/// Gives `arrays`, which are tensors, a `tensor.empty` for each destination of
+/// a convolution. There is a `state_update` exactly when there is a
+/// `capture_count`.
+void addEmptyDestinations(mlir::ImplicitLocOpBuilder &b,
+                          PerOperand<mlir::Value> &arrays,
+                          const Attributes &attributes);
 
 /// Copies the bodies of `fusion`. Gates and a residual among `arrays` are built
 /// as regions, in its place.

@@ -22,17 +22,8 @@ def CCV_Int64Attr : TypedSignlessIntegerAttrBase<
   let convertFromStorage = "$_self.getInt()";
 }
 
-// Absent where it has its default, so that older ops look as they did.
-class CCV_LaterInt64Attr<string value>
-    : DefaultValuedOptionalAttr<CCV_Int64Attr, value>;
-
-def CCV_MutableIndexOperands : NativeOpTrait<"MutableIndexOperands"> {
-  let cppNamespace = "::ccv";
-}
-
-def CCV_GrowingSegments : NativeOpTrait<"GrowingSegments"> {
-  let cppNamespace = "::ccv";
-}
+class CCV_Integer<string usual> : DefaultValuedOptionalAttr<CCV_Int64Attr, usual>;
+class CCV_Choice<string usual> : DefaultValuedOptionalStrAttr<StrAttr, usual>;
 
 // Each operand prints on a line of its own, as `keyword(%value : type)`.
 class CCV_Clauses<list<string> names> {
@@ -50,8 +41,6 @@ class CCV_Settings<list<string> names> {
 // An op's operands are those that its kind takes, in the order of `Operand`.
 class CCV_Op<string mnemonic, string kind, list<Trait> traits>
     : Op<CCV_Dialect, mnemonic, traits # [
-    CCV_GrowingSegments,
-    CCV_MutableIndexOperands,
     CCV_StatefulOpInterface,
     DestinationStyleOpInterface,
     InferTypeOpAdaptor,
@@ -61,6 +50,7 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
                               ["reifyResultShapes"]>]> {
   let results = (outs Variadic<AnyTensor>:$results);
   let hasVerifier = 1;
+  // As a dictionary, so that a new attribute needs no new version.
   let useCustomPropertiesEncoding = 1;
 
   code commonDeclarations = [{
@@ -73,8 +63,7 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
     ::llvm::LogicalResult $cppClass::verify() { return verifyOp(*this); }
     ::llvm::LogicalResult $cppClass::readProperties(
         ::mlir::DialectBytecodeReader &reader, ::mlir::OperationState &state) {
-      return readBytecode<$cppClass>(reader,
-                                     state.getOrAddProperties<Properties>());
+      return readDictionary<$cppClass>(reader, state);
     }
     void $cppClass::writeProperties(::mlir::DialectBytecodeWriter &writer) {
       writer.writeOptionalAttribute(
@@ -98,49 +87,18 @@ class CCV_Op<string mnemonic, string kind, list<Trait> traits>
   let extraClassDefinition = commonDefinitions;
 }
 
-// The builders that ODS generates for an op with these operands and no regions.
-// Its own take more parameters as the op grows, which would break their callers.
-class CCV_StableBuilders<list<string> names> {
-  dag types = (ins "::mlir::TypeRange":$results);
-  dag arrays = !dag(ins, !listsplat("::mlir::Value", !size(names)), names);
-  dag wrapped = (ins "::mlir::StringAttr":$activation,
-      CArg<"::mlir::IntegerAttr", "nullptr">:$dilation,
-      CArg<"::mlir::IntegerAttr", "nullptr">:$state_update_capacity);
-  dag plain = (ins CArg<"::llvm::StringRef", "\"none\"">:$activation,
-      CArg<"int64_t", "1">:$dilation, CArg<"int64_t", "0">:$state_update_capacity);
-  code call = "buildConvolution<ConcreteOpType>($_builder, $_state, {" #
-      !interleave(names, ", ") # "}, activation, dilation, state_update_capacity";
-
-  dag operands = (ins "::mlir::ValueRange":$operands);
-  dag properties = (ins "const Properties &":$properties);
-  dag named = (ins
-      CArg<"::llvm::ArrayRef<::mlir::NamedAttribute>", "{}">:$attributes);
-  code generic = "buildFromOperands<ConcreteOpType>($_state, operands, attributes";
-  list<OpBuilder> builders = [
-    OpBuilder<!con(types, operands, named), generic # ", nullptr, results);">,
-    OpBuilder<!con(types, operands, properties, named),
-              generic # ", &properties, results);">,
-    OpBuilder<!con(operands, named), generic # ", nullptr);">,
-    OpBuilder<!con(operands, properties, named), generic # ", &properties);">,
-    OpBuilder<!con(types, arrays, wrapped), call # ", results);">,
-    OpBuilder<!con(types, arrays, plain), call # ", results);">,
-    OpBuilder<!con(arrays, wrapped), call # ");">,
-    OpBuilder<!con(arrays, plain), call # ");">];
-}
-
 class CCV_ConvOp<string mnemonic, string kind, list<string> attributes,
                  list<string> clauses>
     : CCV_Op<mnemonic, kind, [AttrSizedOperandSegments, IsolatedFromAbove]> {
   dag common = (ins
     Variadic<AnyType>:$producer_inputs,
     Variadic<AnyType>:$consumer_inputs,
-    DefaultValuedStrAttr<StrAttr, "none">:$activation,
-    DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation,
-    DefaultValuedAttr<CCV_Int64Attr, "0">:$state_update_capacity);
-  // None, as in version 0.1, or the producer and the consumer. An absent one only
+    CCV_Choice<"none">:$activation,
+    CCV_Integer<"1">:$dilation,
+    CCV_Integer<"0">:$state_update_capacity);
+  // None, or the producer and the consumer. If one of the two is absent, it only
   // yields its argument, since upstream's `clone` crashes on an empty region.
   let regions = (region VariadicRegion<SizedRegion<1>>:$fused);
-  let skipDefaultBuilders = 1;
   let hasCanonicalizer = 1;
 
   let assemblyFormat = CCV_Settings<[
@@ -149,7 +107,6 @@ class CCV_ConvOp<string mnemonic, string kind, list<string> attributes,
     `` custom<Fusion>($fused, $producer_inputs, type($producer_inputs),
                       $consumer_inputs, type($consumer_inputs))
   }];
-
 }
 
 def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
@@ -230,13 +187,8 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
     Optional<CCV_Array>:$state_update), common, (ins
     Optional<CCV_Array>:$kernel_delta,
     Optional<CCV_Array>:$previous_mask,
-    CCV_LaterInt64Attr<"1">:$group_size,
-    CCV_LaterInt64Attr<"0">:$delta_offset));
-
-  // As in version 0.1.
-  let builders = CCV_StableBuilders<[
-      "input", "weight", "offsets", "bias", "initial_state", "capture_count",
-      "output", "final_state", "state_update"]>.builders;
+    CCV_Integer<"1">:$group_size,
+    CCV_Integer<"0">:$delta_offset));
 
   let extraClassDeclaration = commonDeclarations # [{
     /// Creates the op on tensors, with a `tensor.empty` of the inferred shape
@@ -297,14 +249,8 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     CCV_Array:$state_pool,
     Optional<CCV_Array>:$state_update), common, (ins
     Optional<CCV_Array>:$cursor,
-    DefaultValuedOptionalStrAttr<StrAttr, "shift">:$state_layout,
-    CCV_LaterInt64Attr<"-1">:$pad_slot));
-
-  // As in version 0.1.
-  let builders = CCV_StableBuilders<[
-      "input", "weight", "offsets", "bias", "slots", "has_initial_state",
-      "write_slots", "capture_count", "output", "state_pool",
-      "state_update"]>.builders;
+    CCV_Choice<"shift">:$state_layout,
+    CCV_Integer<"-1">:$pad_slot));
 }
 
 def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
@@ -325,12 +271,11 @@ def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
     CCV_Array:$state_update,
     CCV_Array:$accepted,
     CCV_Array:$state_pool,
-    CCV_LaterInt64Attr<"-1">:$pad_slot);
+    CCV_Integer<"-1">:$pad_slot);
 
   let assemblyFormat = CCV_Settings<["pad_slot"]>.format # CCV_Clauses<[
       "state_pool", "slots", "has_initial_state", "state_update",
       "accepted"]>.format;
-
 }
 
 def CCV_VarlenCausalConvGradOp
@@ -368,8 +313,8 @@ def CCV_VarlenCausalConvGradOp
     Optional<CCV_Array>:$bias_grad,
     Optional<CCV_Array>:$initial_state_grad,
     Optional<CCV_Array>:$scratch,
-    DefaultValuedStrAttr<StrAttr, "none">:$activation,
-    DefaultValuedAttr<CCV_Int64Attr, "1">:$dilation);
+    CCV_Choice<"none">:$activation,
+    CCV_Integer<"1">:$dilation);
   let hasCanonicalizeMethod = 1;
   let assemblyFormat = CCV_Settings<["activation", "dilation"]>.format #
       CCV_Clauses<[
@@ -379,7 +324,7 @@ def CCV_VarlenCausalConvGradOp
 }
 
 def CCV_YieldOp : Op<CCV_Dialect, "yield", [Pure, ReturnLike, Terminator,
-    CCV_GrowingSegments, ParentOneOf<["VarlenCausalConvOp", "PooledCausalConvOp"]>]> {
+    ParentOneOf<["VarlenCausalConvOp", "PooledCausalConvOp"]>]> {
   let summary = "End the producer or the consumer of a convolution";
   let description = [{
     With `on_padding`, a consumer is applied to the zeros of padding too, as it

@@ -1,0 +1,51 @@
+//===- Upgrade.h - Open what earlier releases stored ------------*- C++ -*-===//
+
+#ifndef CCV_LIB_DIALECT_IR_UPGRADE_H
+#define CCV_LIB_DIALECT_IR_UPGRADE_H
+
+#include "ccv/Dialect/IR/CCVOps.h"
+
+namespace ccv {
+
+/// Writes the dialect's version into bytecode, and refuses a later one.
+std::unique_ptr<mlir::DialectInterface>
+createVersionInterface(CCVDialect &dialect);
+
+/// Reads an op's properties from bytecode of any version, as a dictionary. That
+/// is null if it has none.
+llvm::LogicalResult readStoredProperties(mlir::DialectBytecodeReader &reader,
+                                         OpKind kind,
+                                         mlir::Attribute &dictionary);
+
+/// Gives each operand that an earlier release lacked a size of 0. `value` is
+/// the segment sizes, or a dictionary that has them. Anything else stays as it
+/// is.
+mlir::Attribute upgradeSegmentSizes(OpKind kind, mlir::Attribute value);
+
+/// Takes the text of one of the dialect's attributes. If it has fields that are
+/// no more, this returns it without those.
+std::optional<std::string> dropRetiredFields(llvm::StringRef text);
+
+/// The dialect registers this in place of each op. Generic text, and bytecode
+/// from before MLIR had properties, reach an op through these two functions.
+template <typename OpT>
+struct Upgrading : OpT {
+  using OpT::OpT;
+  static mlir::TypeID resolveTypeID() { return mlir::TypeID::get<OpT>(); }
+
+  static void setInherentAttr(typename OpT::Properties &properties,
+                              llvm::StringRef name, mlir::Attribute value) {
+    OpT::setInherentAttr(properties, name,
+                         upgradeSegmentSizes(OpT::getKind(), value));
+  }
+  static llvm::LogicalResult setPropertiesFromAttr(
+      typename OpT::Properties &properties, mlir::Attribute dictionary,
+      llvm::function_ref<mlir::InFlightDiagnostic()> emitError) {
+    return OpT::setPropertiesFromAttr(
+        properties, upgradeSegmentSizes(OpT::getKind(), dictionary), emitError);
+  }
+};
+
+} // namespace ccv
+
+#endif // CCV_LIB_DIALECT_IR_UPGRADE_H
