@@ -25,16 +25,14 @@ using namespace mlir;
 
 void ccv::buildCUDATilingStage(OpPassManager &pm,
                                const CUDAPipelineOptions &options) {
-  // Else the neighbours are the host's, and so is the memory that they read.
-  if (options.raise && options.wholeFunctions)
+  if (options.raise)
     pm.addPass(createConvertLinalgToCCVPass());
-  if (options.fuse && options.wholeFunctions)
+  if (options.fuse)
     pm.addPass(createFuseElementwisePass());
   pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createPrepareGradientsPass());
   pm.addPass(createBufferizePass());
-  if (options.wholeFunctions)
-    pm.addPass(createMoveToDevicePass());
+  pm.addPass(createMoveToDevicePass());
   pm.addPass(createStageHostBuffersPass());
   pm.addPass(createShareKernelsPass());
   pm.addPass(createChooseCUDASchedulePass({options.arch}));

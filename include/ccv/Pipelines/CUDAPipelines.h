@@ -22,11 +22,6 @@ struct CUDAPipelineOptions : mlir::PassPipelineOptions<CUDAPipelineOptions> {
           clEnumValN(CUDAFormat::PTX, "ptx", "A gpu.binary of PTX"),
           clEnumValN(CUDAFormat::Cubin, "cubin",
                      "A gpu.binary from the CUDA Toolkit's ptxas"))};
-  Option<bool> wholeFunctions{
-      *this, "whole-functions",
-      llvm::cl::desc("Run all linalg ops and copies on the GPU, and leave "
-                     "results there; if false, only the ccv ops run there"),
-      llvm::cl::init(true)};
   Option<bool> streamArgument{
       *this, "stream-argument",
       llvm::cl::desc("Give each function a last argument, the stream that all "
