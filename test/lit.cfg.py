@@ -21,6 +21,9 @@ config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, config.environment["PATH"]]
 )
 
+# No test reads the schedules that the user has tuned.
+config.environment["CCV_CACHE_DIR"] = ""
+
 runner_libs = [
     Path(config.llvm_lib_dir) / "libmlir_runner_utils.so",
     Path(config.llvm_lib_dir) / "libmlir_c_runner_utils.so",

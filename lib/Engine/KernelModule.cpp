@@ -102,38 +102,13 @@ KernelModule::KernelModule(const Specialization &specialization,
 
 KernelModule KernelModule::clone() const { return {specialization, getOp()}; }
 
-/// Returns a buffer that has no data, and whose sizes may be dynamic.
-static Buffer describe(ShapedType type) {
-  auto memref = dyn_cast<MemRefType>(type);
-  if (!memref)
-    memref = MemRefType::get(type.getShape(), type.getElementType());
-  Buffer buffer{
-      ArrayType::get(classify(type.getElementType()), type.getShape())};
-  llvm::copy(memref.getStridesAndOffset().first, buffer.strides.begin());
-  return buffer;
-}
-
 llvm::Expected<KernelModule> KernelModule::outline(StatefulOp op) {
-  std::optional<int64_t> width = op.getStateWidth();
-  Call call{op.getKind(), op.getContractAttributes()};
-  for (OpOperand &use : op->getOpOperands()) {
-    Operand operand = op.identify(use);
-    Buffer &buffer = call.buffers[operand].emplace(
-        describe(cast<ShapedType>(use.get().getType())));
-    // A static 0 or 1 for N, B, C or S must not excuse a stride.
-    for (auto [size, dim] : llvm::zip(buffer.type.shape, getDims(operand)))
-      if (!isSpecialized(dim))
-        size = ArrayType::dynamic;
-    if (isState(operand))
-      buffer.type.shape.back() = width.value_or(ArrayType::dynamic);
-  }
-  Specialization specialization = Specialization::get(call);
-  if (!width ||
-      specialization.get(AttrKind::CaptureCapacity) == ArrayType::dynamic)
+  std::optional<Specialization> specialization = op.getSpecialization();
+  if (!specialization)
     return llvm::createStringError(
         getPrefix(op.getLoc()) + "'" + op->getName().getStringRef() +
         "' op needs a static W and U to be compiled ahead of time");
-  return KernelModule(specialization, op);
+  return KernelModule(*specialization, op);
 }
 
 llvm::Error KernelModule::setSchedule(StringRef schedule) {

@@ -1,8 +1,8 @@
 ccv_add_library(CCVPipelines
   CPUPipelines.cpp
   CUDAPipelines.cpp
-  IREE/Call.cpp
   IREE/ConvertToIREE.cpp
+  IREE/Dispatch.cpp
   IREE/Ops.cpp
   RegisterDialects.cpp
   RegisterPasses.cpp

@@ -41,6 +41,7 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
     pm.addPass(createCheckRulesPass());
   pm.addPass(createTileNeighboursPass({options.cpu}));
   pm.addPass(createTileContractionsPass({options.cpu}));
+  pm.addPass(createApplyTuningPass({options.cpu}, options.tuning));
   pm.addPass(createChooseCPUSchedulePass({options.cpu}));
   pm.addPass(createExpandCPUSchedulePass({options.cpu}));
   pm.addPass(createCSEPass());

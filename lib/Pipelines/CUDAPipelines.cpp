@@ -35,6 +35,7 @@ void ccv::buildCUDATilingStage(OpPassManager &pm,
   pm.addPass(createMoveToDevicePass());
   pm.addPass(createStageHostBuffersPass());
   pm.addPass(createShareKernelsPass());
+  pm.addPass(createApplyTuningPass({/*cpu=*/"", options.arch}, options.tuning));
   pm.addPass(createChooseCUDASchedulePass({options.arch}));
   pm.addPass(createExpandCUDASchedulePass());
   pm.addPass(createOutlineNeighboursPass());

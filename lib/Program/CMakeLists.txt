@@ -1,4 +1,5 @@
 ccv_add_library(CCVProgram
+  ApplyTuning.cpp
   Bufferization/Bufferize.cpp
   Bufferization/CutChains.cpp
   Bufferization/FoldConstantTransposes.cpp

@@ -1,3 +1,4 @@
 ccv_add_library(CCVSupport
   Errors.cpp
+  TuningFile.cpp
   LINK CCVContract)

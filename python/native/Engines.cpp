@@ -2,7 +2,7 @@
 
 #include "Engines.h"
 #include "ccv/Runtime/CBoundary.h"
-#include "ccv/Runtime/CacheFolder.h"
+#include "ccv/Support/CacheFolder.h"
 
 #include <atomic>
 #include <cstring>

@@ -9,6 +9,12 @@
 
 namespace ccv {
 
+/// The two kinds of call that a kernel is tuned for. A call is a decode step if
+/// its sequences average at most `maxDecodeLength` tokens, which leaves room
+/// for the drafts of speculation.
+enum class Phase : uint8_t { Decode, Prefill };
+inline constexpr int64_t maxDecodeLength = 8;
+
 struct Call {
   OpKind kind = OpKind::Varlen;
   Attributes attributes;
@@ -25,6 +31,11 @@ struct Call {
     if (buffers[Operand::Input])
       return getNumTokens() / attributes.tokensPerSequence;
     return getSize(Operand::Slots, 0);
+  }
+  Phase getPhase() const {
+    return getNumTokens() <= maxDecodeLength * getNumSequences()
+               ? Phase::Decode
+               : Phase::Prefill;
   }
   int64_t getNumChannels() const { return getSize(getOldState(kind), 1); }
   /// W, which is P without a pool.

@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassOptions.h"
 
 namespace ccv {
+class TuningFile;
 
 struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
   Option<std::string> cpu{
@@ -31,6 +32,9 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
       llvm::cl::desc("Stop with a message before an op that breaks a rule, "
                      "divides by zero or has a size that overflows"),
       llvm::cl::init(true)};
+
+  /// If null, the winners come from the cache folder.
+  const TuningFile *tuning = nullptr;
 };
 
 // The stages, in order. Each runs on a module.

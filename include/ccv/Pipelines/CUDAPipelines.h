@@ -7,6 +7,7 @@
 #include "mlir/Pass/PassOptions.h"
 
 namespace ccv {
+class TuningFile;
 
 enum class CUDAFormat : uint8_t { NVVM, PTX, Cubin };
 
@@ -35,6 +36,9 @@ struct CUDAPipelineOptions : mlir::PassPipelineOptions<CUDAPipelineOptions> {
       *this, "fuse",
       llvm::cl::desc("Move elementwise neighbours into the kernels"),
       llvm::cl::init(true)};
+
+  /// If null, the winners come from the cache folder.
+  const TuningFile *tuning = nullptr;
 };
 
 // The stages, in order. Each runs on a module.

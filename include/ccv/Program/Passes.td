@@ -113,6 +113,28 @@ def LowerAssertionsPass : Pass<"ccv-cpu-lower-assertions", "::mlir::ModuleOp"> {
 def CPUOption : Option<"cpu", "cpu", "std::string", [{"native"}],
     "The x86-64 or AArch64 processor to generate code for">;
 
+def ApplyTuningPass : Pass<"ccv-apply-tuning", "::mlir::ModuleOp"> {
+  let summary = "Attach the tuner's winners to the ops that have no schedule";
+  let description = [{
+    Runs on buffers, and reads `tuning.txt` in the cache folder. Where decode and
+    prefill have different winners and the op's sizes do not tell which it is, an
+    `scf.if` chooses between two copies of the op. A winner that does not fit gets
+    a warning.
+  }];
+  let options = [
+    CPUOption,
+    Option<"arch", "arch", "std::string", "",
+           "The GPU architecture, if the ops are for a GPU">,
+    Option<"scratchKiB", "scratch-kib", "int64_t", "defaultScratchKiB",
+           "As for ccv-cpu-choose-schedule">,
+  ];
+  let dependentDialects = [
+    "::ccv::CCVDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect",
+  ];
+}
+
 def TileNeighboursPass : Pass<"ccv-cpu-tile-neighbours", "::mlir::ModuleOp"> {
   let summary = "Expand elementwise `linalg` ops to work items of tiles";
   let description = [{

@@ -1,6 +1,6 @@
 //===- CCVInterfaces.cpp - What the ccv ops share -------------------------===//
 
-#include "ccv/Dialect/IR/CCVInterfaces.h"
+#include "ccv/Dialect/IR/CCVOps.h"
 
 #include "Regions.h"
 #include "ccv/Dialect/IR/CCVOps.h"
@@ -150,4 +150,44 @@ std::optional<int64_t> StatefulOp::getStateWidth() {
   auto type = cast<ShapedType>(pool.getType());
   return type.isDynamicDim(2) ? std::nullopt
                               : std::optional(type.getDimSize(2));
+}
+
+/// Returns a buffer that has no data, and only the sizes that a kernel fixes.
+static Buffer describe(StatefulOp op, Operand operand) {
+  auto type = cast<ShapedType>(op.getArray(operand).getType());
+  auto memref = dyn_cast<MemRefType>(type);
+  if (!memref)
+    memref = MemRefType::get(type.getShape(), type.getElementType());
+  Type element =
+      operand == Operand::Input ? op.getDataType() : type.getElementType();
+  Buffer buffer{ArrayType::get(classify(element), type.getShape())};
+  llvm::copy(memref.getStridesAndOffset().first, buffer.strides.begin());
+  // A static 0 or 1 for N, B, C or S must not excuse a stride.
+  for (auto [size, dim] : llvm::zip(buffer.type.shape, getDims(operand)))
+    if (!isSpecialized(dim))
+      size = ArrayType::dynamic;
+  if (isState(operand))
+    buffer.type.shape.back() = *op.getStateWidth();
+  return buffer;
+}
+
+std::optional<Specialization> StatefulOp::getSpecialization() {
+  if (!getStateWidth())
+    return std::nullopt;
+  Call call{getKind(), getContractAttributes()};
+  for (Operand operand : allOperands)
+    if (getArray(operand))
+      call.buffers[operand] = describe(*this, operand);
+  Specialization kernel = Specialization::get(call);
+  if (kernel.get(AttrKind::CaptureCapacity) == ArrayType::dynamic)
+    return std::nullopt;
+
+  for (auto [fused, gate, least] :
+       {std::tuple(getProducer(), Operand::InputGate, 1),
+        {getConsumer(), Operand::OutputGate, 1},
+        {getConsumer(), Operand::Residual, 2}})
+    if (llvm::count_if(ValueRange(fused.inputs).getTypes(), isPerElement) >=
+        least)
+      kernel.setOrder(gate, MemoryOrder::Packed);
+  return kernel;
 }

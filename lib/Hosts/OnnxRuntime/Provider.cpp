@@ -7,7 +7,7 @@
 
 #include "Claim.h"
 #include "Kernel.h"
-#include "ccv/Runtime/CacheFolder.h"
+#include "ccv/Support/CacheFolder.h"
 
 #include <atomic>
 #include <memory>

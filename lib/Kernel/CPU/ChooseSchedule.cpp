@@ -4,7 +4,7 @@
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Emit/Arithmetic.h"
 #include "ccv/Kernel/CPU/Passes.h"
-#include "ccv/Kernel/CPU/Target.h"
+#include "ccv/Kernel/CPU/Schedule.h"
 #include "ccv/Kernel/TileEmitter.h"
 
 namespace ccv {
@@ -54,6 +54,19 @@ static int64_t chooseRows(StatefulOp op) {
   return countStreams(op) > 3 ? 2 : 3;
 }
 
+/// Returns the stack that a work item's rows take for each of its channels.
+static int64_t countBytesPerChannel(StatefulOp op, int64_t windowWidth,
+                                    bool unrollsTaps) {
+  int64_t taps = op.getNumTaps();
+  int64_t floats = taps + (op.getArray(Operand::Bias) ? 1 : 0);
+  if ((op.getProducer() || op.hasWidePool()) && unrollsTaps)
+    floats += taps - 1;
+  // Decode with a wider state has a row for its tokens.
+  int64_t samples = windowWidth + (windowWidth > 4 ? 1 : 0);
+  return (floats * 4) +
+         (samples * op.getStateType().getIntOrFloatBitWidth() / 8);
+}
+
 static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
                                       int64_t scratchBytes) {
   auto haveUnitStride = [&](bool alongTime) {
@@ -79,17 +92,10 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   std::optional<int64_t> width = getWindowWidth(op, wholeSlots);
   bool window = width && *width <= maxWindowWidth && taps <= 64;
   int64_t bytesPerChannel =
-      (taps + (op.getArray(Operand::Bias) ? 1 : 0)) * sizeof(float);
-  if ((op.getProducer() || op.hasWidePool()) && taps <= maxUnrolledTaps)
-    bytesPerChannel += (taps - 1) * sizeof(float);
-  // Decode with a wider state has a row for its tokens.
-  if (window)
-    bytesPerChannel += (*width + (*width > 4 ? 1 : 0)) *
-                       op.getStateType().getIntOrFloatBitWidth() / 8;
+      countBytesPerChannel(op, window ? *width : 0, taps <= maxUnrolledTaps);
   // Long rows stream best, so a block is as wide as the stack allows. A row of
   // scratch has a spare tile.
-  int64_t fitting = std::max(
-      (scratchBytes / std::max<int64_t>(bytesPerChannel, 1)) - lanes, lanes);
+  int64_t fitting = std::max((scratchBytes / bytesPerChannel) - lanes, lanes);
   int64_t channelBlock = std::min<int64_t>(llvm::bit_floor<uint64_t>(fitting),
                                            alongTime ? 64 : maxChannelBlock);
 
@@ -117,8 +123,34 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
       wholeSlots);
 }
 
-namespace {
+Attribute ccv::chooseCPUSchedule(StatefulOp op, const CPUTarget &target,
+                                 int64_t scratchKiB) {
+  return (op.isGradient() ? chooseGradientSchedule
+                          : chooseSchedule)(op, target, scratchKiB * 1024);
+}
 
+StringRef ccv::findMisfit(StatefulOp op, Attribute given,
+                          const CPUTarget &target, int64_t scratchKiB) {
+  auto schedule = dyn_cast<CPUScheduleAttr>(given);
+  if (!schedule)
+    return "it is for another kind of kernel";
+  if (schedule.getFma() != target.hasFMA)
+    return "its `fma` would change results";
+  int64_t width =
+      schedule.getWindow() ? *getWindowWidth(op, schedule.getWholeSlots()) : 0;
+  int64_t perChannel =
+      op.isGradient()
+          ? 3 * op.getNumTaps() * 4
+          : countBytesPerChannel(op, width, schedule.getUnrollTaps());
+  // A block of one tile is the least that there is.
+  if (schedule.getChannelBlock() > schedule.getLanes() &&
+      perChannel * (schedule.getChannelBlock() + schedule.getLanes()) >
+          scratchKiB * 1024)
+    return "it would take too much of the stack";
+  return {};
+}
+
+namespace {
 struct ChooseCPUSchedulePass
     : ccv::impl::ChooseCPUSchedulePassBase<ChooseCPUSchedulePass> {
   using Base::Base;
@@ -133,8 +165,7 @@ struct ChooseCPUSchedulePass
     getOperation()->walk([&](StatefulOp op) {
       if (!op->hasAttr(CCVDialect::scheduleAttrName))
         op->setAttr(CCVDialect::scheduleAttrName,
-                    (op.isGradient() ? chooseGradientSchedule : chooseSchedule)(
-                        op, *target, scratchKiB * 1024));
+                    chooseCPUSchedule(op, *target, scratchKiB));
     });
   }
 };

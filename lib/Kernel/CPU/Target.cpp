@@ -148,3 +148,11 @@ std::unique_ptr<TargetMachine> CPUTarget::createTargetMachine() const {
       lookUpBackEnd(parsed)->createTargetMachine(parsed, name, features,
                                                  TargetOptions(), Reloc::PIC_));
 }
+
+StringRef CPUTarget::getLevelName() const {
+  if (Triple(triple).isAArch64())
+    return "aarch64";
+  if (hasAVX512)
+    return "x86-64-v4";
+  return vectorBits == 256 && hasFMA ? "x86-64-v3" : "x86-64";
+}

@@ -132,6 +132,7 @@ private:
   /// The host could check the R rules only by waiting for the device.
   OpPassManager expand() const {
     OpPassManager pm(ModuleOp::getOperationName());
+    pm.addPass(createApplyTuningPass({cpu, /*arch=*/"", scratchKiB}));
     pm.addPass(createChooseCPUSchedulePass({cpu, scratchKiB}));
     pm.addPass(createExpandCPUSchedulePass({cpu, /*clamps=*/true}));
     pm.addPass(createCSEPass());
@@ -207,7 +208,7 @@ LogicalResult ConvertCCVToIREEPass::convert(StatefulOp op) {
   });
 
   protectOldState(b, op);
-  Call call = Call::describe(b, op);
+  Dispatch call = Dispatch::describe(b, op);
   std::string text;
   llvm::raw_string_ostream os(text);
   call.kernel->print(os, OpPrintingFlags().useLocalScope().assumeVerified());

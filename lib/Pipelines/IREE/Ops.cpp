@@ -32,7 +32,7 @@ static StringRef getArchitecture(const CPUTarget &target) {
   return llvm::Triple(target.triple).isX86() ? "x86_64" : "arm_64";
 }
 
-static std::string printLayout(const Call &call) {
+static std::string printLayout(const Dispatch &call) {
   auto bindings = llvm::map_range(call.bindings, [](const Binding &binding) {
     return binding.result ? "#hal.pipeline.binding<storage_buffer>"
                           : "#hal.pipeline.binding<storage_buffer, ReadOnly>";
@@ -58,7 +58,7 @@ static constexpr const char *executableFormat = R"(
 )";
 
 /// Emits the function that IREE calls for each workgroup.
-static void buildEntry(LocBuilder &b, const Call &call, StringRef name,
+static void buildEntry(LocBuilder &b, const Dispatch &call, StringRef name,
                        Attribute layout) {
   OpBuilder atModule = b;
   auto entry = func::FuncOp::create(b, (name + "_dispatch").str(),
@@ -98,7 +98,7 @@ static void buildEntry(LocBuilder &b, const Call &call, StringRef name,
   func::ReturnOp::create(b);
 }
 
-OwningOpRef<Operation *> iree::createExecutable(const Call &call,
+OwningOpRef<Operation *> iree::createExecutable(const Dispatch &call,
                                                 StringRef name,
                                                 StringRef object,
                                                 const CPUTarget &target) {
@@ -116,7 +116,7 @@ OwningOpRef<Operation *> iree::createExecutable(const Call &call,
   return executable;
 }
 
-void iree::buildDispatch(LocBuilder &b, const Call &call, StringRef name,
+void iree::buildDispatch(LocBuilder &b, const Dispatch &call, StringRef name,
                          Index numWorkgroups) {
   SmallVector<Value> arguments, argumentSizes, resultSizes, results;
   SmallVector<Type> types;

@@ -8,7 +8,7 @@
 #ifndef CCV_LIB_PIPELINES_IREE_OPS_H
 #define CCV_LIB_PIPELINES_IREE_OPS_H
 
-#include "Call.h"
+#include "Dispatch.h"
 #include "ccv/Kernel/CPU/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -16,13 +16,13 @@ namespace ccv::iree {
 
 /// Returns a `hal.executable.source` that calls the function `name` of
 /// `object`.
-mlir::OwningOpRef<mlir::Operation *> createExecutable(const Call &call,
+mlir::OwningOpRef<mlir::Operation *> createExecutable(const Dispatch &call,
                                                       llvm::StringRef name,
                                                       llvm::StringRef object,
                                                       const CPUTarget &target);
 
 /// Emits a `flow.dispatch` of that, and replaces the results of the bindings.
-void buildDispatch(LocBuilder &b, const Call &call, llvm::StringRef name,
+void buildDispatch(LocBuilder &b, const Dispatch &call, llvm::StringRef name,
                    Index numWorkgroups);
 
 /// Repeats a linalg op in a dispatch of its own, which IREE does not fold away.

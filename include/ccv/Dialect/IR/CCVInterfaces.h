@@ -5,7 +5,7 @@
 
 #include "ccv/Contract/ArrayType.h"
 #include "ccv/Contract/Attributes.h"
-#include "ccv/Contract/Operands.h"
+#include "ccv/Contract/Specialization.h"
 #include "mlir/IR/OpDefinition.h"
 
 namespace ccv {

@@ -72,6 +72,9 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     int64_t getHistorySize() { return (getNumTaps() - 1) * getDilation(); }
     /// W, which is P without a pool, if it is static.
     std::optional<int64_t> getStateWidth();
+    /// That of the calls which the op stands for, if W and U are static. Its
+    /// gates stand for the [N, C] inputs of any regions.
+    std::optional<Specialization> getSpecialization();
   }];
 }
 

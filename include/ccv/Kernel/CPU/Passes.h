@@ -3,6 +3,7 @@
 #ifndef CCV_KERNEL_CPU_PASSES_H
 #define CCV_KERNEL_CPU_PASSES_H
 
+#include "ccv/Kernel/CPU/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

@@ -12,9 +12,8 @@ def ChooseCPUSchedulePass : Pass<"ccv-cpu-choose-schedule"> {
   let summary = "Attach a CPU schedule to each op that has none";
   let options = [
     CPUOption,
-    Option<"scratchKiB", "scratch-kib", "int64_t", "113",
-           "The stack that a work item's rows may take. The default leaves room "
-           "within the 128 KiB that callers are told to have">,
+    Option<"scratchKiB", "scratch-kib", "int64_t", "defaultScratchKiB",
+           "The stack that a work item's rows may take, by default 113">,
   ];
   let dependentDialects = ["::ccv::CCVDialect"];
 }

@@ -20,6 +20,10 @@ class Operation;
 
 namespace ccv {
 
+/// The stack that a work item's rows may take. This leaves room within the 128
+/// KiB that callers are told to have.
+inline constexpr int64_t defaultScratchKiB = 113;
+
 /// A processor, and the facts about it that code generation depends on.
 struct CPUTarget {
   /// Looks up one of LLVM's x86-64 or AArch64 processors, or "native".
@@ -33,6 +37,9 @@ struct CPUTarget {
 
   /// Returns LLVM's names for the extensions that it has and code could use.
   llvm::SmallVector<llvm::StringRef> listInstructionSets() const;
+
+  /// Returns "aarch64", or the level of x86-64 that has the same vectors.
+  llvm::StringRef getLevelName() const;
 
   /// Creates a machine that emits position-independent code.
   std::unique_ptr<llvm::TargetMachine> createTargetMachine() const;

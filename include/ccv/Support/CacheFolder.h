@@ -1,7 +1,7 @@
 //===- CacheFolder.h - Where kernels are kept between runs ------*- C++ -*-===//
 
-#ifndef CCV_RUNTIME_CACHEFOLDER_H
-#define CCV_RUNTIME_CACHEFOLDER_H
+#ifndef CCV_SUPPORT_CACHEFOLDER_H
+#define CCV_SUPPORT_CACHEFOLDER_H
 
 #include <cstdlib>
 #include <string>
@@ -21,4 +21,4 @@ inline std::string getCacheFolder() {
 
 } // namespace ccv
 
-#endif // CCV_RUNTIME_CACHEFOLDER_H
+#endif // CCV_SUPPORT_CACHEFOLDER_H

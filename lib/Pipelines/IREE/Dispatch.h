@@ -1,7 +1,7 @@
-//===- Call.h - An op as a kernel and what it is given ----------*- C++ -*-===//
+//===- Dispatch.h - An op as a kernel and what it is given ------*- C++ -*-===//
 
-#ifndef CCV_LIB_PIPELINES_IREE_CALL_H
-#define CCV_LIB_PIPELINES_IREE_CALL_H
+#ifndef CCV_LIB_PIPELINES_IREE_DISPATCH_H
+#define CCV_LIB_PIPELINES_IREE_DISPATCH_H
 
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "ccv/Emit/Index.h"
@@ -18,9 +18,9 @@ struct Binding {
   mlir::Value argument, result;
 };
 
-struct Call {
+struct Dispatch {
   /// Emits, before an op on tensors, the numbers that its kernel needs.
-  static Call describe(LocBuilder &host, StatefulOp op);
+  static Dispatch describe(LocBuilder &host, StatefulOp op);
 
   /// Those that have an argument come first, as IREE wants.
   llvm::SmallVector<Binding> bindings;
@@ -33,4 +33,4 @@ struct Call {
 
 } // namespace ccv::iree
 
-#endif // CCV_LIB_PIPELINES_IREE_CALL_H
+#endif // CCV_LIB_PIPELINES_IREE_DISPATCH_H

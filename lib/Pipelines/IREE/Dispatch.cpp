@@ -1,6 +1,6 @@
-//===- Call.cpp - An op as a kernel and what it is given ------------------===//
+//===- Dispatch.cpp - An op as a kernel and what it is given --------------===//
 
-#include "Call.h"
+#include "Dispatch.h"
 #include "ccv/Emit/Reshapes.h"
 #include "ccv/Emit/Tiles.h"
 
@@ -27,7 +27,7 @@ struct View {
   SmallVector<Index> sizes, strides;
 };
 
-class Describer : public Call {
+class Describer : public Dispatch {
 public:
   Describer(LocBuilder &host, StatefulOp op)
       : host(host), b(op.getLoc(), op.getContext()), op(op) {}
@@ -158,7 +158,7 @@ void Describer::run() {
   kernel->setType(b.getFunctionType(kernel->front().getArgumentTypes(), {}));
 }
 
-Call Call::describe(LocBuilder &host, StatefulOp op) {
+Dispatch Dispatch::describe(LocBuilder &host, StatefulOp op) {
   Describer describer(host, op);
   describer.run();
   return std::move(describer);
