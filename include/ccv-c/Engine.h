@@ -34,7 +34,7 @@ typedef struct CcvEngineOptions {
   void *context;
   /// Such as "x86-64-v3" or "sm_90". NULL means this CPU, or this GPU.
   const char *architecture;
-  /// A folder to keep kernels in between runs. NULL means none.
+  /// A folder to keep kernels and the tuner's winners in. NULL means none.
   const char *cacheFolder;
 } CcvEngineOptions;
 
@@ -58,7 +58,7 @@ typedef struct CcvTuning {
 
   /// For one call, by default and with the winner.
   double defaultSeconds, seconds;
-  /// Whether the winner is in the cache folder too.
+  /// Whether the winner is in the cache folder's tuning.txt too.
   int64_t isOnDisk;
   /// The winner, as MLIR prints it.
   char schedule[1024];
@@ -89,7 +89,8 @@ CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call, CcvMessage message);
 int64_t ccvCountLaunches(void);
 
 /// Times schedules for the kernel of `call`, on copies of its operands, and has
-/// later launches use the winner. For a GPU it fails with CcvUnavailable.
+/// later launches of the same phase, decode or prefill, use the winner. On a
+/// GPU it waits for all of the context's work.
 CcvStatus ccvTune(CcvEngine *engine, const CcvCall *call, CcvTuning *tuning,
                   CcvMessage message);
 

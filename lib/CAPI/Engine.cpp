@@ -2,9 +2,8 @@
 
 #include "ccv-c/Engine.h"
 #include "ccv/Contract/Constraints.h"
-#include "ccv/Engine/CPUEngine.h"
-#include "ccv/Engine/CUDAEngine.h"
-#include "ccv/Engine/KernelModule.h"
+#include "ccv/Engine/CUDADevice.h"
+#include "ccv/Engine/Engine.h"
 #include "ccv/Runtime/CBoundary.h"
 #include "ccv/Support/Errors.h"
 
@@ -14,40 +13,30 @@
 
 using namespace ccv;
 
-/// Has one of the two engines.
 struct CcvEngine {
-  std::unique_ptr<CPUEngine> cpu;
   cuda::PrimaryContext primaryContext;
-  std::unique_ptr<CUDAEngine> cuda;
-
-  template <typename Fn>
-  auto visit(Fn action) {
-    return cpu ? action(*cpu) : action(*cuda);
-  }
+  std::unique_ptr<Engine> engine;
 };
 
 const char *ccvGetVersion() { return CCV_VERSION; }
 
-static Status initialize(CcvEngine &engine, const CcvEngineOptions &options) {
-  std::string folder = options.cacheFolder ? options.cacheFolder : "";
-  if (options.target == CcvCPU) {
-    CPUOptions cpu;
-    if (options.architecture)
-      cpu.cpu = options.architecture;
-    return toStatus(CPUEngine::create(cpu, folder).moveInto(engine.cpu));
-  }
-  if (options.target != CcvCUDA)
+static Status initialize(CcvEngine &created, const CcvEngineOptions &given) {
+  EngineOptions options;
+  options.cacheFolder = given.cacheFolder ? given.cacheFolder : "";
+  options.compile.tuning = TuningFile(options.cacheFolder);
+  if (given.target == CcvCUDA) {
+    options.compile.gpu = {given.architecture ? given.architecture : ""};
+    if (!given.context)
+      CCV_TRY(created.primaryContext.retain(given.device));
+    options.context = given.context ? static_cast<cuda::Context>(given.context)
+                                    : created.primaryContext.get();
+  } else if (given.target != CcvCPU) {
     return violation("argument", "target", "a CcvTarget",
-                     std::to_string(options.target));
-
-  auto *context = static_cast<cuda::Context>(options.context);
-  if (!context) {
-    CCV_TRY(engine.primaryContext.retain(options.device));
-    context = engine.primaryContext.get();
+                     std::to_string(given.target));
+  } else if (given.architecture) {
+    options.compile.cpu = given.architecture;
   }
-  CUDAOptions cuda{options.architecture ? options.architecture : ""};
-  return toStatus(
-      CUDAEngine::create(context, cuda, folder).moveInto(engine.cuda));
+  return toStatus(Engine::create(std::move(options)).moveInto(created.engine));
 }
 
 CcvStatus ccvCreateEngine(const CcvEngineOptions *options, CcvEngine **engine,
@@ -83,9 +72,7 @@ static CcvStatus withRequest(CcvEngine *engine, const CcvCall *call,
 CcvStatus ccvCompile(CcvEngine *engine, const CcvCall *call,
                      CcvMessage message) {
   return withRequest(engine, call, message, [&](const Request &request) {
-    return toStatus(engine->visit([&](auto &target) {
-      return target.prepare(request.call).takeError();
-    }));
+    return toStatus(engine->engine->prepare(request.call).takeError());
   });
 }
 
@@ -94,9 +81,7 @@ static std::atomic<int64_t> numLaunches;
 CcvStatus ccvLaunch(CcvEngine *engine, const CcvCall *call,
                     CcvMessage message) {
   return withRequest(engine, call, message, [&](const Request &request) {
-    CCV_TRY(toStatus(engine->cpu
-                         ? engine->cpu->run(request.call, request.executor)
-                         : engine->cuda->launch(request.call, request.stream)));
+    CCV_TRY(toStatus(engine->engine->run(request.call, request.executor)));
     numLaunches.fetch_add(1, std::memory_order_relaxed);
     return Status::success();
   });
@@ -126,16 +111,18 @@ CcvStatus ccvTune(CcvEngine *engine, const CcvCall *call, CcvTuning *tuning,
   return withRequest(engine, call, message, [&](const Request &request) {
     TuningOptions options;
     CCV_TRY(readTuning(tuning, options));
-    if (!engine->cpu)
-      return Status::failure(
-          "a GPU's kernels are tuned only by ccv-run --target=cuda --tune",
-          Status::Kind::Unavailable);
+    Device host(request.executor);
+    CUDADevice gpu;
+    cuda::Context context = engine->engine->getContext();
+    if (context)
+      CCV_TRY(gpu.open(context));
     Tuning found;
-    CCV_TRY(toStatus(engine->cpu->tune(request.call, request.executor, options)
-                         .moveInto(found)));
+    CCV_TRY(toStatus(
+        engine->engine->tune(request.call, context ? gpu : host, options)
+            .moveInto(found)));
     tuning->defaultSeconds = found.getDefault().seconds;
     tuning->seconds = found.getWinner().seconds;
-    tuning->isOnDisk = found.isOnDisk;
+    tuning->isOnDisk = found.whyNotOnDisk.empty();
     std::snprintf(tuning->schedule, sizeof(tuning->schedule), "%s",
                   found.getWinner().schedule.c_str());
     return Status::success();
@@ -145,18 +132,8 @@ CcvStatus ccvTune(CcvEngine *engine, const CcvCall *call, CcvTuning *tuning,
 CcvStatus ccvCheckStatus(CcvEngine *engine, CcvMessage message) {
   return runForC(message, [&] {
     CCV_TRY(checkPointer("engine", engine));
-    return engine->cuda ? toStatus(engine->cuda->checkStatus())
-                        : Status::success();
+    return toStatus(engine->engine->checkStatus());
   });
-}
-
-static llvm::Expected<std::string> print(const CcvEngine &engine,
-                                         const Call &call, Stage stage) {
-  Specialization kernel = Specialization::get(call);
-  if (engine.cpu)
-    return engine.cpu->print(kernel, stage);
-  std::unique_lock lock = lockCompiler();
-  return printForCUDA(KernelModule(kernel), engine.cuda->getOptions(), stage);
 }
 
 CcvStatus ccvPrintKernel(CcvEngine *engine, const CcvCall *call,
@@ -167,10 +144,13 @@ CcvStatus ccvPrintKernel(CcvEngine *engine, const CcvCall *call,
     CCV_TRY(checkPointer("sink", reinterpret_cast<const void *>(sink)));
     CCV_TRY(checkTypes(request.call));
     Stage parsed = Stage::CCV;
-    CCV_TRY(toStatus(
-        parseStage("stage", stage, /*onCUDA=*/!engine->cpu).moveInto(parsed)));
+    CCV_TRY(
+        toStatus(parseStage("stage", stage,
+                            /*onCUDA=*/engine->engine->getContext() != nullptr)
+                     .moveInto(parsed)));
 
-    llvm::Expected<std::string> text = print(*engine, request.call, parsed);
+    llvm::Expected<std::string> text =
+        engine->engine->print(Specialization::get(request.call), parsed);
     if (text)
       sink(context, text->c_str(), text->size());
     return toStatus(text.takeError());
@@ -186,8 +166,7 @@ CcvStatus ccvGetStatistics(CcvEngine *engine, CcvStatistics *statistics,
     CcvStatistics known = {};
     CCV_TRY(
         readStruct("statistics", statistics, firstSize, &known, sizeof(known)));
-    KernelCounts counts =
-        engine->visit([](auto &target) { return target.getCounts(); });
+    KernelCounts counts = engine->engine->getCounts();
     statistics->compiledKernels = counts.compiled;
     statistics->kernelsFromDisk = counts.fromDisk;
     return Status::success();

@@ -20,7 +20,7 @@ Status ccv::parseCUDAArchitecture(std::string_view name, int &number) {
                          Status::Kind::InvalidValue);
 }
 
-uint32_t ccv::hashAssertion(std::string_view message) {
+uint32_t ccv::hashText(std::string_view message) {
   // FNV-1a. Objects hold the result, so std::hash would not do.
   uint32_t hash = 2166136261;
   for (unsigned char byte : message)

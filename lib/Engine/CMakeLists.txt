@@ -9,24 +9,24 @@ add_custom_command(OUTPUT ${fingerprint}
 
 ccv_add_library(CCVEngine
   AheadOfTime.cpp
-  CPUCompiler.cpp
-  CPUEngine.cpp
-  CUDACompiler.cpp
-  CUDAEngine.cpp
+  CUDADevice.cpp
+  CallCopy.cpp
+  Compiler.cpp
+  CompilerLock.cpp
+  Device.cpp
   DiskCache.cpp
+  Engine.cpp
+  EntryPoint.cpp
   Function/Checks.cpp
-  Function/Compiler.cpp
   Function/Describe.cpp
   Function/DeviceOps.cpp
   Function/DryRun.cpp
-  Function/JIT.cpp
+  Function/Prepare.cpp
   Function/Stack.cpp
   HeaderComments.cpp
-  KernelCache.cpp
-  KernelModule.cpp
   KernelName.cpp
-  Stage.cpp
-  Tuner/CallCopy.cpp
+  Linker.cpp
+  Source.cpp
   Tuner/ScheduleSpace.cpp
   Tuner/Search.cpp
   Tuner/Tune.cpp

@@ -74,7 +74,8 @@ std::optional<std::string> DiskCache::find(StringRef key) const {
 }
 
 void DiskCache::insert(StringRef key, StringRef code) const {
-  if (folder.empty() ||
+  // A function with large constants would push out all else.
+  if (folder.empty() || code.size() > maxBytes / 2 ||
       fs::create_directories(folder, /*IgnoreExisting=*/true, fs::owner_all) ||
       !getStatusIfOurs(folder))
     return;

@@ -16,7 +16,7 @@ static void printExtents(raw_ostream &os, ArrayRef<int64_t> extents) {
   os << ']';
 }
 
-std::string ccv::describeCalls(StringRef name, const Specialization &takes) {
+static std::string describeKernel(StringRef name, const Specialization &takes) {
   std::string text;
   raw_string_ostream os(text);
   os << "// " << name << " takes calls with:\n";
@@ -41,8 +41,7 @@ std::string ccv::describeCalls(StringRef name, const Specialization &takes) {
   return text + '\n';
 }
 
-std::string ccv::describeCalls(StringRef name,
-                               const FunctionDescriptor &takes) {
+static std::string describeFunction(StringRef name, const Signature &takes) {
   std::string text;
   raw_string_ostream os(text);
   os << "// " << name << " is a whole function, with:\n";
@@ -55,4 +54,9 @@ std::string ccv::describeCalls(StringRef name,
        << (parameter.isWritten ? ", which it writes\n" : "\n");
   }
   return text + '\n';
+}
+
+std::string ccv::describeCalls(StringRef name, const Descriptor &takes) {
+  return takes.kernel ? describeKernel(name, *takes.kernel)
+                      : describeFunction(name, takes.signature);
 }

@@ -1,19 +1,15 @@
-//===- HeaderComments.h - What a header says of its code --------*- C++ -*-===//
+//===- HeaderComments.h - What a header says of a function ------*- C++ -*-===//
 
 #ifndef CCV_LIB_ENGINE_HEADERCOMMENTS_H
 #define CCV_LIB_ENGINE_HEADERCOMMENTS_H
 
-#include "ccv/Contract/Specialization.h"
-#include "ccv/Runtime/FunctionDescriptor.h"
+#include "ccv/Runtime/Descriptor.h"
 #include "llvm/ADT/StringRef.h"
 
 namespace ccv {
 
-// Each describes the calls that the C function `name` takes.
-
-std::string describeCalls(llvm::StringRef name, const Specialization &takes);
-std::string describeCalls(llvm::StringRef name,
-                          const FunctionDescriptor &takes);
+/// Returns C comments that say which calls the function `name` takes.
+std::string describeCalls(llvm::StringRef name, const Descriptor &takes);
 
 } // namespace ccv
 

@@ -24,7 +24,7 @@
 using namespace ccv;
 using namespace mlir;
 
-void ccv::buildCPUTilingStage(OpPassManager &pm,
+void ccv::buildCPUTensorStage(OpPassManager &pm,
                               const CPUPipelineOptions &options) {
   if (options.raise)
     pm.addPass(createConvertLinalgToCCVPass());
@@ -34,6 +34,10 @@ void ccv::buildCPUTilingStage(OpPassManager &pm,
   pm.addPass(createPrepareGradientsPass());
   pm.addPass(createBufferizePass());
   pm.addPass(createPackConstantWeightsPass());
+}
+
+void ccv::buildCPUTilingStage(OpPassManager &pm,
+                              const CPUPipelineOptions &options) {
   if (options.checks)
     pm.addPass(createCheckArithmeticPass());
   pm.addPass(createShareKernelsPass());
@@ -96,6 +100,7 @@ void ccv::buildCPULLVMStage(OpPassManager &pm,
 
 void ccv::buildCPUPipeline(OpPassManager &pm,
                            const CPUPipelineOptions &options) {
+  buildCPUTensorStage(pm, options);
   buildCPUTilingStage(pm, options);
   buildCPUVectorStage(pm, options);
   buildCPULLVMStage(pm, options);

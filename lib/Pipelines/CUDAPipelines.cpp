@@ -23,7 +23,7 @@
 using namespace ccv;
 using namespace mlir;
 
-void ccv::buildCUDATilingStage(OpPassManager &pm,
+void ccv::buildCUDATensorStage(OpPassManager &pm,
                                const CUDAPipelineOptions &options) {
   if (options.raise)
     pm.addPass(createConvertLinalgToCCVPass());
@@ -32,6 +32,10 @@ void ccv::buildCUDATilingStage(OpPassManager &pm,
   pm.addPass(createUnfuseSlowRegionsPass());
   pm.addPass(createPrepareGradientsPass());
   pm.addPass(createBufferizePass());
+}
+
+void ccv::buildCUDATilingStage(OpPassManager &pm,
+                               const CUDAPipelineOptions &options) {
   pm.addPass(createMoveToDevicePass());
   pm.addPass(createStageHostBuffersPass());
   pm.addPass(createShareKernelsPass());
@@ -91,6 +95,7 @@ void ccv::buildCUDATargetStage(OpPassManager &pm,
 
 void ccv::buildCUDAPipeline(OpPassManager &pm,
                             const CUDAPipelineOptions &options) {
+  buildCUDATensorStage(pm, options);
   buildCUDATilingStage(pm, options);
   buildCUDAVectorStage(pm);
   buildCUDATargetStage(pm, options);

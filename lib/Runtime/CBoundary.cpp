@@ -78,27 +78,14 @@ static void readAttributes(const CcvCall &from, Attributes &attributes) {
   attributes.padSlot = from.hasPadSlot ? from.padSlot : -1;
 }
 
-Status ccv::readExecutor(int64_t numThreads, CcvParallelFor parallelFor,
-                         void *context, Executor &executor) {
-  if (numThreads < 0 || numThreads > Executor::maxThreads)
-    return violation("argument", "numThreads",
-                     "0 to " + to_string(Executor::maxThreads),
-                     to_string(numThreads));
-  executor = {static_cast<unsigned>(numThreads), parallelFor, context};
-  return Status::success();
-}
-
 Status Request::read(const CcvCall *given) {
-  constexpr size_t firstSize = offsetof(CcvCall, stream) + sizeof(void *);
   // Only another version's struct needs a copy.
   std::optional<CcvCall> resized;
   if (!given || given->size != sizeof(CcvCall))
-    CCV_TRY(readStruct("call", given, firstSize, &resized.emplace(),
+    CCV_TRY(readStruct("call", given, firstCallSize, &resized.emplace(),
                        sizeof(CcvCall)));
   const CcvCall &from = resized ? *resized : *given;
-  CCV_TRY(readExecutor(from.numThreads, from.parallelFor, from.parallelContext,
-                       executor));
-  stream = static_cast<cuda::Stream>(from.stream);
+  CCV_TRY(readExecutor(from, executor));
   readAttributes(from, call.attributes);
   CCV_TRY(readOpKind(from, call.kind));
   // These two share a field.

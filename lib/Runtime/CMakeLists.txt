@@ -2,20 +2,20 @@ ccv_add_library(CCVRuntime NO_MLIR
   AvailableCPUs.cpp
   CBoundary.cpp
   CUDA/Driver.cpp
-  CUDA/Function.cpp
-  CUDA/Kernel.cpp
+  CUDA/LoadedCode.cpp
   CUDA/Mailbox.cpp
+  CUDA/Services.cpp
   CallChecks.cpp
   Descriptor.cpp
+  Executable.cpp
   Executor.cpp
   Frame.cpp
-  FunctionDescriptor.cpp
-  HostLaunch.cpp
   HugePages.cpp
   Overlap.cpp
   Precompiled.cpp
   Processor.cpp
   Rules.cpp
+  Signature.cpp
   ThreadPool.cpp
   LINK CCVContract Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -1,4 +1,4 @@
-//===- CallChecks.cpp - One call of the operator --------------------------===//
+//===- CallChecks.cpp - What a call must pass -----------------------------===//
 
 #include "ccv/Runtime/CallChecks.h"
 

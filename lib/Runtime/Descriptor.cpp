@@ -1,73 +1,113 @@
-//===- Descriptor.cpp - What a precompiled kernel takes -------------------===//
+//===- Descriptor.cpp - All of an executable but its host code ------------===//
 
 #include "ccv/Runtime/Descriptor.h"
 
+#include "ccv/Contract/DeviceKernel.h"
+
+#include <cstring>
+#include <utility>
+
 using namespace ccv;
 
-/// The first key of each group.
-static constexpr int64_t kernelKeys = 0x1800, geometryKeys = 0x2000,
-                         layoutKeys = 0x3000;
+/// Raise this with any change to what compiled code and the runtime assume of
+/// each other: these bytes, a kernel's parameters, its grid, or Services.h. The
+/// two tables count by themselves.
+static constexpr int revision = 1;
 
-/// Calls `visit(key, field, highest value)` in the order of the keys. Users'
-/// objects hold these keys and the enumerators' values, so both only ever grow
-/// at the end.
-template <typename Descriptor, typename Visit>
-static void forEachField(Descriptor &descriptor, Visit visit) {
-  auto &kernel = descriptor.specialization;
-  int64_t key = kernelKeys;
-  visit(key++, kernel.kind, static_cast<OpKind>(opNames.size() - 1));
-  visit(key++, kernel.taps, INT64_MAX);
-  visit(key++, kernel.stateWidth, INT64_MAX);
-  visit(key++, kernel.dataType, ElementType::BF16);
-  visit(key++, kernel.weightType, ElementType::BF16);
-  visit(key++, kernel.stateType, ElementType::BF16);
-  visit(key++, descriptor.x86Level, INT64_MAX);
-  for (auto &number : kernel.numbers)
-    visit(key++, number, INT64_MAX);
-  if (auto &geometry = descriptor.geometry) {
-    key = geometryKeys;
-    visit(key++, geometry->maxThreadsPerBlock, INT64_MAX);
-    visit(key++, geometry->channelsPerThread, INT64_MAX);
-    visit(key++, geometry->maxTileLength, INT64_MAX);
-    visit(key++, geometry->headLength, INT64_MAX);
-    visit(key++, geometry->firstTiledToken, INT64_MAX);
-    visit(key++, geometry->warpsPerMultiprocessor, INT64_MAX);
-    visit(key++, geometry->checkersPerSequence, INT64_MAX);
+static uint32_t getFormat() {
+  static const uint32_t format = [] {
+    std::string text = std::to_string(revision);
+    for (Operand operand : allOperands)
+      text.append(" ").append(getName(operand));
+    for (AttrKind attr : allAttrKinds)
+      text.append(" ").append(getName(attr));
+    return hashText(text);
+  }();
+  return format;
+}
+
+namespace {
+/// Lists the fields once, for a `Stream` that reads or one that writes.
+template <typename Stream>
+struct Fields {
+  template <typename... Ts>
+  void all(Ts &...fields) {
+    (one(fields), ...);
   }
 
-  for (size_t index = 0; index < allOperands.size(); ++index)
-    visit(layoutKeys + static_cast<int64_t>(index), kernel.orders[index],
-          MemoryOrder::Strided);
+  template <typename T>
+  void one(T &field) {
+    static_assert(std::has_unique_object_representations_v<T>);
+    stream.move(&field, sizeof(field));
+  }
+  template <typename T>
+  void one(std::optional<T> &field) {
+    bool isSet = field.has_value();
+    one(isSet);
+    if (isSet)
+      one(field ? *field : field.emplace());
+  }
+  template <typename T>
+  void one(std::vector<T> &list) {
+    resize(list);
+    for (T &element : list)
+      one(element);
+  }
+  void one(std::string &text) {
+    resize(text);
+    stream.move(text.data(), text.size());
+  }
+  void one(Parameter &p) {
+    all(p.name, p.kind, p.type, p.isWritten, p.shape, p.strides, p.offset);
+  }
+  void one(DeviceModule &module) { all(module.code, module.geometry); }
+  void one(Descriptor &d) {
+    all(d.kernel, d.signature.arguments, d.signature.results, d.x86Level,
+        d.isForGPU, d.modules, d.constants, d.assertions);
+  }
+
+  template <typename List>
+  void resize(List &list) {
+    uint64_t size = list.size();
+    one(size);
+    list.resize(size);
+  }
+
+  Stream stream;
+};
+
+struct Writer {
+  void move(const void *field, size_t size) {
+    bytes.append(static_cast<const char *>(field), size);
+  }
+  std::string bytes;
+};
+
+struct Reader {
+  void move(void *field, size_t size) {
+    std::memcpy(field, std::exchange(next, next + size), size);
+  }
+  const char *next;
+};
+} // namespace
+
+std::string Descriptor::encode() const {
+  Fields<Writer> fields;
+  uint32_t format = getFormat();
+  // A writer changes nothing.
+  fields.all(format, const_cast<Descriptor &>(*this));
+  return std::move(fields.stream.bytes);
 }
 
-std::vector<int64_t> KernelDescriptor::encode() const {
-  std::vector<int64_t> words;
-  forEachField(*this, [&](int64_t key, auto field, auto) {
-    if (auto value = static_cast<int64_t>(field))
-      words.insert(words.end(), {key, value});
-  });
-  words.push_back(0);
-  return words;
-}
-
-Status KernelDescriptor::decode(const int64_t *words) {
-  geometry.reset();
-  for (const int64_t *entry = words; *entry != 0; entry += 2)
-    if (*entry == geometryKeys)
-      geometry.emplace();
-
-  // An entry that is not understood is never passed, so it is left at the end.
-  forEachField(*this, [&](int64_t key, auto &field, auto highest) {
-    field = {};
-    if (words[0] != key || words[1] > static_cast<int64_t>(highest))
-      return;
-    field = static_cast<std::remove_reference_t<decltype(field)>>(words[1]);
-    words += 2;
-  });
-  if (*words == 0)
-    return Status::success();
-  return Status::failure(
-      "this kernel needs a newer libccv_runtime, such as that of the "
-      "ccv-compile that wrote it",
-      Status::Kind::Unavailable);
+Status Descriptor::decode(const char *bytes) {
+  Fields<Reader> fields{{bytes}};
+  uint32_t format = 0;
+  fields.one(format);
+  if (format != getFormat())
+    return Status::failure(
+        "this code is from another release of ccv: compile it again, or link "
+        "it with the libccv_runtime of the ccv-compile that wrote it",
+        Status::Kind::Unavailable);
+  fields.one(*this);
+  return Status::success();
 }

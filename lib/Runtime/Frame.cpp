@@ -4,7 +4,7 @@
 #include "DefaultFloatMode.h"
 #include "ccv/Runtime/CBoundary.h"
 #include "ccv/Runtime/HugePages.h"
-#include "ccv/Runtime/Processor.h"
+#include "ccv/Runtime/Services.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -70,11 +70,11 @@ Status Frame::release(void *buffer) {
   return deallocate(allocation);
 }
 
-Status Frame::run(FunctionCode code, const int64_t *arguments,
+Status Frame::run(EntryPoint entry, const int64_t *arguments,
                   int64_t *results) {
   Frame *outer = std::exchange(currentFrame, this);
   if (setjmp(exit) == 0)
-    code(arguments, results);
+    entry(arguments, results);
   currentFrame = outer;
   if (isOutOfMemory)
     throw std::bad_alloc();
@@ -101,7 +101,7 @@ Status Frame::takeResult(const Parameter &parameter, const int64_t *words,
   result = ccvRowMajor(nullptr, parameter.type, parameter.shape.size(),
                        isScalar ? nullptr : words + 3);
   const void *data = isScalar ? words : reinterpret_cast<void *>(words[1]);
-  bool onDevice = function && !isScalar;
+  bool onDevice = device && !isScalar;
   auto own = find(data);
   if (own == allocations.end() || own->isResult || own->onDevice != onDevice) {
     // Such as an argument, or a buffer that is returned twice.
@@ -120,36 +120,35 @@ Status Frame::takeResult(const Parameter &parameter, const int64_t *words,
   return Status::success();
 }
 
-Status Frame::call(const FunctionDescriptor &descriptor, FunctionCode code,
+Status Frame::call(const Signature &signature, EntryPoint entry,
                    const CcvFunctionCall *given) {
   CcvFunctionCall call = {};
   CCV_TRY(readStruct("call", given,
                      offsetof(CcvFunctionCall, stream) + sizeof(void *), &call,
                      sizeof(call)));
-  CCV_TRY(descriptor.checkCounts(call.numArguments, call.numResults));
+  CCV_TRY(signature.checkCounts(call.numArguments, call.numResults));
   if (call.numArguments > 0)
     CCV_TRY(checkPointer("arguments", call.arguments));
   if (call.numResults > 0)
     CCV_TRY(checkPointer("results", call.results));
   Executor executor;
-  CCV_TRY(readExecutor(call.numThreads, call.parallelFor, call.parallelContext,
-                       executor));
-  stream = static_cast<cuda::Stream>(call.stream);
+  CCV_TRY(readExecutor(call, executor));
+  stream = executor.stream;
   std::vector arguments(call.arguments, call.arguments + call.numArguments);
-  CCV_TRY(descriptor.accept(arguments));
+  CCV_TRY(signature.accept(arguments));
 
   std::vector<int64_t> argumentWords, resultWords;
   for (size_t i = 0; i < arguments.size(); ++i)
-    appendWords(descriptor.arguments[i], arguments[i], argumentWords);
-  for (const Parameter &result : descriptor.results)
+    appendWords(signature.arguments[i], arguments[i], argumentWords);
+  for (const Parameter &result : signature.results)
     resultWords.resize(resultWords.size() + result.countWords());
   Executor::Scope scope(executor);
   DefaultFloatMode mode;
-  CCV_TRY(run(code, argumentWords.data(), resultWords.data()));
+  CCV_TRY(run(entry, argumentWords.data(), resultWords.data()));
 
   std::vector<CcvTensor> results;
   const int64_t *words = resultWords.data();
-  for (const Parameter &result : descriptor.results) {
+  for (const Parameter &result : signature.results) {
     CCV_TRY(takeResult(result, words, results.emplace_back()));
     words += result.countWords();
   }
@@ -159,17 +158,7 @@ Status Frame::call(const FunctionDescriptor &descriptor, FunctionCode code,
   return Status::success();
 }
 
-CcvStatus ccvRunHostFunctionV1(const int64_t *descriptor, FunctionCode code,
-                               const CcvFunctionCall *call, char *message) {
-  return runForC(message, [&] {
-    FunctionDescriptor decoded;
-    CCV_TRY(decoded.decode(descriptor));
-    CCV_TRY(checkProcessor(decoded.x86Level));
-    return Frame().call(decoded, code, call);
-  });
-}
-
-void ccvFailV1(const char *message) {
+void ccvFail(const char *message) {
   Frame::serve([&](Frame &) {
     return Status::failure(message, Status::Kind::InvalidValue);
   });
@@ -186,16 +175,16 @@ static uintptr_t findStackBottom() {
   return reinterpret_cast<uintptr_t>(bottom);
 }
 
-void ccvCheckStackV1() {
+void ccvCheckStack() {
   // A kernel may take half of this.
   constexpr uintptr_t reserve = 256 << 10;
   static thread_local const uintptr_t bottom = findStackBottom();
   if (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) - bottom <
       reserve)
-    ccvFailV1("the recursion is too deep for this thread's stack");
+    ccvFail("the recursion is too deep for this thread's stack");
 }
 
-void *ccvAllocateV1(int64_t bytes) {
+void *ccvAllocate(int64_t bytes) {
   void *buffer = nullptr;
   Frame::serve([&](Frame &frame) {
     return frame.allocate(bytes, /*onDevice=*/false, buffer);
@@ -203,6 +192,6 @@ void *ccvAllocateV1(int64_t bytes) {
   return buffer;
 }
 
-void ccvFreeV1(void *buffer) {
+void ccvFree(void *buffer) {
   Frame::serve([&](Frame &frame) { return frame.release(buffer); });
 }

@@ -3,9 +3,7 @@
 #ifndef CCV_LIB_RUNTIME_FRAME_H
 #define CCV_LIB_RUNTIME_FRAME_H
 
-#include "ccv/Runtime/CUDA/Driver.h"
-#include "ccv/Runtime/Function.h"
-#include "ccv/Runtime/FunctionDescriptor.h"
+#include "ccv/Runtime/Executable.h"
 
 #include <csetjmp>
 #include <new>
@@ -15,19 +13,21 @@ namespace ccv {
 /// Owns what the code allocates, and gives it a way out after a failure.
 class Frame {
 public:
-  /// `function` is null on a CPU.
-  explicit Frame(CcvLoadedFunction *function = nullptr) : function(function) {}
+  /// `device` is null on a CPU.
+  explicit Frame(const cuda::LoadedCode *device) : device(device) {}
   Frame(const Frame &) = delete;
   Frame &operator=(const Frame &) = delete;
   ~Frame();
 
   /// Checks the call, runs it, and hands over its results.
-  Status call(const FunctionDescriptor &descriptor, FunctionCode code,
+  Status call(const Signature &signature, EntryPoint entry,
               const CcvFunctionCall *given);
-  Status run(FunctionCode code, const int64_t *arguments, int64_t *results);
 
-  /// Does `action` for the code that is running on this thread, and leaves that
-  /// code if the Status is a failure. No destructor may be waiting to run.
+  /// That of the code which is running on this thread.
+  static Frame &getCurrent();
+
+  /// Does `action` for that code, and leaves the code if the Status is a
+  /// failure. No destructor may be waiting to run.
   template <typename Action>
   static void serve(Action action) {
     Frame &frame = getCurrent();
@@ -43,7 +43,7 @@ public:
   Status allocate(int64_t bytes, bool onDevice, void *&buffer);
   Status release(void *buffer);
 
-  CcvLoadedFunction *const function;
+  const cuda::LoadedCode *const device;
   cuda::Stream stream = nullptr;
 
 private:
@@ -54,7 +54,7 @@ private:
     bool isResult = false;
   };
 
-  static Frame &getCurrent();
+  Status run(EntryPoint entry, const int64_t *arguments, int64_t *results);
   std::vector<Allocation>::iterator find(const void *buffer);
   Status deallocate(Allocation allocation) const;
   Status takeResult(const Parameter &parameter, const int64_t *words,

@@ -35,16 +35,16 @@ static int64_t findX86Level() {
 #endif
 }
 
-int64_t ccvGetX86LevelV1() {
+int64_t ccvGetX86Level() {
   static const int64_t level = findX86Level();
   return level;
 }
 
 Status ccv::checkProcessor(int64_t x86Level) {
-  if (x86Level <= ccvGetX86LevelV1())
+  if (x86Level <= ccvGetX86Level())
     return Status::success();
   return Status::failure(
       "this kernel needs x86-64-v" + std::to_string(x86Level) +
-          ", and the CPU is x86-64-v" + std::to_string(ccvGetX86LevelV1()),
+          ", and the CPU is x86-64-v" + std::to_string(ccvGetX86Level()),
       Status::Kind::Unavailable);
 }

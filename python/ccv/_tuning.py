@@ -1,4 +1,4 @@
-"""The CPU tuner. docs/tuning.md describes it."""
+"""The tuner. docs/tuning.md describes it."""
 
 import sys
 from collections.abc import Callable
@@ -13,7 +13,7 @@ class Tuning(NamedTuple):
     schedule: str
     seconds: float
     default_seconds: float
-    # Whether later processes will find it in the kernel cache.
+    # Whether later processes will find it in the cache folder.
     on_disk: bool
 
 
@@ -25,10 +25,10 @@ def tune(
     progress: bool = True,
     **kwargs: object,
 ) -> Tuning:
-    """Finds the fastest CPU schedule for `op(*args, **kwargs)`, and keeps it.
+    """Finds the fastest schedule for `op(*args, **kwargs)`, and keeps it.
 
     It works on copies, so no argument is written, and no later result changes a bit.
-    The winner serves every call that shares the kernel, whatever its sizes.
+    The winner serves every call of the same kernel and phase: decode, or prefill.
     `time_limit` is in seconds, and `progress` is shown on standard error.
     """
     if not time_limit >= 0:

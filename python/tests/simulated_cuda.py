@@ -31,7 +31,7 @@ def check_calls():
     results = ccv.varlen_causal_conv(**on_gpu)
     check_results(results)
     assert ".entry" in ccv.kernel_source("ptx", ccv.varlen_causal_conv, **on_gpu)
-    with pytest.raises(RuntimeError, match="only by ccv-run --target=cuda --tune"):
+    with pytest.raises(RuntimeError, match="gives no timings"):
         ccv.tune(ccv.varlen_causal_conv, **on_gpu)
     check_results(
         ccv.varlen_causal_conv(**on_gpu | {"initial_state": None}),

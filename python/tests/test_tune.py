@@ -1,6 +1,7 @@
 """The tuner. Which schedule wins is up to the machine, so no test says."""
 
 import copy
+import re
 
 import ml_dtypes
 import numpy as np
@@ -114,6 +115,32 @@ def test_later_processes_get_the_winner(tmp_path):
     assert run_python(PREAMBLE + tune, CCV_CACHE_DIR="") == "False True"
 
 
+def test_decode_and_prefill_keep_their_own_winners(tmp_path):
+    code = """
+    offsets = [0, 1, 2, 3, 4]
+    step = call | {"input": call["input"][:4], "cumulative_sequence_length": offsets}
+    for each in (call, step):
+        ccv.tune(op, **each, time_limit=0)
+    """
+    run_python(PREAMBLE + code, CCV_CACHE_DIR=tmp_path)
+    file = tmp_path / "tuning.txt"
+    prefill, decode = filter(None, file.read_text().splitlines())
+    assert (prefill.split()[1], decode.split()[1]) == ("prefill", "decode")
+
+    # The file is all that a later release needs, and it may be edited.
+    for entry in tmp_path.glob("llvmcache-*"):
+        entry.unlink()
+    file.write_text(
+        prefill + "\n" + re.sub(r"token_tile = \d+", "token_tile = 3", decode)
+    )
+    use = """
+    support.assert_matches(op(**call), support.reference(**call))
+    source = ccv.kernel_source("ccv", op, **call)
+    print(source.count("cpu_schedule"), "token_tile = 3," in source.split("else")[0])
+    """
+    assert run_python(PREAMBLE + use, CCV_CACHE_DIR=tmp_path) == "2 True"
+
+
 def test_while_another_thread_uses_the_kernel():
     code = """
     expected = op(**call)[0].tobytes()
@@ -127,9 +154,9 @@ def test_while_another_thread_uses_the_kernel():
         ccv.tune(op, **call, time_limit=limit)
     stop.set()
     thread.join()
-    print(found == {expected}, is_tuned(), ccv.cache_info().compiled)
+    print(found == {expected}, is_tuned())
     """
-    assert run_python(PREAMBLE + code, CCV_CACHE_DIR="") == "True True 1"
+    assert run_python(PREAMBLE + code, CCV_CACHE_DIR="") == "True True"
 
 
 # Waits until the tuner has said something.

@@ -10,7 +10,7 @@
 //   EXIT-NEXT:   %[[FORMAT:.*]] = llvm.mlir.addressof @[[FORMAT_NAME:.*]] :
 //  CHECK-NEXT:   %[[TEXT:.*]] = llvm.mlir.addressof @[[NAME:.*]] :
 //   EXIT-NEXT:   llvm.call @errx(%[[STATUS]], %[[FORMAT]], %[[TEXT]])
-//  FRAME-NEXT:   llvm.call @ccvFailV1(%[[TEXT]])
+//  FRAME-NEXT:   llvm.call @ccvFail(%[[TEXT]])
 //       CHECK: scf.if
 //       CHECK:   llvm.mlir.addressof @[[NAME]] :
 //   CHECK-NOT: cf.assert

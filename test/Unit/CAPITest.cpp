@@ -80,9 +80,12 @@ TEST_F(CAPI, TunesWithoutWriting) {
   EXPECT_GT(tuning.seconds, 0);
   EXPECT_FALSE(tuning.isOnDisk);
   EXPECT_THAT(ramp.output, testing::Each(-1));
+
+  // The winner is ready for the next launch.
+  EXPECT_EQ(countCompiled(), 1);
   ASSERT_EQ(ccvLaunch(engine, &ramp.call, message), CcvSuccess);
   EXPECT_THAT(ramp.output, ElementsAre(51, 12, 23));
-  EXPECT_EQ(countCompiled(), 0);
+  EXPECT_EQ(countCompiled(), 1);
 }
 
 TEST_F(CAPI, TakesALengthInPlaceOfOffsets) {

@@ -11,8 +11,8 @@ add_executable(CCVUnitTests
   GateTest.cpp
   GradientTest.cpp
   HostArrayTest.cpp
-  KernelCacheTest.cpp
   KernelTest.cpp
+  LoadedCacheTest.cpp
   NumericsTest.cpp
   PoolKindsTest.cpp
   PoolTest.cpp

@@ -1,6 +1,6 @@
 //===- CPUEngineTest.cpp - Kernel reuse, threads and allocation -----------===//
 
-#include "ccv/Engine/CPUEngine.h"
+#include "ccv/Engine/Engine.h"
 
 #include "Compare.h"
 #include "Support/Problem.h"
@@ -50,7 +50,7 @@ static size_t measureGeneratedCode() {
 
 namespace {
 
-class Engine : public testing::Test {
+class HostEngine : public testing::Test {
 protected:
   testing::AssertionResult check(const Problem &problem) {
     FixtureCase fixture = problem.getFixture();
@@ -60,11 +60,11 @@ protected:
     return succeeds(compareOutputs(fixture, call));
   }
 
-  std::unique_ptr<CPUEngine> engine = cantFail(CPUEngine::create({}));
+  std::unique_ptr<Engine> engine = cantFail(Engine::create({}));
   Executor executor{2};
 };
 
-TEST_F(Engine, CompilesOnlyForANewSpecialization) {
+TEST_F(HostEngine, CompilesOnlyForANewSpecialization) {
   EXPECT_TRUE(check({ElementType::F32, 4, 1, 0, 16, {1024}}));
   EXPECT_TRUE(check({ElementType::F32, 4, 1, 0, 16, {1025}}));
   EXPECT_TRUE(check({ElementType::F32, 4, 1, 0, 1, {1, 1}}));
@@ -74,8 +74,8 @@ TEST_F(Engine, CompilesOnlyForANewSpecialization) {
   EXPECT_EQ(engine->getCounts().compiled, 2);
 }
 
-TEST_F(Engine, GivesBackTheMemoryOfAKernelThatItUnloads) {
-  engine = cantFail(CPUEngine::create({}, "", /*maxKernels=*/1));
+TEST_F(HostEngine, GivesBackTheMemoryOfAKernelThatItUnloads) {
+  engine = cantFail(Engine::create({{}, nullptr, "", /*maxKernels=*/1}));
   size_t before = measureGeneratedCode();
   EXPECT_TRUE(check({ElementType::F32, 1}));
   size_t withOne = measureGeneratedCode();
@@ -86,8 +86,8 @@ TEST_F(Engine, GivesBackTheMemoryOfAKernelThatItUnloads) {
   EXPECT_EQ(engine->getCounts().compiled, 3);
 }
 
-TEST_F(Engine, KeepsAKernelThatIsRunning) {
-  engine = cantFail(CPUEngine::create({}, "", /*maxKernels=*/1));
+TEST_F(HostEngine, KeepsAKernelThatIsRunning) {
+  engine = cantFail(Engine::create({{}, nullptr, "", /*maxKernels=*/1}));
   // The kernel is on the stack while it waits for its items.
   std::function<void()> loadOthers = [&] {
     executor = {1};
@@ -107,7 +107,7 @@ TEST_F(Engine, KeepsAKernelThatIsRunning) {
   EXPECT_EQ(engine->getCounts().compiled, 3);
 }
 
-TEST_F(Engine, AWarmCallAllocatesNothing) {
+TEST_F(HostEngine, AWarmCallAllocatesNothing) {
   HostCall operands = cantFail(HostCall::create(
       Problem{ElementType::F16, 4, 1, 2, 64, {3000, 1}}.getFixture()));
   Call call = operands.getCall(true);
@@ -130,7 +130,7 @@ TEST(OutOfMemory, IsAStatusInC) {
   EXPECT_EQ(engine, nullptr);
 }
 
-TEST_F(Engine, ManyCallersShareOneEngineAndPool) {
+TEST_F(HostEngine, ManyCallersShareOneEngineAndPool) {
   std::array<std::thread, 4> callers;
   for (auto [index, caller] : llvm::enumerate(callers))
     caller = std::thread([this, taps = static_cast<int64_t>(2 + (index % 2))] {

@@ -1,6 +1,6 @@
 //===- CUDAEngineTest.cpp - Graphs, contexts and the status word ----------===//
 
-#include "ccv/Engine/CUDAEngine.h"
+#include "ccv/Engine/Engine.h"
 
 #include "Compare.h"
 #include "Support/Target.h"
@@ -60,14 +60,13 @@ protected:
     return succeeds(compareOutputs(fixture, host));
   }
 
-  llvm::Error launch() { return engine->launch(call, device.getStream()); }
+  llvm::Error launch() { return engine->run(call, device.getExecutor()); }
   int32_t *getOffsets() {
     return static_cast<int32_t *>(call.buffers[Operand::Offsets]->data);
   }
 
   CUDADevice &device = getDevice();
-  std::unique_ptr<CUDAEngine> engine =
-      cantFail(CUDAEngine::create(device.getContext(), {}));
+  std::unique_ptr<Engine> engine = createCUDAEngine();
   Problem problem{ElementType::BF16, 4, 1, 2, 264, {1, 1, 1, 61}};
   Call call;
   std::vector<std::shared_ptr<char>> memory;
@@ -92,17 +91,16 @@ TEST_F(CUDALaunch, AGraphReplaysWithOtherOffsets) {
 }
 
 TEST_F(CUDALaunch, TheNextCallOnTheDeviceReportsAFault) {
-  std::unique_ptr<CUDAEngine> other =
-      cantFail(CUDAEngine::create(device.getContext(), {}));
+  std::unique_ptr<Engine> other = createCUDAEngine();
   auto *output = static_cast<char *>(call.buffers[Operand::Output]->data);
-  for (CUDAEngine *next : {engine.get(), other.get()}) {
+  for (Engine *next : {engine.get(), other.get()}) {
     EXPECT_TRUE(check([&] { return launch(); }));
     getOffsets()[0] = 1;
     ASSERT_TRUE(succeeds(launch()));
     ASSERT_FALSE(cuda::getDriver().cuCtxSynchronize().failed());
     getOffsets()[0] = 0;
     std::memset(output, 0x7b, 4);
-    EXPECT_THAT(toString(next->launch(call, device.getStream())),
+    EXPECT_THAT(toString(next->run(call, device.getExecutor())),
                 testing::ContainsRegex("^R1: .* in an earlier call"));
     EXPECT_TRUE(succeeds(engine->checkStatus()));
     EXPECT_EQ(std::string(output, 4), "{{{{");
@@ -131,10 +129,7 @@ TEST_F(CUDALaunch, RefusesAnAddressThatWouldTrap) {
 /// Has room for one kernel.
 class CUDAUnloading : public CUDALaunch {
 protected:
-  CUDAUnloading() {
-    engine = cantFail(
-        CUDAEngine::create(device.getContext(), {}, "", /*maxKernels=*/1));
-  }
+  CUDAUnloading() { engine = createCUDAEngine({}, "", /*maxKernels=*/1); }
 
   /// The same operands, for a kernel that is not that of `call`.
   Call getOther() const {
@@ -190,12 +185,10 @@ TEST_F(CUDAUnloading, NeverWaitsDuringACapture) {
       StartsWith("cuModuleLoadDataEx: "));
 }
 
-/// The schedule is spelt as in version 0.1.
 TEST(CUDAGrid, ContinuesAlongZ) {
   std::unique_ptr<Target> target = createCUDATarget(
-      {"",
-       "#ccv.cuda_schedule<token_tile = 8, sequence_cost = 1, threads = 32, "
-       "rows = 1, lanes = 1, registers = 64, window = true>"},
+      {"", "#ccv.cuda_schedule<threads = 32, "
+           "rows = 1, lanes = 1, registers = 64, window = true>"},
       sim::Order::Forward);
   Problem problem{ElementType::F16, 1, 1, 0, 2, {maxGridRows, 40}};
   problem.silu = false;
@@ -255,23 +248,52 @@ TEST(CUDAGrid, ANegativeOffsetReadsNothingBeforeTheInput) {
   }
 }
 
-TEST_F(CUDALaunch, ALaterEngineUsesTheScheduleThatWasKept) {
-  llvm::SmallString<128> folder;
-  ASSERT_FALSE(llvm::sys::fs::createUniqueDirectory("ccv-kept", folder));
-  auto create = [&] {
-    return cantFail(
-        CUDAEngine::create(device.getContext(), {}, folder.c_str()));
-  };
-  ASSERT_TRUE(succeeds(create()->keep(
-      call, "#ccv.cuda_schedule<threads = 32, rows = 2, lanes = 2, "
-            "registers = 96, window = true>")));
-  engine = create();
-  EXPECT_TRUE(check([&] { return launch(); }));
-  EXPECT_EQ(engine->getCounts().compiled, 0);
-  if (getSimulator()) {
-    auto input = reinterpret_cast<uint64_t>(call.buffers[Operand::Input]->data);
-    EXPECT_EQ(getSimulator()->statistics.narrowestAccess[input], 4);
+/// The simulator has no clock, so this makes up times: the more sectors a
+/// launch touches, the quicker it is. That favours a schedule other than the
+/// default.
+class MadeUpClock : public CUDADevice {
+public:
+  size_t countCopies(const Call &) const override { return 2; }
+
+  llvm::Expected<TimedFn> record(size_t, WorkFn work) override {
+    if (llvm::Error error = work(1))
+      return error;
+    if (llvm::Error error = toError(cuda::getDriver().cuCtxSynchronize()))
+      return error;
+    double seconds =
+        1.0 / static_cast<double>(getSimulator()->statistics.sectors);
+    return [seconds](int64_t repeats) {
+      return seconds * static_cast<double>(repeats);
+    };
   }
+};
+
+TEST_F(CUDALaunch, ALaterEngineUsesTheWinnerOfEachPhase) {
+  if (!getSimulator())
+    GTEST_SKIP() << "it needs the simulator's counts";
+  llvm::SmallString<128> folder;
+  ASSERT_FALSE(llvm::sys::fs::createUniqueDirectory("ccv-tuned", folder));
+  auto countSectors = [&](int64_t lastLength) {
+    problem.lengths = {1, 1, 1, lastLength};
+    for (Operand operand : {Operand::Input, Operand::Output})
+      call.buffers[operand]->type.shape[0] = 3 + lastLength;
+    EXPECT_TRUE(check([&] { return launch(); }));
+    return getSimulator()->statistics.sectors;
+  };
+  int64_t decode = countSectors(20), prefill = countSectors(61);
+
+  MadeUpClock clock;
+  ASSERT_FALSE(clock.open(device.getContext()).failed());
+  Tuning tuning = cantFail(createCUDAEngine({}, folder.c_str())
+                               ->tune(call, clock, {/*timeLimit=*/1e9}));
+  EXPECT_GT(tuning.trials.size(), 5U);
+  EXPECT_NE(tuning.winner, 0U);
+  EXPECT_EQ(tuning.whyNotOnDisk, "");
+
+  engine = createCUDAEngine({}, folder.c_str());
+  EXPECT_GT(countSectors(61), prefill);
+  EXPECT_EQ(countSectors(20), decode);
+  EXPECT_EQ(engine->getCounts().compiled, 0);
   EXPECT_FALSE(llvm::sys::fs::remove_directories(folder));
 }
 

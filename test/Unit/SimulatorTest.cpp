@@ -163,7 +163,7 @@ TEST_F(Simulator, CountsTheSectorsOfEachWarp) {
 }
 
 TEST_F(Simulator, RefusesToWaitOrAllocateDuringCapture) {
-  DeviceMemory extra;
+  Owned<cuda::Pointer, &cuda::Driver::cuMemFree> extra;
   DeviceGraph graph;
   for (const std::function<Status()> &call :
        {std::function([&] { return driver.cuCtxSynchronize(); }),
@@ -190,7 +190,7 @@ TEST_F(Simulator, CatchesAMissingWaitBetweenStreams) {
   auto runOnBoth = [&](const char *body, cuda::Stream first,
                        cuda::Stream second, bool waits = false) {
     return finish([&] {
-      DeviceEvent event;
+      Owned<cuda::Event, &cuda::Driver::cuEventDestroy> event;
       CCV_TRY(load(body));
       CCV_TRY(driver.cuEventCreate(&event.handle, 0));
       CCV_TRY(launch(first));

@@ -1,12 +1,12 @@
 //===- TunerTest.cpp - The CPU tuner --------------------------------------===//
 
 #include "Support/Problem.h"
-#include "ccv/Engine/CPUEngine.h"
-#include "ccv/Engine/KernelModule.h"
-#include "ccv/Engine/Tuner/CallCopy.h"
+#include "ccv/Engine/CallCopy.h"
+#include "ccv/Engine/Engine.h"
 #include "ccv/Engine/Tuner/ScheduleSpace.h"
 #include "ccv/Engine/Tuner/Search.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/Regex.h"
 
 #include <gmock/gmock.h>
 #include <random>
@@ -22,15 +22,21 @@ static Specialization getKernel(const Problem &problem = {}) {
   return Specialization::get(operands.getCall(/*inPlace=*/false));
 }
 
-static std::string getStart() {
-  return cantFail(getDefaultSchedule(getKernel(), "x86-64-v3"));
+static ScheduleSpace getSpace() {
+  return {getKernel(), {Pipeline::Tuned, "x86-64-v3"}};
+}
+
+static std::string change(StringRef schedule, const std::string &field,
+                          const std::string &value) {
+  return llvm::Regex("([< ]" + field + " = )[0-9]+")
+      .sub("\\g<1>" + value, schedule);
 }
 
 static Expected<std::string> compile(const std::string &schedule,
                                      unsigned maxFrameBytes = 0) {
-  return compileForCPU(KernelModule(getKernel()),
-                       {Pipeline::Tuned, "x86-64-v3", schedule, maxFrameBytes},
-                       Stage::Object);
+  return ccv::compile(
+      Source(getKernel()),
+      {Pipeline::Tuned, "x86-64-v3", schedule, std::nullopt, maxFrameBytes});
 }
 
 namespace {
@@ -40,30 +46,26 @@ namespace {
 //===----------------------------------------------------------------------===//
 
 TEST(ScheduleSpace, StartsFromTheKernelThatAnEngineCompiles) {
-  EXPECT_TRUE(cantFail(compile(getStart())) == cantFail(compile("")));
+  EXPECT_TRUE(cantFail(compile(getSpace().getDefault())) ==
+              cantFail(compile("")));
 }
 
-TEST(ScheduleSpace, HasOnlyValuesThatTheAttributeTakes) {
-  std::string start = getStart();
-  for (ScheduleChange change : listScheduleChanges()) {
-    EXPECT_NE(change.field, "fma");
-    EXPECT_TRUE(applyChange(start, change))
-        << change.field.str() << " = " << change.value.str();
-  }
-}
-
-TEST(ScheduleSpace, ChangesOneFieldAndSkipsWhatDoesNotVerify) {
-  std::string five = *applyChange(getStart(), {"rows", "5"});
-  std::string seven = *applyChange(five, {"rows", "7"});
-  EXPECT_THAT(seven, HasSubstr(" rows = 7"));
-  EXPECT_EQ(applyChange(seven, {"rows", "5"}), five);
-  EXPECT_FALSE(applyChange(five, {"rows", "0"}));
-  EXPECT_FALSE(applyChange(five, {"columns", "1"}));
+TEST(ScheduleSpace, ChangesOneFieldAndNoBit) {
+  std::string start = change(getSpace().getDefault(), "token_tile", "7");
+  std::vector<std::string> rivals = getSpace().listRivals(start);
+  EXPECT_THAT(rivals, testing::Contains(change(start, "rows", "6")));
+  EXPECT_THAT(rivals, testing::Contains(change(start, "token_tile", "32")));
+  EXPECT_THAT(rivals, testing::Each(HasSubstr("fma = true")));
+  // A block is whole tiles.
+  std::string narrow = change(start, "channel_block", "16");
+  EXPECT_THAT(getSpace().listRivals(narrow),
+              testing::Not(testing::Contains(change(narrow, "lanes", "32"))));
 }
 
 TEST(ScheduleSpace, IsLimitedByTheStack) {
-  std::string wide = *applyChange(getStart(), {"channel_block", "16384"});
-  EXPECT_TRUE(succeeds(compile(getStart(), 120 << 10).takeError()));
+  std::string wide = change(getSpace().getDefault(), "channel_block", "16384");
+  EXPECT_TRUE(
+      succeeds(compile(getSpace().getDefault(), 120 << 10).takeError()));
   EXPECT_THAT(toString(compile(wide, 120 << 10).takeError()),
               HasSubstr("bytes of stack"));
 }
@@ -83,16 +85,19 @@ protected:
         return 1e-4 * static_cast<double>(repeats) * cost(schedule);
       };
     };
-    return searchSchedules(start, prepare, options);
+    return searchSchedules(
+        start, [&](StringRef best) { return space.listRivals(best); }, prepare,
+        options);
   }
 
   double drawNoise(double most) {
     return std::uniform_real_distribution<>(1, most)(random);
   }
 
+  ScheduleSpace space = getSpace();
   // Neither value is in the space.
-  std::string start = *applyChange(*applyChange(getStart(), {"rows", "5"}),
-                                   {"token_tile", "7"});
+  std::string start =
+      change(change(getSpace().getDefault(), "rows", "5"), "token_tile", "7");
   TuningOptions options = {/*timeLimit=*/1e9};
   // NOLINTNEXTLINE(bugprone-random-generator-seed)
   std::mt19937 random{1};
@@ -105,9 +110,8 @@ TEST_F(Search, ReturnsToAFieldOnceALaterOneHasChanged) {
     return drawNoise(1.05) * (schedule.contains(" rows = 2,") ? 0.5 : 0.8);
   }));
   EXPECT_EQ(tuning.getDefault().schedule, start);
-  EXPECT_EQ(
-      tuning.getWinner().schedule,
-      applyChange(*applyChange(start, {"rows", "2"}), {"token_tile", "32"}));
+  EXPECT_EQ(tuning.getWinner().schedule,
+            change(change(start, "rows", "2"), "token_tile", "32"));
   EXPECT_NEAR(tuning.getWinner().seconds / tuning.getDefault().seconds, 0.5,
               0.03);
 }
@@ -129,7 +133,7 @@ TEST_F(Search, KeepsTheDefaultOverASlightGain) {
 }
 
 TEST_F(Search, DropsAWinnerThatCannotWinAgain) {
-  std::string lucky = *applyChange(start, {"rows", "2"});
+  std::string lucky = change(start, "rows", "2");
   int luck = 40;
   Tuning tuning = cantFail(search([&](StringRef schedule) {
     if (schedule == lucky)
@@ -179,10 +183,11 @@ protected:
   std::array<float, 8> rows = {3, 0, 4, 0, 1, 0, 2, 0};
   std::array<float, 2> taps = {10, 1}, state = {5, 6};
   Call call;
+  Device host;
 };
 
 TEST_F(Copies, KeepStridesAndAliasesAndCanBeReset) {
-  CallCopy copy = cantFail(CallCopy::create(call));
+  CallCopy copy = cantFail(CallCopy::create(call, host));
   float *output = getData(copy, Operand::Output);
   EXPECT_EQ(output, getData(copy, Operand::Input) + 1);
   EXPECT_EQ(getData(copy, Operand::FinalState),
@@ -190,26 +195,26 @@ TEST_F(Copies, KeepStridesAndAliasesAndCanBeReset) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(output) % 4096,
             reinterpret_cast<uintptr_t>(&rows[5]) % 4096);
 
-  std::unique_ptr<CPUEngine> engine = cantFail(CPUEngine::create({}));
-  uint64_t before = copy.hashOutputs();
+  std::unique_ptr<Engine> engine = cantFail(Engine::create({}));
+  uint64_t before = hashOutputs(copy.get());
   for (int run = 0; run < 2; ++run) {
     ASSERT_TRUE(succeeds(engine->run(copy.get(), {1})));
     EXPECT_THAT((std::array{output[0], output[2], output[-4], output[-2]}),
                 testing::ElementsAre(51, 62, 13, 24));
-    EXPECT_NE(copy.hashOutputs(), before);
-    copy.reset();
-    EXPECT_EQ(copy.hashOutputs(), before);
+    EXPECT_NE(hashOutputs(copy.get()), before);
+    cantFail(copyOperands(call, copy.get(), outputOperands, host));
+    EXPECT_EQ(hashOutputs(copy.get()), before);
   }
   EXPECT_THAT(rows, testing::ElementsAre(3, 0, 4, 0, 1, 0, 2, 0));
   EXPECT_THAT(state, testing::ElementsAre(5, 6));
 }
 
 TEST_F(Copies, TellEveryBitApartButThoseOfANaNInTheOutput) {
-  CallCopy copy = cantFail(CallCopy::create(call));
+  CallCopy copy = cantFail(CallCopy::create(call, host));
   auto hashWith = [&](Operand operand, int index, uint32_t bits) {
-    copy.reset();
+    cantFail(copyOperands(call, copy.get(), outputOperands, host));
     getData(copy, operand)[index] = llvm::bit_cast<float>(bits);
-    return copy.hashOutputs();
+    return hashOutputs(copy.get());
   };
   constexpr Operand output = Operand::Output;
   EXPECT_NE(hashWith(output, -2, 0), hashWith(output, -2, 0x80000000));
@@ -227,7 +232,7 @@ TEST(Tuner, RefusesAScheduleThatChangesAResult) {
   Problem problem;
   problem.lengths = {5000};
   HostCall operands = cantFail(HostCall::create(problem.getFixture()));
-  std::unique_ptr<CPUEngine> engine = cantFail(CPUEngine::create({}));
+  std::unique_ptr<Engine> engine = cantFail(Engine::create({}));
 
   // From the first challenger on, an item is left out.
   bool isBroken = false;
@@ -242,11 +247,11 @@ TEST(Tuner, RefusesAScheduleThatChangesAResult) {
     return true;
   };
   Call call = operands.getCall(/*inPlace=*/false);
-  EXPECT_THAT(toString(engine
-                           ->tune(call, {1, runItems, &isBroken},
-                                  {/*timeLimit=*/1e9, progress})
-                           .takeError()),
-              HasSubstr("> changes a result"));
+  Device host({1, runItems, &isBroken});
+  EXPECT_THAT(
+      toString(
+          engine->tune(call, host, {/*timeLimit=*/1e9, progress}).takeError()),
+      HasSubstr("> changes a result"));
   EXPECT_THAT(cantFail(engine->print(Specialization::get(call), Stage::CCV)),
               testing::Not(HasSubstr("cpu_schedule")));
 }

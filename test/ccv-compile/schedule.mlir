@@ -44,7 +44,7 @@
 !s = tensor<?x8x1xf32>
 
 func.func @op(%x: !x, %w: !w, %o: !o, %s: !s, %y: !x) -> (!x, !s) {
-  // DEEP: error: deep.mlir:[[#@LINE+2]]:{{.*}} would overflow the stack
+  // DEEP: deep.mlir:[[#@LINE+2]]:{{.*}} error: {{.*}} would overflow the stack
   // ON-CUDA: schedule.mlir:[[#@LINE+1]]:{{.*}} warning: this schedule is for another target
   %r:2 = ccv.varlen_causal_conv {ccv.schedule = #cpu}
       input(%x : !x) weight(%w : !w) offsets(%o : !o) initial_state(%s : !s)

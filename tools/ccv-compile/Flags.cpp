@@ -5,6 +5,7 @@
 #include "Support/Files.h"
 #include "Support/FlagTable.h"
 #include "ccv/Contract/Constraints.h"
+#include "ccv/Support/CacheFolder.h"
 #include "ccv/Support/Errors.h"
 
 #include "llvm/Support/Path.h"
@@ -92,6 +93,7 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
 }
 
 static Error readTarget(const InputArgList &list, LibraryOptions &library) {
+  library.compile.tuning = TuningFile(getCacheFolder());
   bool isARM = Triple(sys::getProcessTriple()).isAArch64();
   SmallVector<StringRef> cpus;
   list.getLastArgValue(OPT_cpu, isARM ? "aarch64" : "x86-64-v3")
@@ -109,10 +111,10 @@ static Error readTarget(const InputArgList &list, LibraryOptions &library) {
   if (cpus.size() > 1)
     return createStringError(
         "--target=cuda takes one --cpu, for the host code");
-  library.cuda = {list.getLastArgValue(OPT_gpu_arch, "sm_90").str()};
+  library.compile.gpu = {list.getLastArgValue(OPT_gpu_arch, "sm_90").str()};
   return readChoice<bool>(list.getLastArg(OPT_gpu_format),
                           {{"ptx", false}, {"cubin", true}},
-                          library.cuda->cubin);
+                          library.compile.gpu->cubin);
 }
 
 Error CompileFlags::checkKeeps(StringRef file) const {

@@ -55,22 +55,19 @@ static Error rename(ArrayRef<mlir::func::FuncOp> functions, StringRef name) {
 }
 
 static Error addFile(SourceFile &source, const CompileFlags &flags,
-                     LibraryContents &contents) {
-  if (Error error = source.read(flags.library.cuda.has_value()))
+                     std::vector<NamedSource> &sources) {
+  if (Error error = source.read(flags.library.compile.gpu.has_value()))
     return error;
   if (!flags.name.empty())
     if (Error error = rename(source.getPublicFunctions(), flags.name))
       return error;
   for (mlir::func::FuncOp function : source.getPublicFunctions()) {
     StatefulOp op = flags.wholeFunctions ? nullptr : findLoneOp(function);
-    if (!op) {
-      contents.functions.push_back(function);
-      continue;
-    }
-    Expected<KernelModule> kernel = KernelModule::outline(op);
-    if (!kernel)
-      return kernel.takeError();
-    contents.kernels.push_back({function.getName().str(), std::move(*kernel)});
+    Expected<Source> part =
+        op ? Source::fromOp(op) : Source::fromFunction(function);
+    if (!part)
+      return part.takeError();
+    sources.push_back({function.getName().str(), std::move(*part)});
   }
   return Error::success();
 }
@@ -84,12 +81,12 @@ static Error run(const CompileFlags &flags, const char *command) {
     return finishOutput();
 
   std::optional<SourceFile> source;
-  LibraryContents contents;
+  std::vector<NamedSource> sources;
   if (flags.input.empty())
-    contents.kernels.push_back({flags.name, KernelModule(flags.kernel)});
-  else if (Error error = addFile(source.emplace(flags.input), flags, contents))
+    sources.push_back({flags.name, Source(flags.kernel)});
+  else if (Error error = addFile(source.emplace(flags.input), flags, sources))
     return error;
-  Expected<Library> library = compileAheadOfTime(contents, flags.library);
+  Expected<Library> library = compileAheadOfTime(sources, flags.library);
   if (!library)
     return library.takeError();
   return writeOutputs(*library, flags,

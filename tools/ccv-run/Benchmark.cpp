@@ -46,8 +46,11 @@ private:
 
 } // namespace
 
-Expected<std::vector<double>>
-ccv::timeInterleaved(ArrayRef<TimedFn> contenders) {
+Expected<Timing> ccv::timeBeside(const TimedFn &kernel,
+                                 ArrayRef<TimedFn> copies,
+                                 double compileSeconds) {
+  std::vector<TimedFn> contenders = {kernel};
+  append_range(contenders, copies);
   // A cold first run would pass for a long sample.
   for (const TimedFn &run : contenders)
     if (Error error = run(1).takeError())
@@ -67,5 +70,6 @@ ccv::timeInterleaved(ArrayRef<TimedFn> contenders) {
   }
   std::vector<double> medians(samplers.size());
   transform(samplers, medians.begin(), std::mem_fn(&Sampler::getMedian));
-  return medians;
+  return Timing{medians.front(), *min_element(drop_begin(medians)),
+                compileSeconds};
 }

@@ -15,10 +15,11 @@ struct Timing {
   double compileSeconds = 0;
 };
 
-/// Samples them in turns, so that a noisy machine slows all alike. Returns the
-/// median seconds of each.
-llvm::Expected<std::vector<double>>
-timeInterleaved(llvm::ArrayRef<TimedFn> contenders);
+/// Samples all in turns, so that a noisy machine slows them alike. The quickest
+/// of the copies counts.
+llvm::Expected<Timing> timeBeside(const TimedFn &kernel,
+                                  llvm::ArrayRef<TimedFn> copies,
+                                  double compileSeconds);
 
 } // namespace ccv
 

@@ -1,6 +1,5 @@
 # The unit tests use these too. They share no code with the compiler.
 add_library(CCVFixtures STATIC
-  CUDADevice.cpp
   Compare.cpp
   Fixture.cpp
   HostArray.cpp
@@ -18,16 +17,12 @@ file(CONFIGURE OUTPUT Copy.inc CONTENT "R\"ptx(@copy_kernel@)ptx\"\n" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Copy.ptx)
 
 ccv_add_tool(ccv-run ccvRunMain
-  Backend.cpp
   Benchmark.cpp
-  CPUBackend.cpp
-  CUDABackend.cpp
-  DeviceBenchmark.cpp
-  DeviceCall.cpp
   Flags.cpp
-  FunctionHost.cpp
   Npy.cpp
+  PlainCopy.cpp
   Reporter.cpp
   RunFunction.cpp
+  Runner.cpp
   ccv-run.cpp
   LINK CCVEngine CCVFixtures)

@@ -7,6 +7,7 @@
 #include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Pipelines/Registration.h"
 #include "ccv/Runtime/Executor.h"
+#include "ccv/Support/CacheFolder.h"
 #include "ccv/Support/Errors.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/InitAllPasses.h"
@@ -43,26 +44,25 @@ static Error readTarget(const InputArgList &list, Flags &flags) {
   const Arg *forCPU = list.getLastArg(OPT_cpu);
   if (stage == "asm")
     forCPU = list.getLastArg(OPT_emit);
-  if (flags.cpu.pipeline == Pipeline::Portable)
+  if (flags.compile.pipeline == Pipeline::Portable)
     forCPU = list.getLastArg(OPT_pipeline);
 
-  flags.onCUDA = forCUDA && flags.emit;
-  if (Error error =
-          readChoice<bool>(list.getLastArg(OPT_target),
-                           {{"cpu", false}, {"cuda", true}}, flags.onCUDA))
+  bool onCUDA = forCUDA && flags.emit;
+  if (Error error = readChoice<bool>(list.getLastArg(OPT_target),
+                                     {{"cpu", false}, {"cuda", true}}, onCUDA))
     return error;
-  if (const Arg *misplaced = flags.onCUDA ? forCPU : forCUDA)
-    return createStringError(misplaced->getAsString(list) + " needs --target=" +
-                             (flags.onCUDA ? "cpu" : "cuda"));
+  if (const Arg *misplaced = onCUDA ? forCPU : forCUDA)
+    return createStringError(misplaced->getAsString(list) +
+                             " needs --target=" + (onCUDA ? "cpu" : "cuda"));
 
-  flags.cpu.cpu = list.getLastArgValue(OPT_cpu, "native");
-  flags.cuda.arch =
-      list.getLastArgValue(OPT_gpu_arch, flags.emit ? "sm_90" : "");
-  flags.cpu.schedule = flags.cuda.schedule = list.getLastArgValue(OPT_schedule);
-  if (!flags.onCUDA)
-    return CPUTarget::get(flags.cpu.cpu).takeError();
+  flags.compile.cpu = list.getLastArgValue(OPT_cpu, "native");
+  flags.compile.schedule = list.getLastArgValue(OPT_schedule);
+  if (!onCUDA)
+    return CPUTarget::get(flags.compile.cpu).takeError();
+  flags.compile.gpu = {
+      list.getLastArgValue(OPT_gpu_arch, flags.emit ? "sm_90" : "").str()};
   if (int number = 0; list.hasArg(OPT_gpu_arch))
-    return toError(parseCUDAArchitecture(flags.cuda.arch, number));
+    return toError(parseCUDAArchitecture(flags.compile.gpu->arch, number));
   return Error::success();
 }
 
@@ -82,8 +82,8 @@ static Error readFunction(const InputArgList &list, Flags &flags) {
     return createStringError(flag->getAsString(list) +
                              " does not go with an .mlir file");
   flags.function = list.getLastArgValue(OPT_function);
-  flags.fuse = !list.hasArg(OPT_no_fusion);
-  flags.raise = !list.hasArg(OPT_no_raising);
+  flags.compile.fuse = !list.hasArg(OPT_no_fusion);
+  flags.compile.raise = !list.hasArg(OPT_no_raising);
   flags.inputs = list.getAllArgValues(OPT_input);
   flags.outputs = list.getAllArgValues(OPT_output);
   if (list.hasArg(OPT_emit) && !flags.outputs.empty())
@@ -133,7 +133,7 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   if (Error error = readChoice<Pipeline>(
           list->getLastArg(OPT_pipeline),
           {{"tuned", Pipeline::Tuned}, {"portable", Pipeline::Portable}},
-          flags.cpu.pipeline))
+          flags.compile.pipeline))
     return error;
   flags.threads = Executor::getNumAvailableCPUs();
   if (Error error = readInteger(list->getLastArg(OPT_threads), 1,
@@ -144,28 +144,29 @@ Expected<Flags> Flags::parse(ArrayRef<const char *> arguments) {
   if (Error error = readTarget(*list, flags))
     return error;
   if (flags.emit)
-    if (Error error =
-            parseStage("--emit", list->getLastArgValue(OPT_emit), flags.onCUDA)
-                .moveInto(*flags.emit))
+    if (Error error = parseStage("--emit", list->getLastArgValue(OPT_emit),
+                                 flags.compile.gpu.has_value())
+                          .moveInto(*flags.emit))
       return error;
   if (Error error = forwardToMLIR(*list))
     return error;
   // A benchmark times the compiler, and a kept kernel has no IR to print.
   if (const char *folder = std::getenv("CCV_CACHE_DIR");
-      folder && !flags.bench && (flags.tune || !list->hasArg(OPT_mlir)))
+      folder && !flags.bench && !list->hasArg(OPT_mlir))
     flags.cacheFolder = folder;
+  flags.compile.tuning = TuningFile(getCacheFolder());
 
   if (flags.tune && (flags.emit || flags.bench || list->hasArg(OPT_schedule)))
     return createStringError(
         "--tune does not go with --emit, --bench or --schedule");
-  if (flags.tune && flags.cpu.pipeline == Pipeline::Portable)
+  if (flags.tune && flags.compile.pipeline == Pipeline::Portable)
     return createStringError("--tune does not go with --pipeline=portable");
   if (!flags.tune && list->hasArg(OPT_time_limit))
     return createStringError("--time-limit needs --tune");
   if (Error error = readInteger(list->getLastArg(OPT_time_limit), 0,
                                 secondsPerDay, flags.timeLimit))
     return error;
-  if (flags.tune && flags.cacheFolder.empty())
+  if (flags.tune && flags.compile.tuning.getPath().empty())
     return createStringError(
         "--tune needs CCV_CACHE_DIR, the folder to keep the winners in");
   if (flags.emit && (flags.bench || flags.json))

@@ -3,8 +3,7 @@
 #ifndef CCV_TOOLS_CCV_RUN_FLAGS_H
 #define CCV_TOOLS_CCV_RUN_FLAGS_H
 
-#include "ccv/Engine/CPUCompiler.h"
-#include "ccv/Engine/CUDACompiler.h"
+#include "ccv/Engine/Compiler.h"
 #include "llvm/ADT/ArrayRef.h"
 
 #include <vector>
@@ -22,21 +21,18 @@ struct Flags {
 
   /// Starts a comment in what `emit` prints.
   llvm::StringRef getCommentMarker() const {
-    return emit == Stage::Assembly && !onCUDA ? "#" : "//";
+    return emit == Stage::Assembly && !compile.gpu ? "#" : "//";
   }
 
   std::vector<std::string> paths;
   /// Whether `paths` is one .mlir file, which the next three are about.
   bool isFunction = false;
   std::string function;
-  bool fuse = true;
-  bool raise = true;
   std::vector<std::string> inputs, outputs;
   std::string filter;
-  bool onCUDA = false;
-  CPUOptions cpu;
-  CUDAOptions cuda;
+  CompileOptions compile;
   int64_t threads = 1;
+  /// For compiled code.
   std::string cacheFolder;
   std::optional<Stage> emit;
   bool inPlace = false;

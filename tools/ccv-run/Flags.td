@@ -22,7 +22,7 @@ defm emit : Valued<"emit", "ccv|linalg|gpu|llvm|asm|ptx",
     "Print that stage of each kernel instead of running it">;
 def bench : Switch<"bench", "Time each case that passes, beside a plain copy">;
 def tune : Switch<"tune",
-    "Time schedules, and keep the fastest in $CCV_CACHE_DIR">;
+    "Time schedules, and keep the fastest in the cache folder's tuning.txt">;
 defm time_limit : Valued<"time-limit", "SECONDS",
     "How long --tune may search for each case (default: 60)">;
 def json : Switch<"json", "Print one JSON object for each case">;

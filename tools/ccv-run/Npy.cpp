@@ -7,7 +7,7 @@
 
 #include "Npy.h"
 #include "Support/Files.h"
-#include "ccv/Runtime/FunctionDescriptor.h"
+#include "ccv/Runtime/Signature.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/DataExtractor.h"

@@ -1,11 +1,12 @@
 //===- RunFunction.cpp - Run a function of an .mlir file ------------------===//
 
 #include "RunFunction.h"
-#include "FunctionHost.h"
+#include "Npy.h"
+#include "PlainCopy.h"
 #include "Reporter.h"
+#include "Runner.h"
 #include "Support/Files.h"
 #include "Support/SourceFile.h"
-#include "ccv/Engine/JITFunction.h"
 #include "ccv/Support/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -80,27 +81,27 @@ static bool isWrittenMemRef(const Parameter &argument) {
   return argument.isWritten && argument.kind == Parameter::Kind::MemRef;
 }
 
-static SmallVector<Parameter>
-listOutputs(const FunctionDescriptor &descriptor) {
-  SmallVector<Parameter> outputs = to_vector(descriptor.results);
+static SmallVector<Parameter> listOutputs(const Signature &signature) {
+  SmallVector<Parameter> outputs = to_vector(signature.results);
   append_range(outputs,
-               make_filter_range(descriptor.arguments, isWrittenMemRef));
+               make_filter_range(signature.arguments, isWrittenMemRef));
   return outputs;
 }
 
 namespace {
 
-class Runner {
+/// The arrays of one call. Scalars stay on the host.
+class FunctionCall {
 public:
-  Runner(const JITFunction &function, FunctionHost &host)
-      : function(function), descriptor(function.getDescriptor()), host(host),
-        results(descriptor.results.size()) {}
+  FunctionCall(const Runner &runner, const Engine::Lease &function)
+      : engine(*runner.engine), device(*runner.device), function(function),
+        signature(function.getKernel().getDescriptor().signature),
+        results(signature.results.size()) {}
 
   /// Runs the function once, and returns its outputs.
   Expected<std::vector<NpyArray>> run(ArrayRef<NpyArray> inputs) {
-    for (auto [argument, input] : zip_equal(descriptor.arguments, inputs))
-      if (Error error =
-              host.upload(argument, input).moveInto(arguments.emplace_back()))
+    for (auto [argument, input] : zip_equal(signature.arguments, inputs))
+      if (Error error = upload(argument, arguments.emplace_back(input.tensor)))
         return error;
     if (Error error = call())
       return error;
@@ -116,65 +117,86 @@ public:
     size_t bytes = 0;
     for (const CcvTensor &tensor : concat<CcvTensor>(arguments, results))
       bytes += countBytes(tensor);
-    Expected<std::function<Error()>> copy =
-        host.createCopy(divideCeil(bytes, 2));
+    Expected<TimedFn> copy = recordPlainCopy(divideCeil(bytes, 2), device);
     if (!copy)
       return copy.takeError();
-    auto timed = [&](std::function<Error()> work) -> TimedFn {
-      return [this, work = std::move(work)](int64_t repeats) {
-        return host.time(
-            [&] { return timeRepeats(repeats, work).takeError(); });
-      };
+    auto callAndFree = [&] {
+      Error error = call();
+      return error ? std::move(error) : freeResults();
     };
-    Expected<std::vector<double>> seconds =
-        timeInterleaved({timed([this] {
-                           Error error = call();
-                           return error ? std::move(error) : freeResults();
-                         }),
-                         timed(*copy)});
-    if (!seconds)
-      return seconds.takeError();
-    return Timing{(*seconds)[0], (*seconds)[1]};
+    // A graph cannot capture every function.
+    auto time = [&](int64_t repeats) {
+      return device.time(
+          [&] { return timeRepeats(repeats, callAndFree).takeError(); });
+    };
+    return timeBeside(time, *copy, function.getSeconds());
   }
 
 private:
+  bool isOnGPU(const Parameter &parameter) const {
+    return !device.isHost() && parameter.kind != Parameter::Kind::Scalar;
+  }
+
+  Error upload(const Parameter &parameter, CcvTensor &tensor) {
+    if (!isOnGPU(parameter))
+      return Error::success();
+    if (Error error =
+            device.allocate(countBytes(tensor)).moveInto(memory.emplace_back()))
+      return error;
+    void *copy = memory.back().get();
+    return device.copy(copy, std::exchange(tensor.data, copy),
+                       countBytes(tensor));
+  }
+
   Error call() {
-    CcvFunctionCall call = {
-        sizeof(call), arguments.data(), static_cast<int64_t>(arguments.size()),
-        results.data(), static_cast<int64_t>(results.size())};
-    host.prepare(call);
-    return function.call(call);
+    const Executor &executor = device.getExecutor();
+    CcvFunctionCall call = {sizeof(call),
+                            arguments.data(),
+                            static_cast<int64_t>(arguments.size()),
+                            results.data(),
+                            static_cast<int64_t>(results.size()),
+                            executor.numThreads};
+    call.stream = executor.stream;
+    return engine.run(function, call);
   }
 
   Error download(std::vector<NpyArray> &outputs) const {
-    if (Error error = function.checkStatus())
+    if (Error error = engine.checkStatus())
       return error;
     std::vector<CcvTensor> tensors = results;
-    for (auto [argument, tensor] : zip_equal(descriptor.arguments, arguments))
+    for (auto [argument, tensor] : zip_equal(signature.arguments, arguments))
       if (isWrittenMemRef(argument))
         tensors.push_back(tensor);
-    for (auto [output, tensor] : zip_equal(listOutputs(descriptor), tensors)) {
+    Device host;
+    for (auto [output, tensor] : zip_equal(listOutputs(signature), tensors)) {
       if (Error error =
               NpyArray::allocate(tensor).moveInto(outputs.emplace_back()))
         return error;
-      if (Error error =
-              host.download(output, tensor, outputs.back().tensor.data))
+      if (Error error = (isOnGPU(output) ? device : host)
+                            .copy(outputs.back().tensor.data, tensor.data,
+                                  countBytes(tensor)))
         return error;
     }
     return Error::success();
   }
 
   Error freeResults() const {
-    for (auto [result, tensor] : zip_equal(descriptor.results, results))
-      if (Error error = host.freeResult(result, tensor))
+    for (auto [result, tensor] : zip_equal(signature.results, results))
+      if (!isOnGPU(result))
+        std::free(tensor.data);
+      else if (Error error = toError(cuda::getDriver().cuMemFreeAsync(
+                   reinterpret_cast<cuda::Pointer>(tensor.data),
+                   device.getExecutor().stream)))
         return error;
     return Error::success();
   }
 
-  const JITFunction &function;
-  const FunctionDescriptor &descriptor;
-  FunctionHost &host;
+  Engine &engine;
+  Device &device;
+  const Engine::Lease &function;
+  const Signature &signature;
   std::vector<CcvTensor> arguments, results;
+  std::vector<std::shared_ptr<char>> memory;
 };
 
 } // namespace
@@ -192,53 +214,45 @@ static Error writeOutputs(ArrayRef<std::string> paths,
   return Error::success();
 }
 
-static FunctionOptions getOptions(const Flags &flags) {
-  return {flags.cpu, flags.onCUDA ? std::optional(flags.cuda) : std::nullopt,
-          flags.fuse, flags.raise};
-}
-
-static bool emit(const Flags &flags, FuncOp function) {
-  Reporter reporter(Reporter::Format::Code, 1);
-  reporter.start(function.getName());
-  if (Expected<std::string> code =
-          printFunction(function, getOptions(flags), *flags.emit))
-    reporter.printCode(*code, flags.getCommentMarker());
-  else
-    reporter.fail(code.takeError());
-  return reporter.finish();
-}
-
-static Expected<bool> compileAndRun(const Flags &flags, FuncOp function,
-                                    ArrayRef<NpyArray> inputs,
-                                    FunctionHost &host) {
-  Reporter reporter(
-      flags.json ? Reporter::Format::JSON : Reporter::Format::Text, 1);
-  reporter.start(function.getName());
+static Expected<bool> compileAndRun(const Flags &flags, const Source &source,
+                                    Reporter &reporter) {
   auto fail = [&](Error error) {
     reporter.fail(std::move(error));
     return reporter.finish();
   };
-  std::unique_ptr<JITFunction> compiled;
-  Expected<double> compileSeconds = timeRepeats(1, [&] {
-    return JITFunction::compile(function, getOptions(flags)).moveInto(compiled);
-  });
-  if (!compileSeconds)
-    return fail(compileSeconds.takeError());
+  if (flags.emit) {
+    Expected<std::string> code =
+        print(source.clone(), flags.compile, *flags.emit);
+    if (!code)
+      return fail(code.takeError());
+    reporter.printCode(*code, flags.getCommentMarker());
+    return reporter.finish();
+  }
+
+  Expected<std::vector<NpyArray>> inputs =
+      readInputs(flags.inputs, source.descriptor.signature.arguments);
+  if (!inputs)
+    return inputs.takeError();
+  Expected<Runner> runner = Runner::create(flags);
+  if (!runner)
+    return runner.takeError();
+  Expected<Engine::Lease> function = runner->engine->prepare(source);
+  if (!function)
+    return fail(function.takeError());
   if (!flags.outputs.empty())
-    if (Error error = checkCount("--output", flags.outputs,
-                                 listOutputs(compiled->getDescriptor())))
+    if (Error error = checkCount(
+            "--output", flags.outputs,
+            listOutputs(function->getKernel().getDescriptor().signature)))
       return error;
 
-  Runner runner(*compiled, host);
-  Expected<std::vector<NpyArray>> outputs = runner.run(inputs);
+  FunctionCall call(*runner, *function);
+  Expected<std::vector<NpyArray>> outputs = call.run(*inputs);
   if (!outputs)
     return fail(outputs.takeError());
   std::optional<Timing> timing;
-  if (flags.bench) {
-    if (Error error = runner.benchmark().moveInto(timing))
+  if (flags.bench)
+    if (Error error = call.benchmark().moveInto(timing))
       return fail(std::move(error));
-    timing->compileSeconds = *compileSeconds;
-  }
   if (Error error = writeOutputs(flags.outputs, *outputs))
     return error;
   reporter.pass(timing, {});
@@ -248,25 +262,19 @@ static Expected<bool> compileAndRun(const Flags &flags, FuncOp function,
 Expected<bool> ccv::runFunction(const Flags &flags) {
   if (Error error = checkKeepsFiles(flags))
     return error;
-  SourceFile source(flags.paths.front());
-  if (Error error = source.read(flags.onCUDA))
+  SourceFile file(flags.paths.front());
+  if (Error error = file.read(flags.compile.gpu.has_value()))
     return error;
-  Expected<FuncOp> function = selectFunction(source, flags.function);
+  Expected<FuncOp> function = selectFunction(file, flags.function);
   if (!function)
     return function.takeError();
-  if (flags.emit)
-    return emit(flags, *function);
+  Expected<Source> source = Source::fromFunction(*function);
+  if (!source)
+    return source.takeError();
 
-  Expected<FunctionDescriptor> descriptor = describeFunction(*function);
-  if (!descriptor)
-    return descriptor.takeError();
-  Expected<std::vector<NpyArray>> inputs =
-      readInputs(flags.inputs, descriptor->arguments);
-  if (!inputs)
-    return inputs.takeError();
-  Expected<std::unique_ptr<FunctionHost>> host =
-      flags.onCUDA ? createCUDAHost() : createCPUHost(flags.threads);
-  if (!host)
-    return host.takeError();
-  return compileAndRun(flags, *function, *inputs, **host);
+  Reporter::Format format =
+      flags.json ? Reporter::Format::JSON : Reporter::Format::Text;
+  Reporter reporter(flags.emit ? Reporter::Format::Code : format, 1);
+  reporter.start(function->getName());
+  return compileAndRun(flags, *source, reporter);
 }

@@ -1,14 +1,13 @@
 //===- ccv-run.cpp - Compile, run and check fixtures ----------------------===//
 
-#include "Backend.h"
 #include "Compare.h"
 #include "Flags.h"
 #include "Reporter.h"
 #include "RunFunction.h"
+#include "Runner.h"
 #include "Support/CommandLine.h"
 #include "Support/Files.h"
 #include "Support/Tools.h"
-#include "ccv/Engine/KernelModule.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/InitLLVM.h"
@@ -56,20 +55,15 @@ static Error emitCase(const Flags &flags, const Call &call,
   static StringMap<std::string> printed;
   Specialization specialization = Specialization::get(call);
   std::string &code = printed[specialization.getBytes()];
-  if (code.empty()) {
-    KernelModule kernel(specialization);
-    if (Error error =
-            (flags.onCUDA
-                 ? printForCUDA(std::move(kernel), flags.cuda, *flags.emit)
-                 : compileForCPU(std::move(kernel), flags.cpu, *flags.emit))
-                .moveInto(code))
+  if (code.empty())
+    if (Error error = print(Source(specialization), flags.compile, *flags.emit)
+                          .moveInto(code))
       return error;
-  }
   reporter.printCode(code, flags.getCommentMarker());
   return Error::success();
 }
 
-static Expected<Tuning> tuneCase(const Flags &flags, Backend &backend,
+static Expected<Tuning> tuneCase(const Flags &flags, const Runner &runner,
                                  const Call &call, Reporter &reporter) {
   std::string shown;
   auto show = [&](size_t done, size_t total) {
@@ -80,16 +74,15 @@ static Expected<Tuning> tuneCase(const Flags &flags, Backend &backend,
     return true;
   };
   Expected<Tuning> tuning =
-      backend.tune(call, {static_cast<double>(flags.timeLimit), show});
-  if (tuning && !tuning->isOnDisk)
-    return createStringError(
-        "the cache folder is not one that only this user can write");
+      runner.tune(call, {static_cast<double>(flags.timeLimit), show});
+  if (tuning && !tuning->whyNotOnDisk.empty())
+    return createStringError(tuning->whyNotOnDisk);
   return tuning;
 }
 
-/// Without a back end, emits the case's kernel instead.
+/// Without a runner, emits the case's kernel instead.
 static Error runCase(const Flags &flags, const SelectedCase &selected,
-                     Backend *backend, Reporter &reporter) {
+                     const std::optional<Runner> &runner, Reporter &reporter) {
   Expected<FixtureCase> fixture = selected.file.readCase(selected.index);
   if (!fixture)
     return fixture.takeError();
@@ -97,21 +90,20 @@ static Error runCase(const Flags &flags, const SelectedCase &selected,
   if (!operands)
     return operands.takeError();
   Call call = operands->getCall(flags.inPlace);
-  if (!backend)
+  if (!runner)
     return emitCase(flags, call, reporter);
 
-  if (Error error = backend->run(call))
+  if (Error error = runner->run(call))
     return error;
   if (Error error = compareOutputs(*fixture, *operands))
     return error;
   std::optional<Timing> timing;
   if (flags.bench)
-    if (Error error = backend->benchmark(call).moveInto(timing))
+    if (Error error = runner->benchmark(call).moveInto(timing))
       return error;
   std::optional<Tuning> tuning;
   if (flags.tune)
-    if (Error error =
-            tuneCase(flags, *backend, call, reporter).moveInto(tuning))
+    if (Error error = tuneCase(flags, *runner, call, reporter).moveInto(tuning))
       return error;
   reporter.pass(timing, tuning);
   return Error::success();
@@ -123,25 +115,18 @@ static Expected<bool> runAll(const Flags &flags) {
   if (!cases)
     return cases.takeError();
 
-  std::unique_ptr<Backend> backend;
+  std::optional<Runner> runner;
   Reporter::Format format = Reporter::Format::Code;
   if (!flags.emit) {
     format = flags.json ? Reporter::Format::JSON : Reporter::Format::Text;
-    Expected<std::unique_ptr<Backend>> created =
-        flags.onCUDA
-            ? createCUDABackend(flags.cuda, flags.cacheFolder)
-            : createCPUBackend(flags.cpu, flags.threads, flags.cacheFolder);
-    if (!created)
-      return created.takeError();
-    backend = std::move(*created);
-    if (std::string name = backend->getDeviceName(); !name.empty())
-      errs() << "device: " << makePrintable(name) << '\n';
+    if (Error error = Runner::create(flags).moveInto(runner))
+      return error;
   }
 
   Reporter reporter(format, cases->size());
   for (const SelectedCase &selected : *cases) {
     reporter.start(selected.file.getCaseName(selected.index));
-    if (Error error = runCase(flags, selected, backend.get(), reporter))
+    if (Error error = runCase(flags, selected, runner, reporter))
       reporter.fail(std::move(error));
   }
   return reporter.finish();

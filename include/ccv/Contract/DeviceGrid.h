@@ -27,7 +27,6 @@ inline constexpr int64_t maxGridRows = 65535;
 inline constexpr int64_t fixedPointOne = int64_t{1} << 32;
 
 /// What a kernel was compiled for, as far as its grid depends on that.
-/// Descriptor.cpp lists the fields too.
 struct DeviceGeometry {
   int64_t maxThreadsPerBlock = warpSize;
   int64_t channelsPerThread = 1;

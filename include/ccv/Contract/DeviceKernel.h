@@ -31,7 +31,7 @@ inline constexpr unsigned numFaults = failedAssertion + 1;
 /// word. And unless its last parameter is null, that points to a mailbox, which
 /// has a 32-bit word for each fault: it stores 1 there, or this for an
 /// assertion. It clears neither.
-uint32_t hashAssertion(std::string_view message);
+uint32_t hashText(std::string_view message);
 
 } // namespace ccv
 

@@ -3,30 +3,22 @@
 #ifndef CCV_ENGINE_AHEADOFTIME_H
 #define CCV_ENGINE_AHEADOFTIME_H
 
-#include "ccv/Engine/CPUCompiler.h"
-#include "ccv/Engine/CUDACompiler.h"
-#include "ccv/Engine/KernelModule.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "ccv/Engine/Compiler.h"
 
 namespace ccv {
 
-struct NamedKernel {
+struct NamedSource {
   /// Of the C function.
   std::string name;
-  KernelModule module;
-};
-
-struct LibraryContents {
-  std::vector<NamedKernel> kernels;
-  /// As for lowerFunction.
-  std::vector<mlir::func::FuncOp> functions;
+  Source source;
 };
 
 struct LibraryOptions {
   /// Levels of x86-64, such as "x86-64-v3", or "aarch64" alone. With CUDA there
   /// is one, which tells only what the host is.
   std::vector<std::string> cpus;
-  std::optional<CUDAOptions> cuda;
+  /// Its own `cpu` is ignored.
+  CompileOptions compile;
 };
 
 struct Library {
@@ -38,7 +30,7 @@ struct Library {
   bool hasFunctions;
 };
 
-llvm::Expected<Library> compileAheadOfTime(const LibraryContents &contents,
+llvm::Expected<Library> compileAheadOfTime(llvm::ArrayRef<NamedSource> sources,
                                            const LibraryOptions &options);
 
 } // namespace ccv

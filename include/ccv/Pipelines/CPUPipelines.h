@@ -39,7 +39,11 @@ struct CPUPipelineOptions : mlir::PassPipelineOptions<CPUPipelineOptions> {
 
 // The stages, in order. Each runs on a module.
 
-/// Raises, fuses, bufferizes, chooses schedules and expands them to linalg
+/// Raises, fuses and bufferizes.
+void buildCPUTensorStage(mlir::OpPassManager &pm,
+                         const CPUPipelineOptions &options);
+
+/// Chooses schedules and expands them to linalg
 /// tiles.
 void buildCPUTilingStage(mlir::OpPassManager &pm,
                          const CPUPipelineOptions &options);
@@ -53,7 +57,7 @@ void buildCPUVectorStage(mlir::OpPassManager &pm,
 void buildCPULLVMStage(mlir::OpPassManager &pm,
                        const CPUPipelineOptions &options);
 
-/// All three stages: `ccv-cpu-pipeline`.
+/// All four stages: `ccv-cpu-pipeline`.
 void buildCPUPipeline(mlir::OpPassManager &pm,
                       const CPUPipelineOptions &options);
 

@@ -43,7 +43,11 @@ struct CUDAPipelineOptions : mlir::PassPipelineOptions<CUDAPipelineOptions> {
 
 // The stages, in order. Each runs on a module.
 
-/// Raises, fuses, bufferizes, chooses schedules and expands them to kernels of
+/// Raises, fuses and bufferizes.
+void buildCUDATensorStage(mlir::OpPassManager &pm,
+                          const CUDAPipelineOptions &options);
+
+/// Chooses schedules and expands them to kernels of
 /// linalg tiles.
 void buildCUDATilingStage(mlir::OpPassManager &pm,
                           const CUDAPipelineOptions &options);
@@ -55,7 +59,7 @@ void buildCUDAVectorStage(mlir::OpPassManager &pm);
 void buildCUDATargetStage(mlir::OpPassManager &pm,
                           const CUDAPipelineOptions &options);
 
-/// All three stages: `ccv-cuda-pipeline`.
+/// All four stages: `ccv-cuda-pipeline`.
 void buildCUDAPipeline(mlir::OpPassManager &pm,
                        const CUDAPipelineOptions &options);
 

@@ -21,8 +21,21 @@ Status checkPointer(const char *name, const void *pointer);
 Status readStruct(const char *name, const void *from, size_t firstSize,
                   void *to, size_t size);
 
-Status readExecutor(int64_t numThreads, CcvParallelFor parallelFor,
-                    void *context, Executor &executor);
+/// A CcvCall is never shorter, and a CcvFunctionCall never as long.
+inline constexpr size_t firstCallSize =
+    offsetof(CcvCall, stream) + sizeof(void *);
+
+/// Takes either of those two.
+template <typename CCall>
+Status readExecutor(const CCall &call, Executor &executor) {
+  if (call.numThreads < 0 || call.numThreads > Executor::maxThreads)
+    return violation("argument", "numThreads",
+                     "0 to " + std::to_string(Executor::maxThreads),
+                     std::to_string(call.numThreads));
+  executor = {static_cast<unsigned>(call.numThreads), call.parallelFor,
+              call.parallelContext, static_cast<cuda::Stream>(call.stream)};
+  return Status::success();
+}
 
 /// What a CcvCall says. Nothing in it has been held to the constraints.
 struct Request {
@@ -30,7 +43,6 @@ struct Request {
 
   Call call;
   Executor executor;
-  cuda::Stream stream = nullptr;
 };
 
 CcvStatus report(CcvStatus status, const char *text, char *message);

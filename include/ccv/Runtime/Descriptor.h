@@ -1,9 +1,7 @@
-//===- Descriptor.h - What a precompiled kernel takes -----------*- C++ -*-===//
+//===- Descriptor.h - All of an executable but its host code ----*- C++ -*-===//
 //
-// An object of ccv-compile holds a descriptor for each kernel, as pairs of a
-// key and a value that end at a key of 0. A field that is 0 is left out. So an
-// old object says 0 for every later field, and a runtime refuses only the
-// objects that use something it does not know.
+// Objects of ccv-compile and entries of the cache hold this as bytes. They are
+// build products, so the format may change, but never without notice.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,20 +10,39 @@
 
 #include "ccv/Contract/DeviceGrid.h"
 #include "ccv/Contract/Specialization.h"
-
-#include <vector>
+#include "ccv/Runtime/Signature.h"
 
 namespace ccv {
 
-struct KernelDescriptor {
-  std::vector<int64_t> encode() const;
-  Status decode(const int64_t *words);
+/// One kernel for a GPU.
+struct DeviceModule {
+  /// PTX, or a cubin.
+  std::string code;
+  /// Lets the runtime plan the grid. A whole function plans its own.
+  DeviceGeometry geometry;
+};
 
-  Specialization specialization;
-  /// The 3 of x86-64-v3, or 0 for any other target.
+struct Descriptor {
+  std::string encode() const;
+  /// Refuses the bytes of a ccv whose executables differ from this one's.
+  Status decode(const char *bytes);
+
+  /// A kernel has this and takes a CcvCall. A whole function has a signature in
+  /// its place, and takes a CcvFunctionCall.
+  std::optional<Specialization> kernel;
+  Signature signature;
+
+  /// The 3 of x86-64-v3, or 0 if there is nothing to check.
   int64_t x86Level = 0;
-  /// For a GPU.
-  std::optional<DeviceGeometry> geometry;
+  bool isForGPU = false;
+
+  /// A function's code knows these by their numbers. A kernel has one, or one
+  /// for each Phase.
+  std::vector<DeviceModule> modules;
+  /// The bytes of each array that is copied to the GPU once.
+  std::vector<std::string> constants;
+  /// The messages of the assertions in the modules.
+  std::vector<std::string> assertions;
 };
 
 } // namespace ccv

@@ -4,10 +4,12 @@
 #define CCV_RUNTIME_EXECUTOR_H
 
 #include "ccv-c/Types.h"
+#include "ccv/Runtime/CUDA/Driver.h"
 
 namespace ccv {
 
-/// Some of ccv's own threads, or the host program's.
+/// Where a call runs: on some of ccv's own threads or the host program's, and
+/// on a GPU in a stream.
 struct Executor {
   static constexpr unsigned maxThreads = 1024;
 
@@ -38,6 +40,7 @@ struct Executor {
   /// If set, takes the place of ccv's threads.
   CcvParallelFor parallelFor = nullptr;
   void *context = nullptr;
+  cuda::Stream stream = nullptr;
 };
 
 } // namespace ccv

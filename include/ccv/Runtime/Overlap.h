@@ -28,6 +28,8 @@ struct Extent {
     }
   }
 
+  int64_t getSize() const { return last + 1 - first; }
+
   bool meets(const Extent &other) const {
     return first <= other.last && other.first <= last;
   }

@@ -1,33 +1,35 @@
-//===- Precompiled.h - The runtime of ccv-compile ---------------*- C++ -*-===//
+//===- Precompiled.h - What a library of ccv-compile calls ------*- C++ -*-===//
 //
-// Each function in an object of ccv-compile is a stub, which calls one of these
-// with a descriptor and the kernel's code before its own arguments. The names
-// carry the version of that convention.
+// Each function in such a library is a stub, which calls one of these with the
+// bytes of a Descriptor and the entry point before its own arguments.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef CCV_RUNTIME_PRECOMPILED_H
 #define CCV_RUNTIME_PRECOMPILED_H
 
-#include "ccv-c/Types.h"
-#include "ccv/Runtime/HostLaunch.h"
+#include "ccv/Runtime/Executable.h"
+
+namespace ccv {
+/// What users know as a CcvLoadedKernel or a CcvLoadedFunction.
+struct LoadedExecutable;
+} // namespace ccv
 
 extern "C" {
+/// For a CPU. `call` is a CcvCall or a CcvFunctionCall.
+CcvStatus ccvRunExecutable(const char *descriptor, ccv::EntryPoint entry,
+                           const void *call, char *message);
 
-// These take the words of KernelDescriptor::encode.
-CcvStatus ccvRunHostKernelV2(const int64_t *descriptor, ccv::HostKernel code,
-                             const CcvCall *call, char *message);
-CcvStatus ccvLoadDeviceKernelV3(const int64_t *descriptor, const char *code,
-                                CcvLoadedKernel **kernel, char *message);
-
-// These use only the address of the descriptor.
-CcvStatus ccvLaunchDeviceKernelV1(const void *descriptor, const char *code,
-                                  CcvLoadedKernel *kernel, const CcvCall *call,
-                                  char *message);
-CcvStatus ccvCheckDeviceKernelV1(const void *descriptor, const char *code,
-                                 CcvLoadedKernel *kernel, char *message);
-CcvStatus ccvUnloadDeviceKernelV1(const void *descriptor, const char *code,
-                                  CcvLoadedKernel *kernel, char *message);
+// For a GPU.
+CcvStatus ccvLoadExecutable(const char *descriptor, ccv::EntryPoint entry,
+                            ccv::LoadedExecutable **loaded, char *message);
+CcvStatus ccvLaunchExecutable(const char *descriptor, ccv::EntryPoint entry,
+                              ccv::LoadedExecutable *loaded, const void *call,
+                              char *message);
+CcvStatus ccvCheckExecutable(const char *descriptor, ccv::EntryPoint entry,
+                             ccv::LoadedExecutable *loaded, char *message);
+CcvStatus ccvUnloadExecutable(const char *descriptor, ccv::EntryPoint entry,
+                              ccv::LoadedExecutable *loaded, char *message);
 }
 
 #endif // CCV_RUNTIME_PRECOMPILED_H

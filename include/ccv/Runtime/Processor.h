@@ -13,6 +13,6 @@ Status checkProcessor(int64_t x86Level);
 } // namespace ccv
 
 /// Returns this machine's level. A library that holds several chooses by it.
-extern "C" int64_t ccvGetX86LevelV1();
+extern "C" int64_t ccvGetX86Level();
 
 #endif // CCV_RUNTIME_PROCESSOR_H

@@ -14,9 +14,11 @@ namespace ccv {
 /// The text file `tuning.txt` in a cache folder. docs/tuning.md has its format.
 class TuningFile {
 public:
-  /// Reads the file, if there is one. With no folder, winners are only kept in
-  /// memory. What cannot be read costs only speed, so it gets a warning.
-  explicit TuningFile(llvm::StringRef folder = "");
+  /// Keeps its winners only in memory, as with an empty `folder`.
+  TuningFile() = default;
+  /// Reads the file, if there is one. What cannot be read costs only speed, so
+  /// it gets a warning.
+  explicit TuningFile(llvm::StringRef folder);
 
   /// Names one kernel in one phase. `target` is such as "x86-64-v3" or "sm_90".
   static std::string getKey(llvm::StringRef target, Phase phase,

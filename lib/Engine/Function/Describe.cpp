@@ -1,7 +1,6 @@
 //===- Describe.cpp - What a whole function takes -------------------------===//
 
 #include "Steps.h"
-#include "ccv/Engine/FunctionCompiler.h"
 
 #include "mlir/Dialect/Bufferization/Transforms/BufferViewFlowAnalysis.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -55,13 +54,12 @@ static StringRef describe(Type type, bool isResult, Parameter &parameter) {
   return {};
 }
 
-llvm::Expected<FunctionDescriptor>
-ccv::describeFunction(func::FuncOp function) {
-  FunctionDescriptor descriptor;
+llvm::Expected<Signature> ccv::describeFunction(func::FuncOp function) {
+  Signature signature;
   bool isCallable = true;
   auto add = [&](Type type, std::string name, bool isResult) {
     Parameter &parameter =
-        (isResult ? descriptor.results : descriptor.arguments).emplace_back();
+        (isResult ? signature.results : signature.arguments).emplace_back();
     parameter.name = std::move(name);
     StringRef expected = describe(type, isResult, parameter);
     if (!expected.empty())
@@ -75,7 +73,7 @@ ccv::describeFunction(func::FuncOp function) {
     add(type, "result " + std::to_string(index), /*isResult=*/true);
   if (!isCallable)
     return llvm::createStringError("cannot call @" + function.getName());
-  return descriptor;
+  return signature;
 }
 
 static bool mayWrite(OpOperand &use, const BufferViewFlowAnalysis &views,
@@ -113,13 +111,12 @@ static Operation *findFirstWriter(BlockArgument argument,
   return first;
 }
 
-SmallVector<Operation *>
-ccv::findWrittenArguments(func::FuncOp function,
-                          FunctionDescriptor &descriptor) {
+SmallVector<Operation *> ccv::findWrittenArguments(func::FuncOp function,
+                                                   Signature &signature) {
   BufferViewFlowAnalysis views(function->getParentOp());
   SmallVector<Operation *> firstWriters;
   for (auto [argument, parameter] :
-       llvm::zip_equal(function.getArguments(), descriptor.arguments)) {
+       llvm::zip_equal(function.getArguments(), signature.arguments)) {
     // The analysis cannot see that bufferization has kept a tensor as it is.
     auto writable = function.getArgAttrOfType<BoolAttr>(
         argument.getArgNumber(), "bufferization.writable");

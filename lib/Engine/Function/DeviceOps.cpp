@@ -7,7 +7,7 @@
 
 #include "Steps.h"
 #include "ccv/Contract/DeviceKernel.h"
-#include "ccv/Engine/FunctionCompiler.h"
+#include "ccv/Emit/Constants.h"
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -26,7 +26,7 @@ static Value getNumber(ImplicitLocOpBuilder &b, int64_t number) {
   return LLVM::ConstantOp::create(b, b.getI64Type(), number);
 }
 
-/// Calls a function of Runtime/Function.h, which may give a pointer.
+/// Calls a function of Runtime/Services.h, which may give a pointer.
 static Value callRuntime(ImplicitLocOpBuilder &b, StringRef name,
                          ValueRange arguments, bool hasResult = false) {
   auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
@@ -41,8 +41,7 @@ namespace {
 /// What a function loads once, and its code then knows by number.
 struct Resources {
   DenseMap<StringAttr, int64_t> kernels;
-  /// Those that check something, and so take a mailbox.
-  DenseSet<StringAttr> checkers;
+  ArrayRef<DeviceModule> modules;
   /// The allocations that hold nothing but a constant.
   DenseMap<Operation *, int64_t> constants;
 };
@@ -70,8 +69,8 @@ struct LowerAlloc : RuntimeCall<gpu::AllocOp> {
     auto constant = resources.constants.find(op);
     Value data =
         constant == resources.constants.end()
-            ? callRuntime(b, "ccvAllocateOnDeviceV1", bytes, /*hasResult=*/true)
-            : callRuntime(b, "ccvGetConstantV1", getNumber(b, constant->second),
+            ? callRuntime(b, "ccvAllocateOnDevice", bytes, /*hasResult=*/true)
+            : callRuntime(b, "ccvGetConstant", getNumber(b, constant->second),
                           /*hasResult=*/true);
     rewriter.replaceOp(
         op, {createMemRefDescriptor(op.getLoc(), op.getType(), data, data,
@@ -88,7 +87,7 @@ struct LowerDealloc : RuntimeCall<gpu::DeallocOp> {
                   ConversionPatternRewriter &rewriter) const override {
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     callRuntime(
-        b, "ccvFreeV1",
+        b, "ccvFree",
         MemRefDescriptor(adaptor.getMemref()).allocatedPtr(b, b.getLoc()));
     rewriter.eraseOp(op);
     return success();
@@ -108,7 +107,7 @@ struct LowerMemcpy : RuntimeCall<gpu::MemcpyOp> {
     for (unsigned dim : llvm::seq<unsigned>(type.getRank()))
       bytes = LLVM::MulOp::create(b, bytes, from.size(b, b.getLoc(), dim));
     bool isToHost = !op.getDst().getDefiningOp<gpu::AllocOp>();
-    callRuntime(b, "ccvCopyV1",
+    callRuntime(b, "ccvCopy",
                 {to.alignedPtr(b, b.getLoc()), from.alignedPtr(b, b.getLoc()),
                  bytes, getNumber(b, isToHost)});
     rewriter.eraseOp(op);
@@ -125,8 +124,10 @@ struct LowerLaunch : RuntimeCall<gpu::LaunchFuncOp> {
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
     SmallVector<Value> values = getTypeConverter()->promoteOperands(
         b.getLoc(), op.getKernelOperands(), adaptor.getKernelOperands(), b);
-    if (resources.checkers.contains(op.getKernelModuleName()))
-      values.back() = callRuntime(b, "ccvGetMailboxV1", {}, /*hasResult=*/true);
+    int64_t number = resources.kernels.at(op.getKernelModuleName());
+    // One that checks something takes a mailbox.
+    if (StringRef(resources.modules[number].code).contains(deviceStatusName))
+      values.back() = callRuntime(b, "ccvGetMailbox", {}, /*hasResult=*/true);
     auto entry = ImplicitLocOpBuilder::atBlockBegin(
         b.getLoc(), &op->getParentOfType<FunctionOpInterface>().front(),
         rewriter.getListener());
@@ -144,10 +145,10 @@ struct LowerLaunch : RuntimeCall<gpu::LaunchFuncOp> {
       LLVM::StoreOp::create(b, values[index], slot);
       LLVM::StoreOp::create(b, slot, getSlot(index));
     }
-    callRuntime(b, "ccvLaunchV1",
-                {getNumber(b, resources.kernels.at(op.getKernelModuleName())),
-                 adaptor.getGridSizeX(), adaptor.getGridSizeY(),
-                 adaptor.getGridSizeZ(), adaptor.getBlockSizeX(), slots});
+    callRuntime(b, "ccvLaunchModule",
+                {getNumber(b, number), adaptor.getGridSizeX(),
+                 adaptor.getGridSizeY(), adaptor.getGridSizeZ(),
+                 adaptor.getBlockSizeX(), slots});
     rewriter.eraseOp(op);
     return success();
   }
@@ -155,79 +156,84 @@ struct LowerLaunch : RuntimeCall<gpu::LaunchFuncOp> {
 
 } // namespace
 
-static void addKernels(ImplicitLocOpBuilder &b, ModuleOp module,
-                       Resources &resources) {
-  for (auto binary :
-       llvm::make_early_inc_range(module.getOps<gpu::BinaryOp>())) {
-    StringRef code = cast<gpu::ObjectAttr>(binary.getObjects()[0]).getObject();
-    Value text = LLVM::createGlobalString(
-        b.getLoc(), b, ("ccv." + binary.getName()).str(), code.str() + '\0',
-        LLVM::Linkage::Private);
-    // A cubin is read in place.
-    cast<LLVM::GlobalOp>(module.getBody()->front()).setAlignment(64);
-    callRuntime(b, "ccvAddKernelV2", text);
-    if (code.contains(deviceStatusName))
-      resources.checkers.insert(binary.getNameAttr());
-    resources.kernels.try_emplace(binary.getNameAttr(),
-                                  resources.kernels.size());
+DenseMap<StringAttr, int64_t> ccv::takeDeviceModules(ModuleOp module,
+                                                     Descriptor &descriptor) {
+  DenseMap<StringAttr, int64_t> numbers;
+  SymbolTable symbols(module);
+  module.walk([&](gpu::LaunchFuncOp launch) {
+    StringAttr name = launch.getKernelModuleName();
+    size_t number = numbers.size();
+    if (!numbers.try_emplace(name, number).second)
+      return;
+    auto binary = symbols.lookup<gpu::BinaryOp>(name);
+    auto object = cast<gpu::ObjectAttr>(binary.getObjects()[0]);
+    StringRef code = object.getObject();
+    descriptor.modules.resize(std::max(descriptor.modules.size(), number + 1));
+    descriptor.modules[number].code =
+        object.getFormat() == gpu::CompilationTarget::Assembly
+            ? code.rtrim('\0')
+            : code;
+  });
+  for (auto binary : llvm::make_early_inc_range(module.getOps<gpu::BinaryOp>()))
     binary.erase();
-  }
+  return numbers;
+}
+
+/// Returns the memory of a global that is constant, if its value is at hand.
+static std::optional<std::string> getBytes(memref::GlobalOp global) {
+  DenseElementsAttr value = getDenseElements(global.getConstantInitValue());
+  if (!value)
+    return std::nullopt;
+  std::string bytes;
+  if (value.getElementType().isInteger(1))
+    llvm::append_range(bytes, value.getValues<bool>());
+  else
+    for (int64_t count = value.isSplat() ? value.size() : 1; count > 0; --count)
+      bytes.append(value.getRawData().data(), value.getRawData().size());
+  return bytes;
 }
 
 /// Takes over the copies of constants, which each call would make anew.
-static void addConstants(ImplicitLocOpBuilder &b, ModuleOp module,
-                         Resources &resources) {
+static void takeConstants(ModuleOp module, Descriptor &descriptor,
+                          Resources &resources) {
   SmallVector<gpu::MemcpyOp> copies;
   module.walk([&](gpu::MemcpyOp copy) { copies.push_back(copy); });
-  DenseMap<StringAttr, int64_t> numbers;
+  SymbolTable symbols(module);
+  DenseMap<StringRef, int64_t> numbers;
   for (gpu::MemcpyOp copy : copies) {
     auto source = copy.getSrc().getDefiningOp<memref::GetGlobalOp>();
     auto target = copy.getDst().getDefiningOp<gpu::AllocOp>();
-    if (!source || !target ||
-        !module.lookupSymbol<memref::GlobalOp>(source.getName()).getConstant())
+    if (!source || !target)
       continue;
-    auto [known, isNew] =
-        numbers.try_emplace(source.getNameAttr().getAttr(), numbers.size());
-    resources.constants[target] = known->second;
+    if (!numbers.contains(source.getName())) {
+      std::optional<std::string> bytes =
+          getBytes(symbols.lookup<memref::GlobalOp>(source.getName()));
+      if (!bytes)
+        continue;
+      numbers[source.getName()] = descriptor.constants.size();
+      descriptor.constants.push_back(std::move(*bytes));
+    }
+    resources.constants[target] = numbers[source.getName()];
     copy.erase();
     for (Operation *user : llvm::to_vector(target->getUsers()))
       if (isa<gpu::DeallocOp>(user))
         user->erase();
-    if (!isNew)
-      continue;
-    MemRefType type = source.getType();
-    Value address = memref::ExtractAlignedPointerAsIndexOp::create(
-        b, b.clone(*source)->getResult(0));
-    address = arith::IndexCastOp::create(b, b.getI64Type(), address);
-    address = LLVM::IntToPtrOp::create(b, getPointerType(b), address);
-    int64_t width = DataLayout().getTypeSize(type.getElementType());
-    callRuntime(b, "ccvAddConstantV1",
-                {address, getNumber(b, type.getNumElements() * width)});
+    if (source->use_empty())
+      source.erase();
   }
 }
 
-LogicalResult ccv::lowerDeviceOps(ModuleOp module,
-                                  ArrayRef<StringAttr> assertions) {
-  auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-  auto load = func::FuncOp::create(
-      b, loadEntryName,
-      b.getFunctionType({getPointerType(b), getPointerType(b)}, {}));
-  b.setInsertionPointToStart(load.addEntryBlock());
+LogicalResult ccv::lowerDeviceOps(ModuleOp module, Descriptor &descriptor) {
   Resources resources;
-  addKernels(b, module, resources);
-  addConstants(b, module, resources);
-  for (auto [index, message] : llvm::enumerate(assertions))
-    callRuntime(b, "ccvAddAssertionV1",
-                LLVM::createGlobalString(
-                    b.getLoc(), b, "ccv.assertion." + std::to_string(index),
-                    message.str() + '\0', LLVM::Linkage::Private));
-  func::ReturnOp::create(b);
+  resources.kernels = takeDeviceModules(module, descriptor);
+  resources.modules = descriptor.modules;
+  takeConstants(module, descriptor, resources);
 
-  LLVMTypeConverter converter(b.getContext());
-  RewritePatternSet patterns(b.getContext());
+  LLVMTypeConverter converter(module.getContext());
+  RewritePatternSet patterns(module.getContext());
   patterns.add<LowerAlloc, LowerDealloc, LowerLaunch, LowerMemcpy>(converter,
                                                                    resources);
-  ConversionTarget target(*b.getContext());
+  ConversionTarget target(*module.getContext());
   target.addLegalDialect<LLVM::LLVMDialect>();
   target.addIllegalDialect<gpu::GPUDialect>();
   module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());

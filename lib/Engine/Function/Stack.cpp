@@ -35,7 +35,7 @@ void ccv::checkRecursion(ModuleOp module) {
       auto b = ImplicitLocOpBuilder::atBlockBegin(
           module.getLoc(), &function->getCallableRegion()->front());
       FailureOr<LLVM::LLVMFuncOp> check = LLVM::lookupOrCreateFn(
-          b, module, "ccvCheckStackV1", {}, b.getType<LLVM::LLVMVoidType>());
+          b, module, "ccvCheckStack", {}, b.getType<LLVM::LLVMVoidType>());
       if (succeeded(check))
         LLVM::CallOp::create(b, *check, ValueRange());
     }

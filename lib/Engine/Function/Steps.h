@@ -7,11 +7,23 @@
 #ifndef CCV_LIB_ENGINE_FUNCTION_STEPS_H
 #define CCV_LIB_ENGINE_FUNCTION_STEPS_H
 
-#include "ccv/Runtime/FunctionDescriptor.h"
+#include "ccv/Engine/Source.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace ccv {
+
+/// Returns what `function` takes and gives, if it can be called from C.
+llvm::Expected<Signature> describeFunction(mlir::func::FuncOp function);
+
+/// All that a GPU's function takes is on the GPU, whether its types say so or
+/// not.
+void dropGlobalMemorySpace(mlir::ModuleOp module);
+
+/// Runs a pipeline's stage on tensors, and then adds the checks below.
+llvm::LogicalResult
+prepareFunction(Source &source,
+                llvm::function_ref<void(mlir::OpPassManager &)> addTensorStage);
 
 /// Returns such text as "argument 1 (%weight)".
 std::string nameArgument(mlir::BlockArgument argument);
@@ -19,8 +31,7 @@ std::string nameArgument(mlir::BlockArgument argument);
 /// Sets `isWritten` for each memref that `function` may write. Returns for each
 /// argument the first op of the entry block that may do so, or null.
 llvm::SmallVector<mlir::Operation *>
-findWrittenArguments(mlir::func::FuncOp function,
-                     FunctionDescriptor &descriptor);
+findWrittenArguments(mlir::func::FuncOp function, Signature &signature);
 
 /// Adds what insertSizeChecks needs.
 void registerChecks(mlir::DialectRegistry &registry);
@@ -47,10 +58,15 @@ void moveLargeBuffersToHeap(mlir::ModuleOp module);
 /// Has each recursive function fail the call before the stack runs out.
 void checkRecursion(mlir::ModuleOp module);
 
-/// Turns launches, copies and buffers on the GPU into calls of the runtime, and
-/// defines `loadEntryName`. `assertions` are the messages of those in kernels.
+/// Moves the kernels' code to `descriptor`, in the order of their launches.
+/// Returns the number of each `gpu.binary`, by its name.
+llvm::DenseMap<mlir::StringAttr, int64_t>
+takeDeviceModules(mlir::ModuleOp module, Descriptor &descriptor);
+
+/// Does that, moves the constants there too, and turns launches, copies and
+/// buffers on the GPU into calls of the runtime.
 llvm::LogicalResult lowerDeviceOps(mlir::ModuleOp module,
-                                   llvm::ArrayRef<mlir::StringAttr> assertions);
+                                   Descriptor &descriptor);
 
 } // namespace ccv
 

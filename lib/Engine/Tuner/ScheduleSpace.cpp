@@ -1,22 +1,21 @@
-//===- ScheduleSpace.cpp - The CPU schedules to try -----------------------===//
+//===- ScheduleSpace.cpp - The schedules that the tuner tries -------------===//
 
 #include "ccv/Engine/Tuner/ScheduleSpace.h"
 
-#include "ccv/Dialect/IR/CCVOps.h"
-#include "ccv/Engine/KernelCache.h"
-#include "ccv/Engine/KernelModule.h"
-#include "ccv/Kernel/CPU/Passes.h"
+#include "ccv/Contract/DeviceKernel.h"
+#include "ccv/Engine/LoadedCache.h"
+#include "ccv/Kernel/CPU/Schedule.h"
+#include "ccv/Kernel/CUDA/Schedule.h"
 #include "mlir/AsmParser/AsmParser.h"
-#include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 using namespace ccv;
 using namespace mlir;
 
-/// Fields, and the values to try for each. `fma` would change bits. To turn
-/// `unroll_taps` on for many taps could take minutes to compile.
-static constexpr std::pair<StringLiteral, StringLiteral> space[] = {
+/// A CPU's fields, and the values to try for each. `fma` would change bits. To
+/// turn `unroll_taps` on for many taps could take minutes to compile.
+static constexpr std::pair<StringLiteral, StringLiteral> cpuFields[] = {
     {"rows", "1 2 3 4 6 8"},
     {"lanes", "8 16 32 64"},
     {"channel_block", "64 256 512 1024 2048 4096"},
@@ -40,39 +39,54 @@ static constexpr std::pair<StringLiteral, StringLiteral> space[] = {
     {"window", "false"},
 };
 
-std::vector<ScheduleChange> ccv::listScheduleChanges() {
-  std::vector<ScheduleChange> changes;
-  for (const auto &[field, values] : space)
-    for (StringRef value : llvm::split(values, ' '))
-      changes.push_back({field, value});
-  return changes;
-}
-
-llvm::Expected<std::string>
-ccv::getDefaultSchedule(const Specialization &kernel, const std::string &cpu) {
+static Source createSource(const Specialization &kernel) {
   std::unique_lock lock = lockCompiler();
-  KernelModule module(kernel);
-  if (llvm::Error error = module.run([&](OpPassManager &pm) {
-        pm.addPass(createChooseCPUSchedulePass({cpu}));
-      }))
-    return error;
-  return llvm::to_string(module.getOp()->getAttr(CCVDialect::scheduleAttrName));
+  return Source(kernel);
 }
 
-std::optional<std::string> ccv::applyChange(StringRef schedule,
-                                            ScheduleChange change) {
+ScheduleSpace::ScheduleSpace(const Specialization &kernel,
+                             const CompileOptions &options)
+    : source(createSource(kernel)), cpu(options.cpu) {
+  if (options.gpu)
+    warnOnFailure(parseCUDAArchitecture(options.gpu->arch, architecture));
+}
+
+std::string ScheduleSpace::getDefault() const {
+  std::unique_lock lock = lockCompiler();
+  if (architecture != 0)
+    return llvm::to_string(
+        listCUDASchedules(source.getOp(), architecture).front());
+  return llvm::to_string(
+      chooseCPUSchedule(source.getOp(), cantFail(CPUTarget::get(cpu))));
+}
+
+static Attribute parseChanged(MLIRContext *context, StringRef schedule,
+                              StringRef field, StringRef value) {
   auto [mnemonic, fields] = schedule.drop_back().split('<');
-  std::string text =
-      (mnemonic + "<" + change.field + " = " + change.value).str();
-  for (StringRef field : llvm::split(fields, ", "))
-    if (field.split(" = ").first != change.field)
-      text += (", " + field).str();
+  std::string text = (mnemonic + "<" + field + " = " + value).str();
+  for (StringRef other : llvm::split(fields, ", "))
+    if (other.split(" = ").first != field)
+      text += (", " + other).str();
+  ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+  return parseAttribute(text + ">", context);
+}
 
+std::vector<std::string> ScheduleSpace::listRivals(StringRef best) const {
   std::unique_lock lock = lockCompiler();
-  MLIRContext context(MLIRContext::Threading::DISABLED);
-  context.loadDialect<CCVDialect>();
-  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
-  if (Attribute changed = parseAttribute(text + ">", &context))
-    return llvm::to_string(changed);
-  return std::nullopt;
+  StatefulOp op = source.getOp();
+  std::vector<std::string> rivals;
+  // A GPU's limit on registers follows from the other fields, so those cannot
+  // vary one at a time.
+  if (architecture != 0) {
+    for (Attribute schedule : listCUDASchedules(op, architecture))
+      rivals.push_back(llvm::to_string(schedule));
+    return rivals;
+  }
+  CPUTarget target = cantFail(CPUTarget::get(cpu));
+  for (const auto &[field, values] : cpuFields)
+    for (StringRef value : llvm::split(values, ' '))
+      if (Attribute changed = parseChanged(op.getContext(), best, field, value);
+          changed && findMisfit(op, changed, target).empty())
+        rivals.push_back(llvm::to_string(changed));
+  return rivals;
 }

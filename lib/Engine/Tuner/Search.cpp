@@ -7,7 +7,6 @@
 
 #include "ccv/Engine/Tuner/Search.h"
 
-#include "ccv/Engine/Tuner/ScheduleSpace.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace ccv;
@@ -33,10 +32,12 @@ struct Duel {
 
 class Search {
 public:
-  Search(PrepareFn prepare, const TuningOptions &options)
-      : prepare(prepare), options(options) {}
+  Search(RivalsFn listRivals, PrepareFn prepare, const TuningOptions &options)
+      : listRivals(listRivals), prepare(prepare), options(options) {}
 
   Expected<Tuning> run(const std::string &start) {
+    rivals = listRivals(start);
+    total = rivals.size();
     if (Error error = options.reportProgress(done, total))
       return error;
     if (Error error = prepare(start).moveInto(timeDefault))
@@ -51,7 +52,7 @@ public:
     for (; done < total && hasTime(); ++done) {
       if (Error error = options.reportProgress(done, total))
         return error;
-      if (Error error = tryChange(changes[done % changes.size()]))
+      if (Error error = tryRival(rivals[done % rivals.size()]))
         return error;
     }
     if (Error error = confirmWinner())
@@ -103,12 +104,10 @@ private:
                 getMedian(ratios)};
   }
 
-  Error tryChange(ScheduleChange change) {
-    std::optional<std::string> schedule =
-        applyChange(tuning.getWinner().schedule, change);
-    if (!schedule || !seen.insert(*schedule).second)
+  Error tryRival(std::string schedule) {
+    if (!seen.insert(schedule).second)
       return Error::success();
-    Expected<TimedFn> time = prepare(*schedule);
+    Expected<TimedFn> time = prepare(schedule);
     if (!time || !*time)
       return time.takeError();
 
@@ -117,14 +116,15 @@ private:
     if (!duel)
       return duel.takeError();
     tuning.trials.push_back(
-        {*schedule, tuning.getWinner().seconds * duel->ratio});
+        {std::move(schedule), tuning.getWinner().seconds * duel->ratio});
     if (!duel->isWon)
       return Error::success();
     tuning.winner = tuning.trials.size() - 1;
     timeWinner = std::move(*time);
     secondsToConfirm = duelWatch.getSeconds();
-    // Every other change gets a turn on the new winner.
-    total = done + changes.size();
+    // Each of the new winner's rivals gets a turn, from about the next one on.
+    rivals = listRivals(tuning.getWinner().schedule);
+    total = done + 1 + rivals.size();
     return Error::success();
   }
 
@@ -142,13 +142,14 @@ private:
     return Error::success();
   }
 
+  RivalsFn listRivals;
   PrepareFn prepare;
   const TuningOptions &options;
   Stopwatch watch;
   double secondsToConfirm = 0;
 
-  std::vector<ScheduleChange> changes = listScheduleChanges();
-  size_t done = 0, total = changes.size();
+  std::vector<std::string> rivals;
+  size_t done = 0, total = 0;
   StringSet<> seen;
 
   Tuning tuning;
@@ -160,7 +161,7 @@ private:
 } // namespace
 
 Expected<Tuning> ccv::searchSchedules(const std::string &start,
-                                      PrepareFn prepare,
+                                      RivalsFn listRivals, PrepareFn prepare,
                                       const TuningOptions &options) {
-  return Search(prepare, options).run(start);
+  return Search(listRivals, prepare, options).run(start);
 }

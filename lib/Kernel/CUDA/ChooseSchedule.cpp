@@ -164,6 +164,12 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
   return llvm::to_vector(schedules);
 }
 
+DeviceGeometry ccv::getGeometry(StatefulOp op) {
+  auto schedule =
+      op->getAttrOfType<CUDAScheduleAttr>(CCVDialect::scheduleAttrName);
+  return schedule ? getGeometry(op, schedule) : DeviceGeometry();
+}
+
 DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
   int64_t head = schedule.getWindow()
                      ? std::max(*getWindowWidth(op, /*wholeSlot=*/false),

@@ -90,7 +90,7 @@ void ccv::reportAssertions(gpu::GPUFuncOp kernel) {
   kernel.walk([](cf::AssertOp assertion) {
     LocBuilder b(assertion.getLoc(), assertion);
     buildIf(b, negate(b, assertion.getArg()), [&] {
-      reportFault(b, failedAssertion, hashAssertion(assertion.getMsg()));
+      reportFault(b, failedAssertion, hashText(assertion.getMsg()));
       NVVM::Exit::create(b);
     });
     assertion.erase();

@@ -52,7 +52,7 @@ struct LowerAssertionsPass
     if (!inFrame)
       parameters.insert(parameters.begin(), b.getI32Type());
     FailureOr<LLVM::LLVMFuncOp> handler = LLVM::lookupOrCreateFn(
-        b, getOperation(), inFrame ? "ccvFailV1" : "errx", parameters,
+        b, getOperation(), inFrame ? "ccvFail" : "errx", parameters,
         b.getType<LLVM::LLVMVoidType>(), /*isVarArg=*/!inFrame);
     if (succeeded(handler))
       handler->setPassthroughAttr(b.getStrArrayAttr({"cold", "noreturn"}));

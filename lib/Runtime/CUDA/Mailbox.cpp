@@ -34,7 +34,7 @@ Mailbox::~Mailbox() {
 
 void Mailbox::addAssertion(std::string_view message) {
   std::scoped_lock lock(mutex);
-  assertions.emplace(hashAssertion(message), message);
+  assertions.emplace(hashText(message), message);
 }
 
 Status Mailbox::waitForFault() {

@@ -2,7 +2,7 @@
 
 #include "ExactThreads.h"
 #include "Target.h"
-#include "ccv/Engine/CPUEngine.h"
+#include "ccv/Engine/Engine.h"
 #include "llvm/Support/MathExtras.h"
 
 #include <sys/mman.h>
@@ -15,9 +15,9 @@ namespace {
 
 class CPUTarget : public Target {
 public:
-  CPUTarget(CPUOptions options, unsigned threads)
-      : engine(
-            cantFail(CPUEngine::create(std::move(options), getKernelFolder()))),
+  CPUTarget(CompileOptions options, unsigned threads)
+      : engine(cantFail(
+            Engine::create({std::move(options), nullptr, getKernelFolder()}))),
         numThreads(threads) {}
 
   std::shared_ptr<char> allocate(size_t bytes, bool guardInFront) override {
@@ -45,13 +45,13 @@ public:
   bool checksBeforeWriting() const override { return true; }
 
 private:
-  std::unique_ptr<CPUEngine> engine;
+  std::unique_ptr<Engine> engine;
   unsigned numThreads;
 };
 
 } // namespace
 
-std::unique_ptr<Target> test::createCPUTarget(CPUOptions options,
+std::unique_ptr<Target> test::createCPUTarget(CompileOptions options,
                                               unsigned threads) {
   return std::make_unique<CPUTarget>(std::move(options), threads);
 }

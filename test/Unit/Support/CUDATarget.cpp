@@ -1,7 +1,7 @@
 //===- CUDATarget.cpp - Tests on a GPU or the simulator -------------------===//
 
 #include "Target.h"
-#include "ccv/Engine/CUDAEngine.h"
+#include "ccv/Engine/Engine.h"
 #include "ccv/Support/Errors.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -17,8 +17,22 @@ static auto orExit(T result) {
 
 CUDADevice &test::getDevice() {
   // It is never closed, since the targets that use it live until exit.
-  static CUDADevice *device = orExit(CUDADevice::open()).release();
+  static CUDADevice *device = [] {
+    auto *opened = new CUDADevice();
+    orExit(toError(opened->open()));
+    return opened;
+  }();
   return *device;
+}
+
+std::unique_ptr<Engine> test::createCUDAEngine(const CUDAOptions &options,
+                                               const std::string &folder,
+                                               size_t maxKernels) {
+  CompileOptions compile{Pipeline::Tuned, "native", options.schedule,
+                         GPUOptions{options.arch}};
+  compile.tuning = TuningFile(folder);
+  return orExit(
+      Engine::create({compile, getDevice().getContext(), folder, maxKernels}));
 }
 
 sim::Controls *test::getSimulator() {
@@ -32,10 +46,8 @@ namespace {
 
 class CUDATarget : public Target {
 public:
-  CUDATarget(CUDAOptions options, sim::Order order)
-      : engine(orExit(CUDAEngine::create(
-            getDevice().getContext(), std::move(options), getKernelFolder()))),
-        order(order) {}
+  CUDATarget(const CUDAOptions &options, sim::Order order)
+      : engine(createCUDAEngine(options, getKernelFolder())), order(order) {}
 
   /// The simulator and compute-sanitizer know an allocation's exact bounds. It
   /// is pinned host memory, since too much managed memory can hang a GPU.
@@ -56,7 +68,7 @@ public:
       simulator->order = order;
       simulator->seed = llvm::to_underlying(order);
     }
-    if (llvm::Error error = engine->launch(call, getDevice().getStream()))
+    if (llvm::Error error = engine->run(call, getDevice().getExecutor()))
       return error;
     return engine->checkStatus();
   }
@@ -64,7 +76,7 @@ public:
   bool checksBeforeWriting() const override { return false; }
 
 private:
-  std::unique_ptr<CUDAEngine> engine;
+  std::unique_ptr<Engine> engine;
   sim::Order order;
 };
 
@@ -74,5 +86,5 @@ std::unique_ptr<Target> test::createCUDATarget(CUDAOptions options,
                                                sim::Order order) {
   if (!getSimulator())
     options.arch.clear();
-  return std::make_unique<CUDATarget>(std::move(options), order);
+  return std::make_unique<CUDATarget>(options, order);
 }

@@ -71,7 +71,7 @@ private:
 } // namespace
 
 /// Work items so small that modest calls cross many of their edges.
-static CPUOptions getSmallTiles(bool window) {
+static CompileOptions getSmallTiles(bool window) {
   return {Pipeline::Tuned, "native",
           std::string("#ccv.cpu_schedule<token_tile = 5, channel_block = 8, "
                       "rows = 2, lanes = 4, unroll_taps = false, fma = false, "

@@ -3,10 +3,9 @@
 #ifndef CCV_TEST_UNIT_SUPPORT_TARGET_H
 #define CCV_TEST_UNIT_SUPPORT_TARGET_H
 
-#include "CUDADevice.h"
 #include "Problem.h"
-#include "ccv/Engine/CPUCompiler.h"
-#include "ccv/Engine/CUDACompiler.h"
+#include "ccv/Engine/CUDADevice.h"
+#include "ccv/Engine/Engine.h"
 #include "ccv/Runtime/Executor.h"
 #include "cuda-sim/Controls.h"
 
@@ -59,7 +58,17 @@ protected:
 /// set.
 std::string getKernelFolder();
 
-std::unique_ptr<Target> createCPUTarget(CPUOptions options, unsigned threads);
+std::unique_ptr<Target> createCPUTarget(CompileOptions options,
+                                        unsigned threads);
+
+struct CUDAOptions {
+  std::string arch, schedule;
+};
+
+/// Returns an engine for the GPU of all tests.
+std::unique_ptr<Engine> createCUDAEngine(const CUDAOptions &options = {},
+                                         const std::string &folder = "",
+                                         size_t maxKernels = defaultMaxKernels);
 
 /// The architecture and `order` are for the simulator. A GPU has its own.
 std::unique_ptr<Target> createCUDATarget(CUDAOptions options, sim::Order order);

@@ -1,32 +1,31 @@
-//===- ScheduleSpace.h - The CPU schedules to try ---------------*- C++ -*-===//
+//===- ScheduleSpace.h - The schedules that the tuner tries -----*- C++ -*-===//
 
 #ifndef CCV_ENGINE_TUNER_SCHEDULESPACE_H
 #define CCV_ENGINE_TUNER_SCHEDULESPACE_H
 
-#include "ccv/Contract/Specialization.h"
-#include "llvm/Support/Error.h"
-
-#include <vector>
+#include "ccv/Engine/Compiler.h"
 
 namespace ccv {
 
-/// A value for one field of a `#ccv.cpu_schedule`.
-struct ScheduleChange {
-  llvm::StringRef field, value;
+/// Schedules are text here, and equal ones are spelled alike.
+class ScheduleSpace {
+public:
+  /// The target of `options` must be one that exists.
+  ScheduleSpace(const Specialization &kernel, const CompileOptions &options);
+
+  /// Returns what the generator picks by itself.
+  std::string getDefault() const;
+
+  /// Returns those to try against `best`, the most promising first. Each gives
+  /// the bits of the default, and fits the stack that it does.
+  std::vector<std::string> listRivals(llvm::StringRef best) const;
+
+private:
+  Source source;
+  std::string cpu;
+  /// The 90 of sm_90, or 0 for a CPU.
+  int architecture = 0;
 };
-
-/// Returns those that are worth trying, the most promising first.
-std::vector<ScheduleChange> listScheduleChanges();
-
-// Schedules are text here, and equal ones are spelled alike.
-
-/// Returns what `ccv-cpu-choose-schedule` picks.
-llvm::Expected<std::string> getDefaultSchedule(const Specialization &kernel,
-                                               const std::string &cpu);
-
-/// Returns nothing if the result does not verify.
-std::optional<std::string> applyChange(llvm::StringRef schedule,
-                                       ScheduleChange change);
 
 } // namespace ccv
 

@@ -12,10 +12,14 @@ namespace ccv {
 using PrepareFn =
     llvm::function_ref<llvm::Expected<TimedFn>(const std::string &schedule)>;
 
-/// Changes one field at a time, from `start` on, until no change is clearly
-/// faster or the time is up. `start` must not be skipped.
+/// Returns the schedules to try against the best so far.
+using RivalsFn =
+    llvm::function_ref<std::vector<std::string>(llvm::StringRef best)>;
+
+/// Goes from `start` to any rival that is clearly faster, until none is or the
+/// time is up. `start` must not be skipped.
 llvm::Expected<Tuning> searchSchedules(const std::string &start,
-                                       PrepareFn prepare,
+                                       RivalsFn listRivals, PrepareFn prepare,
                                        const TuningOptions &options);
 
 } // namespace ccv

@@ -37,8 +37,8 @@ struct Tuning {
 
   std::vector<Trial> trials;
   size_t winner = 0;
-  /// Whether later processes will find the winner in the cache folder.
-  bool isOnDisk = false;
+  /// Why later processes will not find the winner, or empty.
+  std::string whyNotOnDisk;
 };
 
 /// Does something the given number of times, and returns the seconds it took.

@@ -17,6 +17,10 @@ llvm::SmallVector<CUDAScheduleAttr> listCUDASchedules(StatefulOp op,
 /// A schedule with a window needs an op whose state has a static width.
 DeviceGeometry getGeometry(StatefulOp op, CUDAScheduleAttr schedule);
 
+/// The same for the schedule that `op` has. Lowering refuses one that is amiss,
+/// so that gives any geometry.
+DeviceGeometry getGeometry(StatefulOp op);
+
 } // namespace ccv
 
 #endif // CCV_KERNEL_CUDA_SCHEDULE_H

@@ -12,6 +12,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 // NOLINTBEGIN(readability-identifier-naming)
 struct CUctx_st;
@@ -102,8 +103,15 @@ private:
 template <typename Action>
 Status inContext(Context context, Action action) {
   CCV_TRY(getDriver().cuCtxPushCurrent(context));
+  // Also if `action` throws.
+  struct Pop {
+    void operator()(Context *popped) const {
+      warnOnFailure(getDriver().cuCtxPopCurrent(popped));
+    }
+  };
+  std::unique_ptr<Context, Pop> guard(&context);
   Status status = action();
-  Status popped = getDriver().cuCtxPopCurrent(&context);
+  Status popped = getDriver().cuCtxPopCurrent(guard.release());
   return status.failed() ? status : popped;
 }
 
