@@ -25,6 +25,7 @@ ccv_add_library(CCVKernelCPU
   CPU/ObjectEmitter.cpp
   CPU/OutlineWorkItems.cpp
   CPU/Pairs.cpp
+  CPU/Plan.cpp
   CPU/ResultPipeline.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp

@@ -39,21 +39,21 @@ void ccv::expandGradient(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
   int64_t block = schedule.getChannelBlock();
   auto forEachItem = [&](Index count,
                          function_ref<void(GradientEmitter &, Index)> emit) {
-    buildWorkItems(b, count * ceilDiv(sizes.getNumChannels(), block),
-                   [&](Index item) {
-                     Batch batch(b, op, trust);
-                     // Channel blocks vary fastest, so that items in order
-                     // stream whole rows.
-                     Index numBlocks = ceilDiv(batch.getNumChannels(), block);
-                     Index first = item % numBlocks * block;
-                     GradientEmitter emitter(
-                         b, b.getInsertionBlock(), batch,
-                         getArithmetic(op, schedule, target),
-                         {schedule.getRows(), schedule.getLanes(), block,
-                          /*hasStack=*/true},
-                         {first, min(batch.getNumChannels() - first, block)});
-                     emit(emitter, item / numBlocks);
-                   });
+    buildWorkItems(
+        b, count * ceilDiv(sizes.getNumChannels(), block), [&](Index item) {
+          Batch batch(b, op, trust);
+          // Channel blocks vary fastest, so that items in order
+          // stream whole rows.
+          Index numBlocks = ceilDiv(batch.getNumChannels(), block);
+          Index first = item % numBlocks * block;
+          GradientEmitter emitter(
+              b, b.getInsertionBlock(), batch,
+              {op, /*unrollTaps=*/true, schedule.getFma(), chooseSiLU(target)},
+              {schedule.getRows(), schedule.getLanes(), block,
+               /*hasStack=*/true},
+              {first, min(batch.getNumChannels() - first, block)});
+          emit(emitter, item / numBlocks);
+        });
   };
   forEachItem(
       GradientEmitter::getPositions(sizes).numTiles,

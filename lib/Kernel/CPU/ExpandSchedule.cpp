@@ -29,21 +29,23 @@ static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
   LocBuilder &b = item.b;
   Index channels = item.operands.getNumChannels();
   auto emitNarrow = [&](int64_t lanes, bool masked) {
-    WorkItem narrow = item.narrowTo(lanes, masked);
+    WorkItem narrow(item, item.plan.narrowTo(lanes, masked));
     emit(narrow);
   };
-  int64_t lanes = std::gcd(item.lanes, item.schedule.getNarrowLanes());
-  bool masks = item.schedule.getMasks();
+  int64_t lanes =
+      std::gcd(item.plan.lanes, item.plan.schedule.getNarrowLanes());
+  bool masks = item.plan.schedule.getMasks();
   // A state that stays in memory is too slow for narrow tiles to matter.
   if ((!item.window && item.operands.hasState()) ||
-      item.schedule.getAlongTime() || (lanes == item.lanes && !masks)) {
+      item.plan.schedule.getAlongTime() ||
+      (lanes == item.plan.lanes && !masks)) {
     buildIf(
-        b, isLess(b, channels, item.lanes),
+        b, isLess(b, channels, item.plan.lanes),
         [&] { emitNarrow(1, /*masked=*/false); }, [&] { emit(item); });
     return;
   }
 
-  Value areFew = isLess(b, channels, 2 * item.lanes);
+  Value areFew = isLess(b, channels, 2 * item.plan.lanes);
   // Upstream refuses a view that it knows to be out of bounds.
   if (masks && !channels.getConstant()) {
     buildIf(b, areFew, [&] {
@@ -67,14 +69,14 @@ static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
 
 static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
   buildFor(item.b, 0, item.operands.getCapacity(), 1, [&](Index token) {
-    item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
+    item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
       item.tiles.emitCapture(sequence, token, count, item.toChannels(inBlock));
     });
   });
 }
 
 static void emitShare(WorkItem &item, const SequenceShare &share) {
-  if (item.isNarrow && item.lanes == 1 && !item.isMasked)
+  if (item.plan.isNarrow && item.plan.lanes == 1 && !item.plan.isMasked)
     emitSingleChannels(item, share);
   else
     (item.window ? emitInWindow : emitInMemory)(item, share);
@@ -95,7 +97,7 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
         return Results{share.sequence, token, item.toChannels(inBlock)};
       };
       item.forEachResultSpan(
-          0, item.numChannels, item.lanes, locate,
+          0, item.numChannels, item.plan.lanes, locate,
           [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); });
     });
 }
@@ -108,7 +110,7 @@ static void expandForward(LocBuilder &b, StatefulOp op,
                       schedule.getSequenceCost());
   Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
   buildWorkItems(b, numItems, [&](Index number) {
-    WorkItem item(b, op, schedule, target, trust, number);
+    WorkItem item(b, op, Plan(op, schedule, target), trust, number);
     positions.forEachShare(
         b, item.operands, item.tile,
         [&](const SequenceShare &share) {
@@ -134,7 +136,7 @@ static LogicalResult expand(StatefulOp op, const CPUTarget &target,
   int64_t rows =
       (op.getNumTaps() * (op.getProducer() || op.hasWidePool() ? 2 : 1)) +
       (op.isGradient() ? 2 * op.getNumTaps()
-                       : WorkItem::countWindowRows(op, schedule));
+                       : Plan(op, schedule, target).windowWidth);
   if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
       maxStackBytes)
     return op.emitOpError("has a schedule that would overflow the stack");

@@ -27,7 +27,7 @@ static SmallVector<Value> getParts(LocBuilder &b, ValueRange tiles, Span part) {
 
 /// Returns how many stages would have enough to do.
 static int64_t countStages(WorkItem &item) {
-  int64_t count = item.arithmetic.activation == Activation::SiLU ? 3 : 1;
+  int64_t count = item.plan.arithmetic.activation == Activation::SiLU ? 3 : 1;
   Type type = item.op.getDataType();
   bool roundsSlowly = type.isBF16() || (type.isF16() && item.op.getConsumer());
   return count + (roundsSlowly ? 1 : 0);
@@ -54,13 +54,13 @@ ResultPipeline::ResultPipeline(WorkItem &item, const Results &first,
   }
   if (slots.size() > 1)
     std::generate_n(std::back_inserter(slots[1].reduced),
-                    item.arithmetic.countReduced(), allocateTile);
+                    item.plan.arithmetic.countReduced(), allocateTile);
   if (slots.size() > 2)
     slots[2].isActivated = true;
 }
 
 void ResultPipeline::forEachPart(WorkItem::SpanFn emit) const {
-  int64_t step = item.schedule.getFinishRows();
+  int64_t step = item.plan.schedule.getFinishRows();
   for (int64_t row = 0; row < rows; row += step)
     emit({row, std::min(rows - row, step)});
 }
@@ -69,7 +69,7 @@ void ResultPipeline::store(const Slot &slot, Span part, Index token,
                            Span inBlock) {
   Value results = getPart(b, slot.values, part);
   if (!slot.isActivated)
-    results = buildFinishTile(b, item.arithmetic, results,
+    results = buildFinishTile(b, item.plan.arithmetic, results,
                               item.tiles.allocateLike(results),
                               getParts(b, slot.reduced, part));
   Span tokens(token + part.begin * first.tokens.step, part.size,
@@ -96,12 +96,14 @@ void ResultPipeline::advance() {
       const Slot &from = slots[index - 1], &to = slots[index];
       Value sums = getPart(b, from.values, part);
       if (to.isActivated) {
-        buildFinishTile(b, item.arithmetic, sums, getPart(b, to.values, part),
+        buildFinishTile(b, item.plan.arithmetic, sums,
+                        getPart(b, to.values, part),
                         getParts(b, from.reduced, part));
         continue;
       }
       buildCopy(b, sums, getPart(b, to.values, part));
-      buildReduceTile(b, item.arithmetic, sums, getParts(b, to.reduced, part));
+      buildReduceTile(b, item.plan.arithmetic, sums,
+                      getParts(b, to.reduced, part));
     }
   });
   for (size_t index = slots.size() - 1; index > 0; --index) {

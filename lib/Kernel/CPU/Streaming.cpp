@@ -14,15 +14,17 @@ static void withStreamed(WorkItem &item, function_ref<Value()> canStream,
                          function_ref<void(bool)> emit) {
   LocBuilder &b = item.b;
   constexpr int64_t perLine = cacheLineBytes / sizeof(float);
-  if (!item.schedule.getStreams() || !item.op.getDataType().isF32() ||
-      item.isNarrow || item.getTransposeLanes() % perLine != 0) {
+  if (!item.plan.schedule.getStreams() || !item.op.getDataType().isF32() ||
+      item.plan.isNarrow || item.plan.getTransposeLanes() % perLine != 0) {
     emit(false);
     return;
   }
   Index channels = item.operands.getNumChannels();
   Value isLarge = isAtMost(b, leastKiB << 10, rows * channels * sizeof(float));
   buildIf(
-      b, allOf(b, {isLarge, isEqual(b, channels % item.lanes, 0), canStream()}),
+      b,
+      allOf(b,
+            {isLarge, isEqual(b, channels % item.plan.lanes, 0), canStream()}),
       [&] {
         emit(true);
         // Such stores are not ordered with the ones that end the work item.
@@ -37,7 +39,7 @@ void ccv::withOutputStreamed(WorkItem &item, function_ref<void(bool)> emit) {
                                  : item.operands.buildCanStreamOutput();
   };
   withStreamed(item, canStream, item.operands.getNumTokens(),
-               item.schedule.getStreamOutputKib(), emit);
+               item.plan.schedule.getStreamOutputKib(), emit);
 }
 
 void ccv::withStateStreamed(WorkItem &item, function_ref<void(bool)> emit) {
@@ -45,7 +47,7 @@ void ccv::withStateStreamed(WorkItem &item, function_ref<void(bool)> emit) {
   withStreamed(
       item, [&] { return operands.buildCanStreamState(); },
       operands.getNumSequences() * operands.getStateWidth(),
-      item.schedule.getStreamStateKib(), emit);
+      item.plan.schedule.getStreamStateKib(), emit);
 }
 
 Value ccv::markStreamed(Value tile) {

@@ -11,75 +11,39 @@
 using namespace ccv;
 using namespace mlir;
 
-Arithmetic ccv::getArithmetic(StatefulOp op, CPUScheduleAttr schedule,
-                              const CPUTarget &target) {
-  return {op, schedule.getUnrollTaps(), schedule.getFma(),
-          target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational};
-}
-
 /// Channels too few for a tile join the block before them.
 Index WorkItem::countBlocks(const Batch &batch, CPUScheduleAttr schedule) {
   return ceilDiv(max(batch.getNumChannels() - (schedule.getLanes() - 1), 1),
                  schedule.getChannelBlock());
 }
 
-static bool takesWholeSlot(StatefulOp op, CPUScheduleAttr schedule) {
-  return !op.hasCursor() || (schedule.getWholeSlots() && op.getStateWidth());
-}
-
-int64_t WorkItem::countWindowRows(StatefulOp op, CPUScheduleAttr schedule) {
-  return schedule.getWindow()
-             ? *getWindowWidth(op, takesWholeSlot(op, schedule))
-             : 0;
-}
-
-static bool hasPackedCoefficients(StatefulOp op) {
-  return llvm::all_of(
-      std::array{Operand::Weight, Operand::Bias}, [&](Operand operand) {
-        Value array = op.getArray(operand);
-        auto type = array ? cast<MemRefType>(array.getType()) : MemRefType();
-        return !type || (type.getElementType().isF32() &&
-                         type.getStridesAndOffset().first.front() == 1);
-      });
-}
-
-WorkItem::WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-                   const CPUTarget &target, Batch::Trust trust, Index number)
-    : b(b), op(op), schedule(schedule), history(op.getHistorySize()),
-      dilation(history > 0 ? op.getDilation() : 1), rows(schedule.getRows()),
-      lanes(schedule.getLanes()),
-      arithmetic(getArithmetic(op, schedule, target)), operands(b, op, trust),
-      tiles(b, b.getInsertionBlock(), operands, arithmetic),
-      windowWidth(countWindowRows(op, schedule)),
-      hasWholeSlot(takesWholeSlot(op, schedule)) {
-  // The other strategies read the packed rows in the order of memory. A region
-  // works in that order too, and shuffling for it costs more than pairs gain.
-  if (schedule.getWindow() && (windowWidth > 0 || !operands.hasState()) &&
-      !schedule.getAlongTime() && !op.hasFusion())
-    pairGroup = choosePairGroup(getTransposeLanes());
-
+WorkItem::WorkItem(LocBuilder &b, StatefulOp op, const Plan &plan,
+                   Batch::Trust trust, Index number)
+    : b(b), op(op), plan(plan), operands(b, op, trust),
+      tiles(b, b.getInsertionBlock(), operands, plan.arithmetic) {
   // Channel blocks vary fastest, so that items in order stream whole rows.
-  Index numBlocks = countBlocks(operands, schedule);
+  Index numBlocks = countBlocks(operands, plan.schedule);
   Index block = number % numBlocks;
-  firstChannel = block * schedule.getChannelBlock();
+  firstChannel = block * plan.schedule.getChannelBlock();
   numChannels = select(b, isEqual(b, block, numBlocks - 1),
                        operands.getNumChannels() - firstChannel,
-                       schedule.getChannelBlock());
+                       plan.schedule.getChannelBlock());
 
   // The spare tile also keeps the rows out of each other's cache sets.
-  int64_t rowLength = schedule.getChannelBlock() + lanes;
-  if (op.convolves() && (pairGroup > 0 || !hasPackedCoefficients(op))) {
-    int64_t numRows = arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
+  int64_t rowLength = plan.schedule.getChannelBlock() + plan.lanes;
+  if (plan.packs) {
+    int64_t numRows =
+        plan.arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
     packed = allocatePacked(numRows, rowLength);
     isPacked = tiles.allocate({}, b.getI1Type());
     memref::StoreOp::create(b, getBool(b, false), isPacked);
   }
-  if (windowWidth > 0)
-    window = tiles.allocate({windowWidth, rowLength},
+  if (plan.windowWidth > 0)
+    window = tiles.allocate({plan.windowWidth, rowLength},
                             operands.getStateStorageType());
-  if ((op.getProducer() || op.hasWidePool()) && arithmetic.unrollTaps &&
-      history > 0)
-    carried = tiles.allocate({arithmetic.taps - 1, rowLength}, b.getF32Type());
+  if (plan.carries)
+    carried =
+        tiles.allocate({plan.arithmetic.taps - 1, rowLength}, b.getF32Type());
   tile = number / numBlocks;
 }
 
@@ -100,27 +64,11 @@ Value WorkItem::allocatePacked(int64_t numRows, int64_t rowLength) {
       getAsIndexOpFoldResult(b.getContext(), {rowLength, 1}));
 }
 
-WorkItem WorkItem::narrowTo(int64_t numLanes, bool masked) const {
-  WorkItem narrow = *this;
-  narrow.rows = schedule.getNarrowRows();
-  narrow.lanes = numLanes;
-  narrow.isNarrow = true;
-  narrow.isMasked = masked;
-  narrow.pairGroup = 0;
-  return narrow;
-}
-
-int64_t WorkItem::choosePairGroup(int64_t wanted) const {
-  return schedule.getPairs() && arithmetic.dataType.isBF16() && wanted % 2 == 0
-             ? wanted
-             : 0;
-}
-
-WorkItem WorkItem::inPairs(int64_t group) const {
-  WorkItem paired = *this;
-  paired.pairGroup = choosePairGroup(group);
-  return paired;
-}
+WorkItem::WorkItem(const WorkItem &item, const Plan &plan)
+    : b(item.b), op(item.op), plan(plan), operands(item.operands),
+      tiles(item.tiles), tile(item.tile), firstChannel(item.firstChannel),
+      numChannels(item.numChannels), window(item.window), carried(item.carried),
+      packed(item.packed), isPacked(item.isPacked) {}
 
 Index WorkItem::forEachWideSpan(Index begin, Index end,
                                 ArrayRef<int64_t> widths, SpanFn emit) {
@@ -137,9 +85,10 @@ Index WorkItem::forEachWideSpan(Index begin, Index end,
 void WorkItem::forEachSpan(Index begin, Index end, ArrayRef<int64_t> widths,
                            SpanFn emit) {
   int64_t width = widths.back();
-  buildFor(
-      b, forEachWideSpan(begin, end, widths, emit), end, width,
-      [&](Index at) { emit({isMasked ? at : min(at, end - width), width}); });
+  buildFor(b, forEachWideSpan(begin, end, widths, emit), end, width,
+           [&](Index at) {
+             emit({plan.isMasked ? at : min(at, end - width), width});
+           });
 }
 
 void WorkItem::forEachResultSpan(Index begin, Index end,
@@ -147,7 +96,7 @@ void WorkItem::forEachResultSpan(Index begin, Index end,
                                  function_ref<Results(Span)> locate,
                                  SpanFn emit, function_ref<void()> drain) {
   int64_t width = widths.back();
-  if (width == 1 || isMasked || !tiles.mayReadOutput()) {
+  if (width == 1 || plan.isMasked || !tiles.mayReadOutput()) {
     forEachSpan(begin, end, widths, emit);
     return;
   }
@@ -168,16 +117,11 @@ void WorkItem::forEachResultSpan(Index begin, Index end,
 
 void WorkItem::forEachRowChunk(int64_t numRows, Type elementType, SpanFn emit) {
   int64_t chunk = numRows;
-  if (numRows > schedule.getTransposeRows())
-    chunk = std::min(numRows, 8 * schedule.getTransposeBytes() /
+  if (numRows > plan.schedule.getTransposeRows())
+    chunk = std::min(numRows, 8 * plan.schedule.getTransposeBytes() /
                                   elementType.getIntOrFloatBitWidth());
   buildFor(b, 0, numRows, chunk,
            [&](Index row) { emit({min(row, numRows - chunk), chunk}); });
-}
-
-int64_t WorkItem::getTransposeLanes() const {
-  int64_t wanted = schedule.getTransposeLanes();
-  return lanes % wanted == 0 ? wanted : lanes;
 }
 
 Span WorkItem::toChannels(Span inBlock) const {
@@ -191,8 +135,8 @@ Samples WorkItem::findRow(const Sequence &sequence, Index token) {
 }
 
 Index WorkItem::locateInWindow(const Sequence &sequence, Index token) {
-  return hasWholeSlot ? SlotMap(b, operands, sequence).locateOld(token)
-                      : token + windowWidth;
+  return plan.hasWholeSlot ? SlotMap(b, operands, sequence).locateOld(token)
+                           : token + plan.windowWidth;
 }
 
 SmallVector<Value> WorkItem::loadDynamic(const Results &results) {
@@ -207,37 +151,37 @@ SmallVector<Value> WorkItem::loadDynamic(const Results &results) {
 }
 
 void WorkItem::widen(Value from, Value to) {
-  if (pairGroup > 0)
-    widenToPairs(b, from, to, pairGroup);
+  if (plan.pairGroup > 0)
+    widenToPairs(b, from, to, plan.pairGroup);
   else
-    buildWidenTile(b, arithmetic, from, to);
+    buildWidenTile(b, plan.arithmetic, from, to);
 }
 
 void WorkItem::round(Value from, Value to) {
-  if (pairGroup > 0)
-    narrowFromPairs(b, from, to, pairGroup, arithmetic.hasShortNaNs);
+  if (plan.pairGroup > 0)
+    narrowFromPairs(b, from, to, plan.pairGroup, plan.arithmetic.hasShortNaNs);
   else
-    buildRoundTile(b, arithmetic, from, to);
+    buildRoundTile(b, plan.arithmetic, from, to);
 }
 
 Span WorkItem::toOwnColumns(Span inBlock) const {
-  inBlock.begin = ceilDiv(inBlock.begin, lanes) * lanes;
+  inBlock.begin = ceilDiv(inBlock.begin, plan.lanes) * plan.lanes;
   return inBlock;
 }
 
 void WorkItem::packCoefficients() {
-  if (isPrepacked())
+  if (!plan.packs)
     return;
   buildIf(b, negate(b, memref::LoadOp::create(b, isPacked)), [&] {
     memref::StoreOp::create(b, getBool(b, true), isPacked);
-    forEachSpan(0, numChannels, lanes, [&](Span inBlock) {
+    forEachSpan(0, numChannels, plan.lanes, [&](Span inBlock) {
       Index firstColumn = toPackedColumns(inBlock).begin;
-      int64_t count = getTransposeLanes();
-      buildFor(b, 0, lanes, count, [&](Index lane) {
+      int64_t count = plan.getTransposeLanes();
+      buildFor(b, 0, plan.lanes, count, [&](Index lane) {
         Span channels = toChannels({inBlock.begin + lane, count});
         Span columns(firstColumn + lane, count);
         Type type = getElementTypeOrSelf(op.getArray(Operand::Weight));
-        forEachRowChunk(arithmetic.taps, type, [&](Span taps) {
+        forEachRowChunk(plan.arithmetic.taps, type, [&](Span taps) {
           widen(operands.getWeights(taps, channels),
                 getPackedWeights(taps, columns));
         });
@@ -249,12 +193,12 @@ void WorkItem::packCoefficients() {
 }
 
 Value WorkItem::paysToPack() {
-  return isPrepacked() || isNarrow ? getBool(b, true)
-                                   : isLess(b, 1, operands.getNumTokens());
+  return !plan.packs || plan.isNarrow ? getBool(b, true)
+                                      : isLess(b, 1, operands.getNumTokens());
 }
 
 Value WorkItem::getPackedWeights(Span taps, Span columns) {
-  if (isPrepacked())
+  if (!plan.packs)
     return operands.getWeights(taps, toChannels(columns));
   return getSlice(b, packed, {taps, columns});
 }
@@ -262,7 +206,7 @@ Value WorkItem::getPackedWeights(Span taps, Span columns) {
 Value WorkItem::getPackedBias(Span columns) {
   if (!op.getArray(Operand::Bias))
     return nullptr;
-  if (isPrepacked())
+  if (!plan.packs)
     return operands.getBias(toChannels(columns));
-  return getSlice(b, packed, {Index(arithmetic.taps), columns});
+  return getSlice(b, packed, {Index(plan.arithmetic.taps), columns});
 }

@@ -8,34 +8,25 @@
 #ifndef CCV_LIB_KERNEL_CPU_WORKITEM_H
 #define CCV_LIB_KERNEL_CPU_WORKITEM_H
 
-#include "ccv/Dialect/IR/CCVDialect.h"
+#include "Plan.h"
 #include "ccv/Emit/SlotMap.h"
-#include "ccv/Kernel/CPU/Target.h"
 #include "ccv/Kernel/CPU/WorkLoop.h"
 #include "ccv/Kernel/TileEmitter.h"
 
 namespace ccv {
-
-Arithmetic getArithmetic(StatefulOp op, CPUScheduleAttr schedule,
-                         const CPUTarget &target);
 
 class WorkItem {
 public:
   using SpanFn = llvm::function_ref<void(Span)>;
 
   static Index countBlocks(const Batch &batch, CPUScheduleAttr schedule);
-  static int64_t countWindowRows(StatefulOp op, CPUScheduleAttr schedule);
 
   /// Emits the views and the scratch of the item with this number.
-  WorkItem(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-           const CPUTarget &target, Batch::Trust trust, Index number);
+  WorkItem(LocBuilder &b, StatefulOp op, const Plan &plan, Batch::Trust trust,
+           Index number);
 
-  /// Returns the same item with tiles of `numLanes` channels, for so few
-  /// channels that it has them all. Masked tiles may reach past the last one.
-  WorkItem narrowTo(int64_t numLanes, bool masked) const;
-
-  /// Returns the same item, with pair order in groups of that size if it may.
-  WorkItem inPairs(int64_t group) const;
+  /// The same item and scratch, under a plan that derives from its own.
+  WorkItem(const WorkItem &item, const Plan &plan);
 
   /// Covers a range with spans of each width in turn. The last span may reach
   /// back before `begin`, or over the one before it, so `emit` must be harmless
@@ -51,7 +42,6 @@ public:
   /// Covers `numRows` rows with spans that are short enough to transpose in
   /// registers. The last two may overlap.
   void forEachRowChunk(int64_t numRows, mlir::Type elementType, SpanFn emit);
-  int64_t getTransposeLanes() const;
   Span toChannels(Span inBlock) const;
 
   /// Locates the block's part of a token, or for a negative one, of the window.
@@ -71,7 +61,7 @@ public:
   Span toOwnColumns(Span inBlock) const;
   /// The same in the packed rows, where only pair order needs that.
   Span toPackedColumns(Span inBlock) const {
-    return pairGroup > 0 ? toOwnColumns(inBlock) : inBlock;
+    return plan.pairGroup > 0 ? toOwnColumns(inBlock) : inBlock;
   }
 
   /// Transposes and widens the weights and the bias of the block's channels,
@@ -79,23 +69,13 @@ public:
   void packCoefficients();
   /// Returns an i1: whether there are enough tokens to make up for that.
   mlir::Value paysToPack();
-  /// Whether the operands already are such rows, as constants are.
-  bool isPrepacked() const { return !packed; }
   mlir::Value getPackedWeights(Span taps, Span columns);
   /// Null if there is no bias.
   mlir::Value getPackedBias(Span columns);
 
   LocBuilder &b;
   StatefulOp op;
-  CPUScheduleAttr schedule;
-  int64_t history, dilation;
-  /// The shape of a band's tile.
-  int64_t rows, lanes;
-  /// The size of a group, if f32 scratch is in the order of Pairs.h, and else
-  /// 0.
-  int64_t pairGroup = 0;
-  bool isNarrow = false, isMasked = false;
-  Arithmetic arithmetic;
+  const Plan plan;
   KernelOperands operands;
   TileEmitter tiles;
 
@@ -103,17 +83,12 @@ public:
   Index tile = 0, firstChannel = 0, numChannels = 0;
   /// A sequence's old state, as rows. Null if there are none.
   mlir::Value window;
-  int64_t windowWidth;
-  /// Whether those rows are the slot's places, or else just the history.
-  bool hasWholeSlot;
-  /// The K - 1 samples that one band leaves for the next, as f32, so that the
-  /// producer computes each once, and only the first has to look for a wide
-  /// pool's. Null if bands find all theirs by themselves.
+  /// The samples that a band leaves for the next, as f32, if the plan carries
+  /// any.
   mlir::Value carried;
 
 private:
   mlir::Value allocatePacked(int64_t numRows, int64_t rowLength);
-  int64_t choosePairGroup(int64_t wanted) const;
 
   /// Covers what it can with all widths but the last, and returns where it
   /// ends.

@@ -10,7 +10,7 @@ using namespace ccv;
 using namespace mlir;
 
 static int64_t getTileLength(const WorkItem &item) {
-  return item.schedule.getTimeTiles() * item.lanes;
+  return item.plan.schedule.getTimeTiles() * item.plan.lanes;
 }
 
 namespace {
@@ -20,11 +20,12 @@ class TimeEmitter {
 public:
   /// With `hasHead`, an i1, the piece starts with a tile that reads the state.
   TimeEmitter(WorkItem &whole, const Piece &piece, Value hasHead)
-      : length(getTileLength(whole)), item(whole.inPairs(length)), b(item.b),
-        piece(piece), sequence(piece.sequence), hasHead(hasHead),
+      : length(getTileLength(whole)), item(whole, whole.plan.inPairs(length)),
+        b(item.b), piece(piece), sequence(piece.sequence), hasHead(hasHead),
         // What the last tile repeats must be stored, before it can be undone.
         pipeline(item, {sequence, {piece.begin, length}, Index(0)},
-                 item.tiles.mayReadOutput() ? 1 : item.schedule.getStages()) {}
+                 item.tiles.mayReadOutput() ? 1
+                                            : item.plan.schedule.getStages()) {}
 
   void emit() {
     buildFor(b, 0, item.numChannels, 1, [&](Index at) { emitChannel(at); });
@@ -34,7 +35,7 @@ public:
 private:
   void emitChannel(Index at) {
     Index channel = item.firstChannel + at;
-    const Arithmetic &arithmetic = item.arithmetic;
+    const Arithmetic &arithmetic = item.plan.arithmetic;
     auto loadWeight = [&](Index tap) {
       return broadcast(item.operands.getWeights(tap, {channel, 1}));
     };
@@ -70,7 +71,8 @@ private:
         select(b, hasHead, length, piece.begin), piece.end, length, locate,
         [&](Span tokens) {
           push(tokens.begin, [&](Index tap) {
-            Index first = tokens.begin + (tap * item.dilation - item.history);
+            Index first =
+                tokens.begin + (tap * item.plan.dilation - item.plan.history);
             return item.tiles.loadSamples({sequence, {first, length}}, channel);
           });
         });
@@ -78,14 +80,14 @@ private:
 
   /// The state lies along time too, so shuffles can put it before the tokens.
   void emitHead(Index channel, function_ref<void(Index, TapFn)> push) {
-    int64_t width = *item.op.getStateWidth(), history = item.history;
+    int64_t width = *item.op.getStateWidth(), history = item.plan.history;
     Type type = item.operands.getStorageType();
     Value old = item.tiles.allocate(history, type);
     item.tiles.loadOldState(sequence, {width - history, history}, channel, old);
     Value tokens = item.tiles.loadSamples({sequence, {0, length}}, channel);
     Value both = concatenate(b, {readTile(b, tokens), readTile(b, old)});
     push(0, [&](Index tap) {
-      int64_t first = (*tap.getConstant() * item.dilation) - history;
+      int64_t first = (*tap.getConstant() * item.plan.dilation) - history;
       Value samples = item.tiles.allocate(length, type);
       writeRows(b,
                 pick(b, both, length,
@@ -108,7 +110,7 @@ private:
 
   Value broadcast(Value coefficient) {
     Value widened =
-        buildWidenTile(b, item.arithmetic, coefficient,
+        buildWidenTile(b, item.plan.arithmetic, coefficient,
                        item.tiles.allocateLike(coefficient, b.getF32Type()));
     return getWrittenArray(linalg::FillOp::create(
         b, loadElement(b, widened, Index(0)), allocateTile()));
@@ -127,8 +129,9 @@ private:
 
 /// Whether one tile holds the head, and its taps are known shuffles of T.
 static bool fitsHeadInTile(WorkItem &item) {
-  return item.window && item.arithmetic.unrollTaps && item.history > 0 &&
-         !item.op.hasCursor() && !item.op.hasWidePool() &&
+  return item.window && item.plan.arithmetic.unrollTaps &&
+         item.plan.history > 0 && !item.op.hasCursor() &&
+         !item.op.hasWidePool() &&
          *item.op.getStateWidth() <= getTileLength(item);
 }
 
@@ -136,7 +139,8 @@ Value ccv::canRunAllAlongTime(WorkItem &item, const Sequence &sequence) {
   if (!fitsHeadInTile(item))
     return getBool(item.b, false);
   // The last tile may overlap the first, but must not need the state.
-  return isAtMost(item.b, getTileLength(item) + item.history, sequence.length);
+  return isAtMost(item.b, getTileLength(item) + item.plan.history,
+                  sequence.length);
 }
 
 void ccv::emitAllAlongTime(WorkItem &item, const Piece &piece) {
@@ -163,9 +167,9 @@ void ccv::emitAlongTime(WorkItem &item, const Piece &piece) {
   }
 
   // Bands take the head, and a body that is shorter than a tile.
-  Index body =
-      min(max(piece.begin, roundToBands(item, piece.sequence, item.history)),
-          piece.end);
+  Index body = min(
+      max(piece.begin, roundToBands(item, piece.sequence, item.plan.history)),
+      piece.end);
   body = select(b, isAtMost(b, getTileLength(item), piece.end - body), body,
                 piece.end);
   Piece rest = piece.withTokens(body, piece.end);

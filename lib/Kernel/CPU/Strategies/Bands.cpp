@@ -10,11 +10,12 @@ using namespace mlir;
 /// With one row and no pipeline, a tile needs more channels to keep the core
 /// busy.
 static int64_t getWideLanes(WorkItem &item) {
-  CPUScheduleAttr schedule = item.schedule;
-  if (item.isNarrow || schedule.getAlongTime() || item.op.isDynamicMode() ||
-      item.arithmetic.taps > schedule.getWideTaps())
-    return item.lanes;
-  return schedule.getWideTiles() * item.lanes;
+  CPUScheduleAttr schedule = item.plan.schedule;
+  if (item.plan.isNarrow || schedule.getAlongTime() ||
+      item.op.isDynamicMode() ||
+      item.plan.arithmetic.taps > schedule.getWideTaps())
+    return item.plan.lanes;
+  return schedule.getWideTiles() * item.plan.lanes;
 }
 
 /// Returns the rows of `count` taps of `token`, from `firstTap` on.
@@ -22,9 +23,9 @@ static SmallVector<Samples, 0> findRows(WorkItem &item, const Piece &piece,
                                         Index token, Index firstTap,
                                         int64_t count) {
   return llvm::map_to_vector<0>(llvm::seq(count), [&](int64_t row) {
-    return item.findRow(piece.sequence,
-                        token +
-                            ((firstTap + row) * item.dilation - item.history));
+    return item.findRow(
+        piece.sequence,
+        token + ((firstTap + row) * item.plan.dilation - item.plan.history));
   });
 }
 
@@ -44,15 +45,16 @@ static Value stage(WorkItem &item, ArrayRef<Samples> rows, Span inBlock,
 }
 
 static Value getCarried(WorkItem &item, Span inBlock) {
-  return getSlice(item.b, item.carried,
-                  {{0, item.arithmetic.taps - 1}, item.toOwnColumns(inBlock)});
+  return getSlice(
+      item.b, item.carried,
+      {{0, item.plan.arithmetic.taps - 1}, item.toOwnColumns(inBlock)});
 }
 
 /// Stages the carried samples and then `rows`, and carries the last ones on.
 static Value stageAfterCarried(WorkItem &item, ArrayRef<Samples> rows,
                                Span inBlock) {
   LocBuilder &b = item.b;
-  int64_t numCarried = item.arithmetic.taps - 1;
+  int64_t numCarried = item.plan.arithmetic.taps - 1;
   Value staged = stage(item, rows, inBlock, numCarried);
   Value carried = getCarried(item, inBlock);
   Span all(0, inBlock.size);
@@ -65,8 +67,8 @@ static Value stageAfterCarried(WorkItem &item, ArrayRef<Samples> rows,
 static void emitBand(WorkItem &item, const Piece &piece, Index token,
                      int64_t rows, ResultPipeline &pipeline) {
   LocBuilder &b = item.b;
-  const Arithmetic &arithmetic = item.arithmetic;
-  int64_t dilation = item.dilation;
+  const Arithmetic &arithmetic = item.plan.arithmetic;
+  int64_t dilation = item.plan.dilation;
   // Unrolled taps share their rows, which are found outside the loop.
   SmallVector<Samples, 0> shared;
   if (item.carried)
@@ -104,9 +106,9 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
   auto emitTile = [&](Span inBlock) {
     pipeline.push(token, inBlock, [&](Value sums) { sum(inBlock, sums); });
   };
-  int64_t widest =
-      rows == 1 && pipeline.hasOneStage() ? getWideLanes(item) : item.lanes;
-  item.forEachResultSpan(0, item.numChannels, {widest, item.lanes}, locate,
+  int64_t widest = rows == 1 && pipeline.hasOneStage() ? getWideLanes(item)
+                                                       : item.plan.lanes;
+  item.forEachResultSpan(0, item.numChannels, {widest, item.plan.lanes}, locate,
                          emitTile, [&] { pipeline.drain(); });
 }
 
@@ -117,10 +119,10 @@ static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
                     int64_t step, int64_t numPhases) {
   LocBuilder &b = item.b;
   buildIf(b, isLess(b, piece.begin, piece.end), [&] {
-    Span tokens(piece.begin, rows, item.dilation);
+    Span tokens(piece.begin, rows, item.plan.dilation);
     ResultPipeline pipeline(
-        item, {piece.sequence, tokens, {0, item.lanes}},
-        item.isNarrow && rows == 1 ? 1 : item.schedule.getStages());
+        item, {piece.sequence, tokens, {0, item.plan.lanes}},
+        item.plan.isNarrow && rows == 1 ? 1 : item.plan.schedule.getStages());
     auto emit = [&](bool streams) {
       pipeline.setStreams(streams);
       buildFor(b, piece.begin, piece.end, step, [&](Index group) {
@@ -131,7 +133,7 @@ static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
       pipeline.setStreams(false);
     };
     // Single rows are only what is left over.
-    rows == item.rows ? withOutputStreamed(item, emit) : emit(false);
+    rows == item.plan.rows ? withOutputStreamed(item, emit) : emit(false);
     pipeline.drain();
   });
 }
@@ -140,23 +142,23 @@ static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
 static void emitCarryingBands(WorkItem &item, const Piece &piece, Index first) {
   LocBuilder &b = item.b;
   SmallVector<Samples, 0> past =
-      findRows(item, piece, first, 0, item.arithmetic.taps - 1);
-  item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
+      findRows(item, piece, first, 0, item.plan.arithmetic.taps - 1);
+  item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
     buildCopy(b, stage(item, past, inBlock), getCarried(item, inBlock));
   });
-  if (int64_t rows = item.rows; rows > 1) {
-    Index count = ceilDiv(piece.end - first, item.dilation);
-    Index split = first + roundDown(count, rows) * item.dilation;
-    emitRun(item, piece.withTokens(first, split), rows, rows * item.dilation,
-            1);
+  if (int64_t rows = item.plan.rows; rows > 1) {
+    Index count = ceilDiv(piece.end - first, item.plan.dilation);
+    Index split = first + roundDown(count, rows) * item.plan.dilation;
+    emitRun(item, piece.withTokens(first, split), rows,
+            rows * item.plan.dilation, 1);
     first = split;
   }
-  emitRun(item, piece.withTokens(first, piece.end), 1, item.dilation, 1);
+  emitRun(item, piece.withTokens(first, piece.end), 1, item.plan.dilation, 1);
 }
 
 Index ccv::roundToBands(const WorkItem &item, const Sequence &sequence,
                         Index token) {
-  int64_t group = item.rows * item.dilation;
+  int64_t group = item.plan.rows * item.plan.dilation;
   return min(ceilDiv(token, group) * group, sequence.length);
 }
 
@@ -164,14 +166,15 @@ void ccv::emitBands(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   Index begin = piece.begin;
   if (item.carried) {
-    buildFor(b, begin, min(begin + item.dilation, piece.end), 1,
+    buildFor(b, begin, min(begin + item.plan.dilation, piece.end), 1,
              [&](Index first) { emitCarryingBands(item, piece, first); });
     return;
   }
-  if (int64_t rows = item.rows; rows > 1) {
-    Index split = begin + roundDown(piece.end - begin, rows * item.dilation);
-    emitRun(item, piece.withTokens(begin, split), rows, rows * item.dilation,
-            item.dilation);
+  if (int64_t rows = item.plan.rows; rows > 1) {
+    Index split =
+        begin + roundDown(piece.end - begin, rows * item.plan.dilation);
+    emitRun(item, piece.withTokens(begin, split), rows,
+            rows * item.plan.dilation, item.plan.dilation);
     begin = split;
   }
   emitRun(item, piece.withTokens(begin, piece.end), 1, 1, 1);

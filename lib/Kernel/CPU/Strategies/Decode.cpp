@@ -10,7 +10,7 @@ using namespace mlir;
 
 /// Whether a lone token and narrow tiles are worth their time to compile.
 static bool hasVariants(WorkItem &item) {
-  return item.windowWidth <= item.schedule.getVariantWidth();
+  return item.plan.windowWidth <= item.plan.schedule.getVariantWidth();
 }
 
 namespace {
@@ -19,11 +19,12 @@ namespace {
 class DecodeEmitter {
 public:
   DecodeEmitter(WorkItem &item, const Sequence &sequence)
-      : item(item), b(item.b), sequence(sequence), lanes(item.lanes),
-        width(item.windowWidth), slot(b, item.operands, sequence),
+      : item(item), b(item.b), sequence(sequence), lanes(item.plan.lanes),
+        width(item.plan.windowWidth), slot(b, item.operands, sequence),
         slides(canSlide()), written(findWrittenPlaces()),
         pipeline(item, {sequence, {0, 1}, {0, lanes}},
-                 item.isNarrow ? 1 : item.schedule.getDecodeLag() + 1) {}
+                 item.plan.isNarrow ? 1
+                                    : item.plan.schedule.getDecodeLag() + 1) {}
 
   void emit() {
     auto emitPacked = [&] {
@@ -44,27 +45,30 @@ private:
   enum class Mode : uint8_t { Packed, Streamed, Unpacked };
 
   /// One tile of such a state fills the registers.
-  bool hasWideState() const { return width >= item.schedule.getFlatWidth(); }
+  bool hasWideState() const {
+    return width >= item.plan.schedule.getFlatWidth();
+  }
 
   /// Seen from its cursor, a slot of drafts shifts like any other.
   bool canSlide() const {
-    return item.op.getLayoutKind() == StateLayout::Draft && item.hasWholeSlot &&
-           hasWideState() && !item.isMasked &&
+    return item.op.getLayoutKind() == StateLayout::Draft &&
+           item.plan.hasWholeSlot && hasWideState() && !item.plan.isMasked &&
            isFlat(item.operands.getOldState(sequence, {0, width}, {0, lanes}));
   }
 
   /// A narrow slot is quicker to write whole than in part.
   Span findWrittenPlaces() const {
     if (!item.op.hasCursor() || slides ||
-        (item.hasWholeSlot && !hasWideState()))
+        (item.plan.hasWholeSlot && !hasWideState()))
       return {0, width};
-    return slot.wraps() ? Span(slot.locateNew(0), 1) : Span(0, item.history);
+    return slot.wraps() ? Span(slot.locateNew(0), 1)
+                        : Span(0, item.plan.history);
   }
 
   /// Returns the staged row of a token up to 0.
   Index locate(Index token) {
-    Index old =
-        slides ? token + item.history : item.locateInWindow(sequence, token);
+    Index old = slides ? token + item.plan.history
+                       : item.locateInWindow(sequence, token);
     return select(b, isLess(b, token, 0), old, width);
   }
 
@@ -84,13 +88,13 @@ private:
     auto loadOld = [&](Index place, int64_t row, int64_t count) {
       Value old = item.operands.getOldState(sequence, {place, count}, channels);
       if (slides)
-        old = slideFlat(b, item.tiles, old, slot.locateOld(-item.history),
+        old = slideFlat(b, item.tiles, old, slot.locateOld(-item.plan.history),
                         isEqual(b, inBlock.begin + lanes, item.numChannels));
       buildCopy(b, old, getRows(staged, row, count));
       return old;
     };
     Value old;
-    if (item.hasWholeSlot)
+    if (item.plan.hasWholeSlot)
       old = loadOld(0, 0, width);
     else
       for (int64_t row : llvm::seq(width))
@@ -99,7 +103,7 @@ private:
                            getRows(staged, width, 1));
     sumTaps(staged, inBlock, mode, sums);
     if (slides)
-      shiftFlat(b, old, spillToken(staged, inBlock), item.history,
+      shiftFlat(b, old, spillToken(staged, inBlock), item.plan.history,
                 item.operands.getOldState(sequence, {0, width}, channels),
                 updated);
     else if (item.op.hasCursor())
@@ -110,7 +114,7 @@ private:
 
   void storeShifted(Value staged, Value old, Span inBlock, Value updated,
                     bool streams) {
-    bool areFlat = !item.isMasked && isFlat(old) && isFlat(updated);
+    bool areFlat = !item.plan.isMasked && isFlat(old) && isFlat(updated);
     if (areFlat && hasWideState())
       shiftFlat(b, old, spillToken(staged, inBlock), width, /*kept=*/nullptr,
                 updated);
@@ -147,7 +151,7 @@ private:
       buildFor(b, first, last, lanes,
                [&](Index at) { emit({at, lanes}, getNewState(at)); });
     };
-    if (item.isMasked || mode == Mode::Streamed) {
+    if (item.plan.isMasked || mode == Mode::Streamed) {
       emitRun(0, end);
       return;
     }
@@ -183,8 +187,8 @@ private:
   /// Indexed by channel, it stays in memory, from where the integer units can
   /// move each element.
   Value spillToken(Value staged, Span inBlock) {
-    int64_t most = item.isNarrow ? 2 * item.schedule.getLanes()
-                                 : item.schedule.getChannelBlock();
+    int64_t most = item.plan.isNarrow ? 2 * item.plan.schedule.getLanes()
+                                      : item.plan.schedule.getChannelBlock();
     if (!spilled)
       spilled = item.tiles.allocate({1, most + lanes},
                                     item.operands.getStateStorageType());
@@ -199,11 +203,11 @@ private:
   }
 
   void sumTaps(Value staged, Span inBlock, Mode mode, Value sums) {
-    const Arithmetic &arithmetic = item.arithmetic;
+    const Arithmetic &arithmetic = item.plan.arithmetic;
     Span channels = item.toChannels(inBlock);
     auto samples = [&](Index tap) {
-      return widen(
-          getRows(staged, locate(tap * item.dilation - item.history), 1));
+      return widen(getRows(
+          staged, locate(tap * item.plan.dilation - item.plan.history), 1));
     };
 
     Span columns = item.toPackedColumns(inBlock);
@@ -238,17 +242,18 @@ private:
 
 Value ccv::canDecode(WorkItem &item, const Sequence &sequence) {
   LocBuilder &b = item.b;
-  CPUScheduleAttr schedule = item.schedule;
-  if (item.history == 0 || !schedule.getUnrollTaps() ||
-      (item.isNarrow && !hasVariants(item)) ||
-      item.windowWidth > schedule.getDecodeWidth())
+  CPUScheduleAttr schedule = item.plan.schedule;
+  if (item.plan.history == 0 || !schedule.getUnrollTaps() ||
+      (item.plan.isNarrow && !hasVariants(item)) ||
+      item.plan.windowWidth > schedule.getDecodeWidth())
     return getBool(b, false);
 
   Value isDecode = allOf(b, {isEqual(b, sequence.length, 1),
                              sequence.readsState, sequence.writesState});
   // A tile that overlaps would add a residual in place twice.
-  if (item.tiles.mayReadOutput() && !item.isMasked)
-    return allOf(b, {isDecode, isEqual(b, item.numChannels % item.lanes, 0)});
+  if (item.tiles.mayReadOutput() && !item.plan.isMasked)
+    return allOf(b,
+                 {isDecode, isEqual(b, item.numChannels % item.plan.lanes, 0)});
   return isDecode;
 }
 

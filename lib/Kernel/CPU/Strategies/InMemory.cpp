@@ -11,10 +11,10 @@ void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
     item.packCoefficients();
   // A state that is updated in place must be visited just once.
   if (item.operands.hasState()) {
-    Index split = roundDown(item.numChannels, item.lanes);
+    Index split = roundDown(item.numChannels, item.plan.lanes);
     buildIf(item.b, piece.isOwner, [&] {
-      buildFor(item.b, 0, split, item.lanes, [&](Index at) {
-        Span inBlock(at, item.lanes);
+      buildFor(item.b, 0, split, item.plan.lanes, [&](Index at) {
+        Span inBlock(at, item.plan.lanes);
         auto weights = [&](Index tap) {
           return item.getPackedWeights(tap, inBlock);
         };
@@ -27,8 +27,8 @@ void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
   }
   if (item.op.convolves()) {
     Index end = roundToBands(item, sequence, piece.end);
-    Index begin =
-        min(max(roundToBands(item, sequence, piece.begin), item.history), end);
+    Index begin = min(
+        max(roundToBands(item, sequence, piece.begin), item.plan.history), end);
     emitOutputs(item, piece.withTokens(begin, end));
   }
 }

@@ -7,14 +7,14 @@ using namespace mlir;
 
 static void loadSlot(WorkItem &item, const Piece &piece) {
   auto load = [&](Span inBlock) {
-    item.forEachRowChunk(item.windowWidth, item.op.getStateType(),
+    item.forEachRowChunk(item.plan.windowWidth, item.op.getStateType(),
                          [&](Span rows) {
                            item.tiles.loadOldState(
                                piece.sequence, rows, item.toChannels(inBlock),
                                getSlice(item.b, item.window, {rows, inBlock}));
                          });
   };
-  item.forEachSpan(0, item.numChannels, item.getTransposeLanes(), load);
+  item.forEachSpan(0, item.numChannels, item.plan.getTransposeLanes(), load);
 }
 
 static void storeSlot(WorkItem &item, const Piece &piece) {
@@ -29,9 +29,9 @@ static void storeSlot(WorkItem &item, const Piece &piece) {
                               {item.firstChannel, item.numChannels},
                               item.window, oldRow);
   };
-  int64_t count = item.getTransposeLanes();
+  int64_t count = item.plan.getTransposeLanes();
   item.forEachRowChunk(
-      item.windowWidth, item.op.getStateType(), [&](Span chunk) {
+      item.plan.windowWidth, item.op.getStateType(), [&](Span chunk) {
         SmallVector<Samples, 0> rows;
         for (int64_t row : llvm::seq(*chunk.size.getConstant()))
           rows.push_back(findSource(chunk.begin + row));
@@ -56,10 +56,10 @@ static void storeSlot(WorkItem &item, const Piece &piece) {
 static void loadHistory(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   SlotMap slot(b, item.operands, piece.sequence);
-  buildFor(b, -item.history, 0, 1, [&](Index token) {
+  buildFor(b, -item.plan.history, 0, 1, [&](Index token) {
     Index place = slot.locateOld(token);
     Index row = item.locateInWindow(piece.sequence, token);
-    item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
+    item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
       item.tiles.loadOldState(piece.sequence, place, item.toChannels(inBlock),
                               getSlice(b, item.window, {row, inBlock}));
     });
@@ -73,7 +73,7 @@ static void storeWritten(WorkItem &item, const Piece &piece) {
   buildFor(b, slot.getFirstWritten(), sequence.length, 1, [&](Index token) {
     Samples row = item.findRow(sequence, token);
     Index place = slot.locateNew(token);
-    item.forEachSpan(0, item.numChannels, item.lanes, [&](Span inBlock) {
+    item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
       item.tiles.copySamples(
           row, inBlock,
           item.operands.getNewState(sequence, place, item.toChannels(inBlock)));
@@ -84,22 +84,25 @@ static void storeWritten(WorkItem &item, const Piece &piece) {
 static void emitStaged(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   const Sequence &sequence = piece.sequence;
-  buildIf(b, piece.isOwner,
-          [&] { (item.hasWholeSlot ? loadSlot : loadHistory)(item, piece); });
+  buildIf(b, piece.isOwner, [&] {
+    (item.plan.hasWholeSlot ? loadSlot : loadHistory)(item, piece);
+  });
   // The owner takes all the tokens that read the window, even past its tile.
   if (item.op.convolves()) {
     item.packCoefficients();
-    Index begin = roundToBands(item, sequence, max(piece.begin, item.history));
-    Index end = roundToBands(item, sequence, max(piece.end, item.history));
+    Index begin =
+        roundToBands(item, sequence, max(piece.begin, item.plan.history));
+    Index end = roundToBands(item, sequence, max(piece.end, item.plan.history));
     emitOutputs(item,
                 piece.withTokens(select(b, piece.isOwner, 0, begin), end));
   }
-  buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
-          [&] { (item.hasWholeSlot ? storeSlot : storeWritten)(item, piece); });
+  buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}), [&] {
+    (item.plan.hasWholeSlot ? storeSlot : storeWritten)(item, piece);
+  });
 }
 
 void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
-  bool alongTime = item.schedule.getAlongTime();
+  bool alongTime = item.plan.schedule.getAlongTime();
   buildIf(
       item.b,
       (alongTime ? canRunAllAlongTime : canDecode)(item, piece.sequence),

@@ -16,7 +16,7 @@ void ccv::emitSingleChannels(WorkItem &item, const Piece &piece, Index from) {
       buildIf(b, piece.isOwner,
               [&] { item.tiles.emitHeadInMemory(piece.sequence, tile); });
     if (item.op.convolves())
-      buildFor(b, max(piece.begin, item.history), piece.end, 1,
+      buildFor(b, max(piece.begin, item.plan.history), piece.end, 1,
                [&](Index token) {
                  item.tiles.emitBody(piece.sequence, {token, 1}, tile);
                });

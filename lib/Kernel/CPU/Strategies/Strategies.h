@@ -37,7 +37,7 @@ void emitAlongTime(WorkItem &item, const Piece &piece);
 
 /// Picks one of those two.
 inline void emitOutputs(WorkItem &item, const Piece &piece) {
-  (item.schedule.getAlongTime() ? emitAlongTime : emitBands)(item, piece);
+  (item.plan.schedule.getAlongTime() ? emitAlongTime : emitBands)(item, piece);
 }
 
 /// Each returns an i1, on which all items agree.

@@ -1,0 +1,56 @@
+//===- Plan.h - What is decided before any IR is built ----------*- C++ -*-===//
+
+#ifndef CCV_LIB_KERNEL_CPU_PLAN_H
+#define CCV_LIB_KERNEL_CPU_PLAN_H
+
+#include "ccv/Dialect/IR/CCVDialect.h"
+#include "ccv/Emit/Arithmetic.h"
+#include "ccv/Kernel/CPU/Target.h"
+
+namespace ccv {
+
+inline SiLUForm chooseSiLU(const CPUTarget &target) {
+  return target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational;
+}
+
+/// All that follows from an op, its schedule and the CPU. It never changes:
+/// code that wants other tiles asks for another plan.
+struct Plan {
+  Plan(StatefulOp op, CPUScheduleAttr schedule, const CPUTarget &target);
+
+  /// Returns the plan with tiles of `numLanes` channels, for so few channels
+  /// that one work item has them all. Masked tiles may reach past the last one.
+  Plan narrowTo(int64_t numLanes, bool masked) const;
+
+  /// Returns the plan with pair order in groups of that size, if it may have
+  /// it.
+  Plan inPairs(int64_t group) const;
+
+  int64_t getTransposeLanes() const;
+
+  CPUScheduleAttr schedule;
+  Arithmetic arithmetic;
+  int64_t history, dilation;
+
+  /// The shape of a band's tile.
+  int64_t rows, lanes;
+  bool isNarrow = false, isMasked = false;
+  /// The size of a group, if f32 scratch is in the order of Pairs.h, and else
+  /// 0.
+  int64_t pairGroup = 0;
+
+  /// Whether the window's rows are the slot's places, or else just the history.
+  bool hasWholeSlot;
+  /// How many rows of the old state are staged. With 0 there is no window.
+  int64_t windowWidth;
+  /// Whether the weights and the bias must be made rows of f32. Constants are.
+  bool packs = false;
+  /// Whether one band leaves its last K - 1 samples for the next, so that the
+  /// producer computes each once, and only the first has to look for a wide
+  /// pool's.
+  bool carries = false;
+};
+
+} // namespace ccv
+
+#endif // CCV_LIB_KERNEL_CPU_PLAN_H
