@@ -27,6 +27,7 @@ ccv_add_library(CCVKernelCPU
   CPU/Pairs.cpp
   CPU/Plan.cpp
   CPU/ResultPipeline.cpp
+  CPU/Spans.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp
   CPU/Strategies/Decode.cpp

@@ -228,16 +228,10 @@ bool TileEmitter::mayReadOutput() const {
                       [&](OpOperand &use) { return op.mayBeOutput(use); });
 }
 
-void TileEmitter::keepResults(const Results &done, Value condition,
-                              function_ref<void()> emit) {
-  keep(getOutput(done), condition, emit);
-}
-
-void TileEmitter::keep(Value tile, Value condition, function_ref<void()> emit) {
-  Value kept = allocateLike(tile);
-  buildIf(b, condition, [&] { buildCopy(b, tile, kept); });
-  emit();
-  buildIf(b, condition, [&] { buildCopy(b, kept, tile); });
+SmallVector<Value> TileEmitter::locateUpdated(const Results &results) {
+  if (!mayReadOutput())
+    return {};
+  return {getOutput(results)};
 }
 
 Samples TileEmitter::findRow(const Sequence &sequence, Index token,

@@ -98,12 +98,8 @@ public:
 
   /// Whether a result that is stored twice could differ the second time.
   bool mayReadOutput() const;
-  /// If `condition` holds, undoes what `emit` does to `done`.
-  void keepResults(const Results &done, mlir::Value condition,
-                   llvm::function_ref<void()> emit);
-  /// The same for any tile.
-  void keep(mlir::Value tile, mlir::Value condition,
-            llvm::function_ref<void()> emit);
+  /// Returns the tile of the output for such results, and else none.
+  llvm::SmallVector<mlir::Value> locateUpdated(const Results &results);
 
   /// Locates one token, once for a whole loop over `channels`. A negative token
   /// is row `oldRow` of `window`, which holds the old state of those channels.

@@ -69,7 +69,7 @@ static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
 
 static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
   buildFor(item.b, 0, item.operands.getCapacity(), 1, [&](Index token) {
-    item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
+    item.forEachSpan(item.plan.lanes, [&](Span inBlock) {
       item.tiles.emitCapture(sequence, token, count, item.toChannels(inBlock));
     });
   });
@@ -96,9 +96,12 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
       auto locate = [&](Span inBlock) {
         return Results{share.sequence, token, item.toChannels(inBlock)};
       };
-      item.forEachResultSpan(
-          0, item.numChannels, item.plan.lanes, locate,
-          [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); });
+      item.forEachSpan(
+          item.plan.lanes,
+          [&](Span inBlock) { item.tiles.storePadding(locate(inBlock)); },
+          {[&](Span inBlock) {
+            return item.tiles.locateUpdated(locate(inBlock));
+          }});
     });
 }
 

@@ -26,17 +26,8 @@ Value ccv::viewFlat(LocBuilder &b, Value tile) {
       ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
 }
 
-Value ccv::allocateFlatLike(LocBuilder &b, TileEmitter &tiles, Value tile) {
-  auto type = cast<MemRefType>(tile.getType());
-  Value columns = tiles.allocate({type.getDimSize(1), type.getDimSize(0)},
-                                 type.getElementType());
-  AffineMap swap =
-      AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0}, b.getContext());
-  return memref::TransposeOp::create(b, columns, AffineMapAttr::get(swap));
-}
-
-Value ccv::selectFlat(LocBuilder &b, Value condition, Value ifTrue,
-                      Value ifFalse) {
+static Value selectFlat(LocBuilder &b, Value condition, Value ifTrue,
+                        Value ifFalse) {
   auto given = cast<MemRefType>(ifTrue.getType());
   auto type = MemRefType::get(
       given.getShape(), given.getElementType(),

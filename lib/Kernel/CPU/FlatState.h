@@ -13,14 +13,6 @@ bool isFlat(mlir::Value tile);
 /// Returns such a tile as that run.
 mlir::Value viewFlat(LocBuilder &b, mlir::Value tile);
 
-/// Returns scratch with the shape and the order of such a tile.
-mlir::Value allocateFlatLike(LocBuilder &b, TileEmitter &tiles,
-                             mlir::Value tile);
-
-/// Returns one of two such tiles.
-mlir::Value selectFlat(LocBuilder &b, mlir::Value condition, mlir::Value ifTrue,
-                       mlir::Value ifFalse);
-
 /// Returns such a tile, seen `distance` elements further on, which is under W.
 /// So each channel starts at that sample, and ends in junk. If it `isLast`, an
 /// i1, nothing follows it in memory, and the view is of a copy.

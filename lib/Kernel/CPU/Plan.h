@@ -3,6 +3,7 @@
 #ifndef CCV_LIB_KERNEL_CPU_PLAN_H
 #define CCV_LIB_KERNEL_CPU_PLAN_H
 
+#include "Spans.h"
 #include "ccv/Dialect/IR/CCVDialect.h"
 #include "ccv/Emit/Arithmetic.h"
 #include "ccv/Kernel/CPU/Target.h"
@@ -27,6 +28,7 @@ struct Plan {
   Plan inPairs(int64_t group) const;
 
   int64_t getTransposeLanes() const;
+  Tail getTail() const { return isMasked ? Tail::InPlace : Tail::Overlap; }
 
   CPUScheduleAttr schedule;
   Arithmetic arithmetic;

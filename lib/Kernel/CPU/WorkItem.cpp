@@ -70,49 +70,9 @@ WorkItem::WorkItem(const WorkItem &item, const Plan &plan)
       numChannels(item.numChannels), window(item.window), carried(item.carried),
       packed(item.packed), isPacked(item.isPacked) {}
 
-Index WorkItem::forEachWideSpan(Index begin, Index end,
-                                ArrayRef<int64_t> widths, SpanFn emit) {
-  for (int64_t width : widths.drop_back()) {
-    if (width == widths.back())
-      continue;
-    Index split = begin + roundDown(end - begin, width);
-    buildFor(b, begin, split, width, [&](Index at) { emit({at, width}); });
-    begin = split;
-  }
-  return begin;
-}
-
-void WorkItem::forEachSpan(Index begin, Index end, ArrayRef<int64_t> widths,
-                           SpanFn emit) {
-  int64_t width = widths.back();
-  buildFor(b, forEachWideSpan(begin, end, widths, emit), end, width,
-           [&](Index at) {
-             emit({plan.isMasked ? at : min(at, end - width), width});
-           });
-}
-
-void WorkItem::forEachResultSpan(Index begin, Index end,
-                                 ArrayRef<int64_t> widths,
-                                 function_ref<Results(Span)> locate,
-                                 SpanFn emit, function_ref<void()> drain) {
-  int64_t width = widths.back();
-  if (width == 1 || plan.isMasked || !tiles.mayReadOutput()) {
-    forEachSpan(begin, end, widths, emit);
-    return;
-  }
-  begin = forEachWideSpan(begin, end, widths, emit);
-  Index split = begin + roundDown(end - begin, width);
-  // The last span is a second run of the same loop, which halves the code.
-  buildFor(b, 0, select(b, isLess(b, split, end), 2, 1), 1, [&](Index run) {
-    Value isLast = isEqual(b, run, 1);
-    tiles.keepResults(locate({split - width, width}), isLast, [&] {
-      buildFor(b, select(b, isLast, end - width, begin),
-               select(b, isLast, end, split), width,
-               [&](Index at) { emit({at, width}); });
-      if (drain)
-        drain();
-    });
-  });
+void WorkItem::forEachSpan(ArrayRef<int64_t> widths, SpanFn emit,
+                           const Updates &updates) {
+  coverRange(b, tiles, 0, numChannels, widths, plan.getTail(), emit, updates);
 }
 
 void WorkItem::forEachRowChunk(int64_t numRows, Type elementType, SpanFn emit) {
@@ -120,8 +80,7 @@ void WorkItem::forEachRowChunk(int64_t numRows, Type elementType, SpanFn emit) {
   if (numRows > plan.schedule.getTransposeRows())
     chunk = std::min(numRows, 8 * plan.schedule.getTransposeBytes() /
                                   elementType.getIntOrFloatBitWidth());
-  buildFor(b, 0, numRows, chunk,
-           [&](Index row) { emit({min(row, numRows - chunk), chunk}); });
+  coverRange(b, tiles, 0, numRows, chunk, Tail::Overlap, emit);
 }
 
 Span WorkItem::toChannels(Span inBlock) const {
@@ -174,7 +133,7 @@ void WorkItem::packCoefficients() {
     return;
   buildIf(b, negate(b, memref::LoadOp::create(b, isPacked)), [&] {
     memref::StoreOp::create(b, getBool(b, true), isPacked);
-    forEachSpan(0, numChannels, plan.lanes, [&](Span inBlock) {
+    forEachSpan(plan.lanes, [&](Span inBlock) {
       Index firstColumn = toPackedColumns(inBlock).begin;
       int64_t count = plan.getTransposeLanes();
       buildFor(b, 0, plan.lanes, count, [&](Index lane) {

@@ -28,17 +28,10 @@ public:
   /// The same item and scratch, under a plan that derives from its own.
   WorkItem(const WorkItem &item, const Plan &plan);
 
-  /// Covers a range with spans of each width in turn. The last span may reach
-  /// back before `begin`, or over the one before it, so `emit` must be harmless
-  /// to repeat. Only a masked one reaches past `end` instead.
-  void forEachSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
-                   SpanFn emit);
-  /// The same for an `emit` that stores the results which `locate` gives. A
-  /// residual in place would be added twice, so what it repeats is undone. For
-  /// that, `drain` must store any results that `emit` has left waiting.
-  void forEachResultSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
-                         llvm::function_ref<Results(Span)> locate, SpanFn emit,
-                         llvm::function_ref<void()> drain = nullptr);
+  /// Covers the block's channels, as coverRange does.
+  void forEachSpan(llvm::ArrayRef<int64_t> widths, SpanFn emit,
+                   const Updates &updates = {});
+
   /// Covers `numRows` rows with spans that are short enough to transpose in
   /// registers. The last two may overlap.
   void forEachRowChunk(int64_t numRows, mlir::Type elementType, SpanFn emit);
@@ -89,11 +82,6 @@ public:
 
 private:
   mlir::Value allocatePacked(int64_t numRows, int64_t rowLength);
-
-  /// Covers what it can with all widths but the last, and returns where it
-  /// ends.
-  Index forEachWideSpan(Index begin, Index end, llvm::ArrayRef<int64_t> widths,
-                        SpanFn emit);
 
   /// Has a row for each tap, and then one for the bias.
   mlir::Value packed;

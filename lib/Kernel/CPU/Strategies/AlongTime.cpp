@@ -64,18 +64,18 @@ private:
     };
 
     buildIf(b, hasHead, [&] { emitHead(channel, push); });
-    auto locate = [&](Span tokens) {
-      return Results{sequence, tokens, channel};
+    auto emitTile = [&](Span tokens) {
+      push(tokens.begin, [&](Index tap) {
+        Index first =
+            tokens.begin + (tap * item.plan.dilation - item.plan.history);
+        return item.tiles.loadSamples({sequence, {first, length}}, channel);
+      });
     };
-    item.forEachResultSpan(
-        select(b, hasHead, length, piece.begin), piece.end, length, locate,
-        [&](Span tokens) {
-          push(tokens.begin, [&](Index tap) {
-            Index first =
-                tokens.begin + (tap * item.plan.dilation - item.plan.history);
-            return item.tiles.loadSamples({sequence, {first, length}}, channel);
-          });
-        });
+    auto locateUpdated = [&](Span tokens) {
+      return item.tiles.locateUpdated({sequence, tokens, channel});
+    };
+    coverRange(b, item.tiles, select(b, hasHead, length, piece.begin),
+               piece.end, length, Tail::Overlap, emitTile, {locateUpdated});
   }
 
   /// The state lies along time too, so shuffles can put it before the tokens.

@@ -108,8 +108,11 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
   };
   int64_t widest = rows == 1 && pipeline.hasOneStage() ? getWideLanes(item)
                                                        : item.plan.lanes;
-  item.forEachResultSpan(0, item.numChannels, {widest, item.plan.lanes}, locate,
-                         emitTile, [&] { pipeline.drain(); });
+  auto locateUpdated = [&](Span inBlock) {
+    return item.tiles.locateUpdated(locate(inBlock));
+  };
+  item.forEachSpan({widest, item.plan.lanes}, emitTile,
+                   {locateUpdated, [&] { pipeline.drain(); }});
 }
 
 /// Emits the bands that start at every `step`-th token of a piece, and at the
@@ -143,7 +146,7 @@ static void emitCarryingBands(WorkItem &item, const Piece &piece, Index first) {
   LocBuilder &b = item.b;
   SmallVector<Samples, 0> past =
       findRows(item, piece, first, 0, item.plan.arithmetic.taps - 1);
-  item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
+  item.forEachSpan(item.plan.lanes, [&](Span inBlock) {
     buildCopy(b, stage(item, past, inBlock), getCarried(item, inBlock));
   });
   if (int64_t rows = item.plan.rows; rows > 1) {

@@ -73,14 +73,29 @@ private:
   }
 
   void emitLoop(Mode mode) {
-    forEachTile(mode, [&](Span inBlock, Value updated) {
-      pipeline.push(0, inBlock, [&](Value sums) {
-        emitTile(inBlock, mode, sums, updated);
-      });
-    });
+    auto emit = [&](Span inBlock) {
+      pipeline.push(0, inBlock,
+                    [&](Value sums) { emitTile(inBlock, mode, sums); });
+    };
+    // The new state may be the old one.
+    auto locateUpdated = [&](Span inBlock) {
+      SmallVector<Value> tiles = item.tiles.locateUpdated(
+          {sequence, {0, 1}, item.toChannels(inBlock)});
+      tiles.push_back(getNewState(inBlock.begin));
+      return tiles;
+    };
+    auto drain = [&] {
+      if (item.tiles.mayReadOutput())
+        pipeline.drain();
+    };
+    // Only whole tiles are streamed.
+    Tail tail = mode == Mode::Streamed ? Tail::InPlace : item.plan.getTail();
+    coverRange(b, item.tiles, 0, item.numChannels, lanes, tail, emit,
+               {locateUpdated, drain});
   }
 
-  void emitTile(Span inBlock, Mode mode, Value sums, Value updated) {
+  void emitTile(Span inBlock, Mode mode, Value sums) {
+    Value updated = getNewState(inBlock.begin);
     Span channels = item.toChannels(inBlock);
     // It has the rows of a window, and then one for the token.
     Value staged = item.tiles.allocate({width + 1, lanes},
@@ -140,44 +155,6 @@ private:
   Value getNewState(Index at) {
     return item.operands.getNewState(sequence, written,
                                      item.toChannels({at, lanes}));
-  }
-
-  /// Calls `emit` with each tile, and the place for its new state. A last tile
-  /// that overlaps the one before it goes first, since the state may be updated
-  /// in place. It is a run of the same loop, which halves the code.
-  void forEachTile(Mode mode, function_ref<void(Span, Value)> emit) {
-    Index end = item.numChannels;
-    auto emitRun = [&](Index first, Index last) {
-      buildFor(b, first, last, lanes,
-               [&](Index at) { emit({at, lanes}, getNewState(at)); });
-    };
-    if (item.plan.isMasked || mode == Mode::Streamed) {
-      emitRun(0, end);
-      return;
-    }
-
-    Index split = roundDown(end, lanes);
-    Value hasLast = isLess(b, split, end);
-    // A flat state waits in scratch. For another, what the tile overwrites
-    // does.
-    Value last = getNewState(end - lanes);
-    Value waiting =
-        isFlat(last) ? allocateFlatLike(b, item.tiles, last) : nullptr;
-    buildFor(b, select(b, hasLast, 0, 1), 2, 1, [&](Index run) {
-      Value isLast = isEqual(b, run, 0);
-      Index first = select(b, isLast, end - lanes, 0);
-      Index stop = select(b, isLast, end, split);
-      if (waiting)
-        buildFor(b, first, stop, lanes, [&](Index at) {
-          emit({at, lanes}, selectFlat(b, isLast, waiting, getNewState(at)));
-        });
-      else
-        item.tiles.keep(getNewState(split - lanes), isLast,
-                        [&] { emitRun(first, stop); });
-    });
-    if (waiting)
-      buildIf(b, hasLast,
-              [&] { buildCopy(b, viewFlat(b, waiting), viewFlat(b, last)); });
   }
 
   Value getRows(Value tile, Index first, int64_t count) {
@@ -248,13 +225,8 @@ Value ccv::canDecode(WorkItem &item, const Sequence &sequence) {
       item.plan.windowWidth > schedule.getDecodeWidth())
     return getBool(b, false);
 
-  Value isDecode = allOf(b, {isEqual(b, sequence.length, 1),
-                             sequence.readsState, sequence.writesState});
-  // A tile that overlaps would add a residual in place twice.
-  if (item.tiles.mayReadOutput() && !item.plan.isMasked)
-    return allOf(b,
-                 {isDecode, isEqual(b, item.numChannels % item.plan.lanes, 0)});
-  return isDecode;
+  return allOf(b, {isEqual(b, sequence.length, 1), sequence.readsState,
+                   sequence.writesState});
 }
 
 void ccv::emitDecode(WorkItem &item, const Piece &piece) {

@@ -14,7 +14,7 @@ static void loadSlot(WorkItem &item, const Piece &piece) {
                                getSlice(item.b, item.window, {rows, inBlock}));
                          });
   };
-  item.forEachSpan(0, item.numChannels, item.plan.getTransposeLanes(), load);
+  item.forEachSpan(item.plan.getTransposeLanes(), load);
 }
 
 static void storeSlot(WorkItem &item, const Piece &piece) {
@@ -38,7 +38,7 @@ static void storeSlot(WorkItem &item, const Piece &piece) {
         Value staged =
             item.tiles.allocate({static_cast<int64_t>(rows.size()), count},
                                 item.operands.getStateStorageType());
-        item.forEachSpan(0, item.numChannels, count, [&](Span inBlock) {
+        item.forEachSpan(count, [&](Span inBlock) {
           for (auto [index, row] : llvm::enumerate(rows)) {
             Value samples = item.tiles.loadSamples(row, inBlock);
             buildCopy(b, samples,
@@ -59,7 +59,7 @@ static void loadHistory(WorkItem &item, const Piece &piece) {
   buildFor(b, -item.plan.history, 0, 1, [&](Index token) {
     Index place = slot.locateOld(token);
     Index row = item.locateInWindow(piece.sequence, token);
-    item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
+    item.forEachSpan(item.plan.lanes, [&](Span inBlock) {
       item.tiles.loadOldState(piece.sequence, place, item.toChannels(inBlock),
                               getSlice(b, item.window, {row, inBlock}));
     });
@@ -73,7 +73,7 @@ static void storeWritten(WorkItem &item, const Piece &piece) {
   buildFor(b, slot.getFirstWritten(), sequence.length, 1, [&](Index token) {
     Samples row = item.findRow(sequence, token);
     Index place = slot.locateNew(token);
-    item.forEachSpan(0, item.numChannels, item.plan.lanes, [&](Span inBlock) {
+    item.forEachSpan(item.plan.lanes, [&](Span inBlock) {
       item.tiles.copySamples(
           row, inBlock,
           item.operands.getNewState(sequence, place, item.toChannels(inBlock)));
