@@ -28,6 +28,7 @@ ccv_add_library(CCVKernelCPU
   CPU/Plan.cpp
   CPU/ResultPipeline.cpp
   CPU/Spans.cpp
+  CPU/StateMover.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp
   CPU/Strategies/Decode.cpp

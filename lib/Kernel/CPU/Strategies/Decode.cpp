@@ -1,7 +1,7 @@
 //===- Decode.cpp - One token, in one visit to its state ------------------===//
 
-#include "../FlatState.h"
 #include "../ResultPipeline.h"
+#include "../StateMover.h"
 #include "../Streaming.h"
 #include "Strategies.h"
 
@@ -9,7 +9,7 @@ using namespace ccv;
 using namespace mlir;
 
 /// Whether a lone token and narrow tiles are worth their time to compile.
-static bool hasVariants(WorkItem &item) {
+static bool hasExtraLoops(WorkItem &item) {
   return item.plan.windowWidth <= item.plan.schedule.getVariantWidth();
 }
 
@@ -20,8 +20,7 @@ class DecodeEmitter {
 public:
   DecodeEmitter(WorkItem &item, const Sequence &sequence)
       : item(item), b(item.b), sequence(sequence), lanes(item.plan.lanes),
-        width(item.plan.windowWidth), slot(b, item.operands, sequence),
-        slides(canSlide()), written(findWrittenPlaces()),
+        state(item, sequence),
         pipeline(item, {sequence, {0, 1}, {0, lanes}},
                  item.plan.isNarrow ? 1
                                     : item.plan.schedule.getDecodeLag() + 1) {}
@@ -29,48 +28,20 @@ public:
   void emit() {
     auto emitPacked = [&] {
       item.packCoefficients();
-      if (hasWideState())
+      if (state.isWide())
         emitLoop(Mode::Packed);
       else
         withStateStreamed(item, [&](bool streams) {
           emitLoop(streams ? Mode::Streamed : Mode::Packed);
         });
     };
-    buildIf(b, hasVariants(item) ? item.paysToPack() : getBool(b, true),
+    buildIf(b, hasExtraLoops(item) ? item.paysToPack() : getBool(b, true),
             emitPacked, [&] { emitLoop(Mode::Unpacked); });
     pipeline.drain();
   }
 
 private:
   enum class Mode : uint8_t { Packed, Streamed, Unpacked };
-
-  /// One tile of such a state fills the registers.
-  bool hasWideState() const {
-    return width >= item.plan.schedule.getFlatWidth();
-  }
-
-  /// Seen from its cursor, a slot of drafts shifts like any other.
-  bool canSlide() const {
-    return item.op.getLayoutKind() == StateLayout::Draft &&
-           item.plan.hasWholeSlot && hasWideState() && !item.plan.isMasked &&
-           isFlat(item.operands.getOldState(sequence, {0, width}, {0, lanes}));
-  }
-
-  /// A narrow slot is quicker to write whole than in part.
-  Span findWrittenPlaces() const {
-    if (!item.op.hasCursor() || slides ||
-        (item.plan.hasWholeSlot && !hasWideState()))
-      return {0, width};
-    return slot.wraps() ? Span(slot.locateNew(0), 1)
-                        : Span(0, item.plan.history);
-  }
-
-  /// Returns the staged row of a token up to 0.
-  Index locate(Index token) {
-    Index old = slides ? token + item.plan.history
-                       : item.locateInWindow(sequence, token);
-    return select(b, isLess(b, token, 0), old, width);
-  }
 
   void emitLoop(Mode mode) {
     auto emit = [&](Span inBlock) {
@@ -81,7 +52,7 @@ private:
     auto locateUpdated = [&](Span inBlock) {
       SmallVector<Value> tiles = item.tiles.locateUpdated(
           {sequence, {0, 1}, item.toChannels(inBlock)});
-      tiles.push_back(getNewState(inBlock.begin));
+      tiles.push_back(state.getNewState(inBlock));
       return tiles;
     };
     auto drain = [&] {
@@ -95,82 +66,9 @@ private:
   }
 
   void emitTile(Span inBlock, Mode mode, Value sums) {
-    Value updated = getNewState(inBlock.begin);
-    Span channels = item.toChannels(inBlock);
-    // It has the rows of a window, and then one for the token.
-    Value staged = item.tiles.allocate({width + 1, lanes},
-                                       item.operands.getStateStorageType());
-    auto loadOld = [&](Index place, int64_t row, int64_t count) {
-      Value old = item.operands.getOldState(sequence, {place, count}, channels);
-      if (slides)
-        old = slideFlat(b, item.tiles, old, slot.locateOld(-item.plan.history),
-                        isEqual(b, inBlock.begin + lanes, item.numChannels));
-      buildCopy(b, old, getRows(staged, row, count));
-      return old;
-    };
-    Value old;
-    if (item.plan.hasWholeSlot)
-      old = loadOld(0, 0, width);
-    else
-      for (int64_t row : llvm::seq(width))
-        loadOld(slot.locateOld(row - width), row, 1);
-    item.tiles.copySamples({sequence, {0, 1}}, channels,
-                           getRows(staged, width, 1));
-    sumTaps(staged, inBlock, mode, sums);
-    if (slides)
-      shiftFlat(b, old, spillToken(staged, inBlock), item.plan.history,
-                item.operands.getOldState(sequence, {0, width}, channels),
-                updated);
-    else if (item.op.hasCursor())
-      storeAtCursor(staged, updated);
-    else
-      storeShifted(staged, old, inBlock, updated, mode == Mode::Streamed);
-  }
-
-  void storeShifted(Value staged, Value old, Span inBlock, Value updated,
-                    bool streams) {
-    bool areFlat = !item.plan.isMasked && isFlat(old) && isFlat(updated);
-    if (areFlat && hasWideState())
-      shiftFlat(b, old, spillToken(staged, inBlock), width, /*kept=*/nullptr,
-                updated);
-    else if (areFlat && item.op.getStateType().isF32())
-      mergeFlat(b, old, getRows(staged, width, 1), updated, streams);
-    else
-      buildCopy(b, getRows(staged, 1, width),
-                streams ? markStreamed(updated) : updated);
-  }
-
-  void storeAtCursor(Value staged, Value updated) {
-    Value rows = item.tiles.allocateLike(updated);
-    int64_t count = *written.size.getConstant();
-    for (int64_t row : llvm::seq(count)) {
-      Index place = written.begin + row;
-      Index token = slot.wraps() && count == 1 ? 0 : slot.findWritten(place);
-      Index source = select(b, isAtMost(b, token, 0), locate(token), place);
-      buildCopy(b, getRows(staged, source, 1), getRows(rows, row, 1));
-    }
-    buildCopy(b, rows, updated);
-  }
-
-  Value getNewState(Index at) {
-    return item.operands.getNewState(sequence, written,
-                                     item.toChannels({at, lanes}));
-  }
-
-  Value getRows(Value tile, Index first, int64_t count) {
-    return getSlice(b, tile, {{first, count}, {0, lanes}});
-  }
-
-  /// Indexed by channel, it stays in memory, from where the integer units can
-  /// move each element.
-  Value spillToken(Value staged, Span inBlock) {
-    int64_t most = item.plan.isNarrow ? 2 * item.plan.schedule.getLanes()
-                                      : item.plan.schedule.getChannelBlock();
-    if (!spilled)
-      spilled = item.tiles.allocate({1, most + lanes},
-                                    item.operands.getStateStorageType());
-    return buildCopy(b, getRows(staged, width, 1),
-                     getSlice(b, spilled, {{0, 1}, inBlock}));
+    StateMover::Staged staged = state.loadTile(inBlock);
+    sumTaps(staged, mode, sums);
+    state.storeTile(staged, mode == Mode::Streamed);
   }
 
   Value widen(Value tile) {
@@ -179,12 +77,13 @@ private:
     return widened;
   }
 
-  void sumTaps(Value staged, Span inBlock, Mode mode, Value sums) {
+  void sumTaps(const StateMover::Staged &staged, Mode mode, Value sums) {
+    Span inBlock = staged.inBlock;
     const Arithmetic &arithmetic = item.plan.arithmetic;
     Span channels = item.toChannels(inBlock);
     auto samples = [&](Index tap) {
-      return widen(getRows(
-          staged, locate(tap * item.plan.dilation - item.plan.history), 1));
+      return widen(
+          state.getRow(staged, tap * item.plan.dilation - item.plan.history));
     };
 
     Span columns = item.toPackedColumns(inBlock);
@@ -207,12 +106,9 @@ private:
   WorkItem &item;
   LocBuilder &b;
   const Sequence &sequence;
-  int64_t lanes, width;
-  SlotMap slot;
-  bool slides;
-  Span written;
+  int64_t lanes;
+  StateMover state;
   ResultPipeline pipeline;
-  Value spilled;
 };
 
 } // namespace
@@ -221,7 +117,7 @@ Value ccv::canDecode(WorkItem &item, const Sequence &sequence) {
   LocBuilder &b = item.b;
   CPUScheduleAttr schedule = item.plan.schedule;
   if (item.plan.history == 0 || !schedule.getUnrollTaps() ||
-      (item.plan.isNarrow && !hasVariants(item)) ||
+      (item.plan.isNarrow && !hasExtraLoops(item)) ||
       item.plan.windowWidth > schedule.getDecodeWidth())
     return getBool(b, false);
 
