@@ -45,25 +45,30 @@ static int64_t getRunRank(Value view) {
   return isPacked ? 2 : 0;
 }
 
+/// Returns null for an operand that a kernel does not cut into tiles.
+static Value viewOperand(LocBuilder &b, StatefulOp op, Operand operand) {
+  Value array = op.getArray(operand);
+  if (!array || !isa<FloatType>(getElementTypeOrSelf(array)) ||
+      llvm::is_contained(
+          {Operand::KernelDelta, Operand::PreviousMask, Operand::Scratch},
+          operand) ||
+      (operand == Operand::StateUpdate && !op.capturesTokens()))
+    return nullptr;
+  if (getDims(operand) == getDims(Operand::Weight))
+    return viewPermuted(b, array, {1, op.getNumTaps()}, {1, 2, 0});
+  if (!isState(operand))
+    return viewAsStorage(b, array);
+  int64_t width = op.getStateWidth().value_or(ShapedType::kDynamic);
+  return width == 0
+             ? Value()
+             : viewPermuted(b, array, {ShapedType::kDynamic, width}, {0, 2, 1});
+}
+
 KernelOperands::KernelOperands(LocBuilder &b, StatefulOp op, Trust trust)
-    : Batch(b, op, trust), b(b),
-      input(viewAsStorage(b, op.getArray(getTokens(op.getKind())))),
-      output(viewAsStorage(b, op.getArray(Operand::Output))),
-      bias(viewAsStorage(b, op.getArray(Operand::Bias))) {
-  if (op.convolves())
-    weight = viewPermuted(b, op.getArray(Operand::Weight), {1, op.getNumTaps()},
-                          {1, 2, 0});
-  if (hasState()) {
-    auto viewState = [&](Operand operand) {
-      std::array inner = {ShapedType::kDynamic,
-                          op.getStateWidth().value_or(ShapedType::kDynamic)};
-      return viewPermuted(b, op.getArray(operand), inner, {0, 2, 1});
-    };
-    oldState = viewState(ccv::getOldState(op.getKind()));
-    newState = viewState(ccv::getNewState(op.getKind()));
-  }
-  if (op.capturesTokens())
-    stateUpdate = viewAsStorage(b, op.getArray(Operand::StateUpdate));
+    : Batch(b, op, trust), b(b) {
+  for (Operand operand : allOperands)
+    if (Value view = viewOperand(b, op, operand))
+      views[operand] = view;
   for (Value fused : op.getProducer().inputs)
     producerInputs.push_back(viewBroadcast(b, *this, fused));
   for (Value fused : op.getConsumer().inputs)
@@ -93,28 +98,39 @@ int64_t KernelOperands::scaleAlignment(Value view, int64_t bytes) const {
   return own < usual ? bytes * own / usual : std::max(bytes, own);
 }
 
-Index KernelOperands::getOutputAddress() const { return getAddress(b, output); }
+Index KernelOperands::getOutputAddress() const {
+  return getAddress(b, *views[Operand::Output]);
+}
 
 Value KernelOperands::buildIsAligned(int64_t bytes) const {
-  SmallVector<Value> views = {input,    output,   weight,     bias,
-                              oldState, newState, stateUpdate};
-  views.append(producerInputs);
-  views.append(consumerInputs);
+  SmallVector<Value> all;
+  OpKind kind = getOp().getKind();
+  // ptxas spills a register in one kernel if these are in the table's order.
+  for (Operand operand :
+       {ccv::getTokens(kind), Operand::Output, Operand::Weight, Operand::Bias,
+        ccv::getOldState(kind), ccv::getNewState(kind), Operand::StateUpdate})
+    if (has(operand))
+      all.push_back(*views[operand]);
+  all.append(producerInputs);
+  all.append(consumerInputs);
   // Only deltas for each channel are loaded as vectors.
   if (!dynamicInputs.empty() && getOp().getContractAttributes().groupSize == 1)
-    llvm::append_range(views, llvm::drop_end(dynamicInputs));
-  return buildAreAligned(views, bytes);
+    llvm::append_range(all, llvm::drop_end(dynamicInputs));
+  return buildAreAligned(all, bytes);
 }
 
 Value KernelOperands::buildCanStreamOutput() const {
+  Value output = *views[Operand::Output];
   if (getRunRank(output) != 1)
     return getBool(b, false);
   return buildAreAligned(output, cacheLineBytes);
 }
 
 Value KernelOperands::buildCanStreamState() const {
-  if (getOp().getKind() != OpKind::Varlen || getRunRank(newState) != 2)
+  if (!has(Operand::FinalState) || getRunRank(*views[Operand::FinalState]) != 2)
     return getBool(b, false);
+  Value oldState = *views[Operand::InitialState],
+        newState = *views[Operand::FinalState];
   // In place, its lines have just been read.
   Value isInPlace =
       isEqual(b, getAddress(b, oldState), getAddress(b, newState));
@@ -122,14 +138,14 @@ Value KernelOperands::buildCanStreamState() const {
       b, {negate(b, isInPlace), buildAreAligned(newState, cacheLineBytes)});
 }
 
-Value KernelOperands::buildAreAligned(ArrayRef<Value> views,
+Value KernelOperands::buildAreAligned(ArrayRef<Value> arrays,
                                       int64_t bytes) const {
   Value bits = Index(0).getValue(b);
   auto include = [&](Index address) {
     bits = b.createOrFold<arith::OrIOp>(bits, address.getValue(b));
   };
-  for (Value view : views) {
-    if (!view || getRunRank(view) == 0)
+  for (Value view : arrays) {
+    if (getRunRank(view) == 0)
       continue;
     auto type = cast<MemRefType>(view.getType());
     int64_t width = type.getElementTypeBitWidth() / 8;
@@ -152,12 +168,13 @@ KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
 
 KernelOperands KernelOperands::cutTo(Span rows) const {
   KernelOperands moved = *this;
-  SmallVector<Value *> views = {&moved.input, &moved.output};
+  SmallVector<Value *> byToken = {&*moved.views[Operand::Input],
+                                  &*moved.views[Operand::Output]};
   for (Value &fused : llvm::concat<Value>(
            moved.producerInputs, moved.consumerInputs, moved.dynamicInputs))
     if (isa<MemRefType>(fused.getType()))
-      views.push_back(&fused);
-  for (Value *view : views) {
+      byToken.push_back(&fused);
+  for (Value *view : byToken) {
     auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
     SmallVector<OpFoldResult> strides = metadata.getConstifiedMixedStrides();
     Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
@@ -184,49 +201,34 @@ Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
   return tile;
 }
 
-Value KernelOperands::getInput(const Sequence &sequence, Span tokens,
-                               Span channels) const {
-  if (!output)
-    return getTile(input, {sequence.index, tokens, channels});
+Value KernelOperands::getTokens(Operand operand, const Sequence &sequence,
+                                Span tokens, Span channels) const {
+  if (getRank(operand) == 3)
+    return getTile(*views[operand], {sequence.index, tokens, channels});
   tokens.begin = sequence.start + tokens.begin;
-  return getTile(input, {tokens, channels});
+  return getTile(*views[operand], {tokens, channels});
 }
 
-Value KernelOperands::getOutput(const Sequence &sequence, Span tokens,
-                                Span channels) const {
-  tokens.begin = sequence.start + tokens.begin;
-  return getTile(output, {tokens, channels});
-}
-
-SmallVector<Value> KernelOperands::getFused(ValueRange views,
+SmallVector<Value> KernelOperands::getFused(ValueRange inputs,
                                             const Sequence &sequence,
                                             Span tokens, Span channels) const {
   tokens.begin = sequence.start + tokens.begin;
-  return llvm::map_to_vector(views, [&](Value view) {
+  return llvm::map_to_vector(inputs, [&](Value view) {
     return isa<MemRefType>(view.getType()) ? getTile(view, {tokens, channels})
                                            : view;
   });
 }
 
-Value KernelOperands::getStateUpdate(const Sequence &sequence, Span tokens,
-                                     Span channels) const {
-  return getTile(stateUpdate, {sequence.index, tokens, channels});
+Value KernelOperands::getState(Operand operand, Index slot, Span samples,
+                               Span channels) const {
+  return getTile(*views[operand], {slot, samples, channels});
 }
 
-Value KernelOperands::getOldState(const Sequence &sequence, Span samples,
-                                  Span channels) const {
-  return getTile(oldState, {sequence.readSlot, samples, channels});
+Value KernelOperands::getWeights(Span taps, Span channels,
+                                 Operand operand) const {
+  return getTile(*views[operand], {Index(0), taps, channels});
 }
 
-Value KernelOperands::getNewState(const Sequence &sequence, Span samples,
-                                  Span channels) const {
-  return getTile(newState, {sequence.writeSlot, samples, channels});
-}
-
-Value KernelOperands::getWeights(Span taps, Span channels) const {
-  return getTile(weight, {Index(0), taps, channels});
-}
-
-Value KernelOperands::getBias(Span channels) const {
-  return bias ? getTile(bias, channels) : Value();
+Value KernelOperands::getBias(Span channels, Operand operand) const {
+  return has(operand) ? getTile(*views[operand], channels) : Value();
 }

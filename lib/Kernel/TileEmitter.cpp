@@ -70,7 +70,8 @@ SmallVector<Value> TileEmitter::getSources(const Samples &samples,
                                            Span channels) {
   channels = shift(channels, samples.firstChannel);
   SmallVector<Value> sources = {
-      operands.getInput(samples.sequence, samples.tokens, channels)};
+      operands.getTokens(getTokens(operands.getOp().getKind()),
+                         samples.sequence, samples.tokens, channels)};
   if (producer)
     sources.append(operands.getFused(operands.producerInputs, samples.sequence,
                                      samples.tokens, channels));
@@ -172,7 +173,8 @@ SmallVector<Value> TileEmitter::loadDynamic(const Results &results) {
 }
 
 Value TileEmitter::getOutput(const Results &results) {
-  return operands.getOutput(results.sequence, results.tokens, results.channels);
+  return operands.getTokens(Operand::Output, results.sequence, results.tokens,
+                            results.channels);
 }
 
 SmallVector<Value> TileEmitter::getConsumerInputs(const Results &results) {
@@ -240,7 +242,9 @@ Samples TileEmitter::findRow(const Sequence &sequence, Index token,
   Value input;
   bool areAlike = !producer && !operands.getOp().hasWidePool();
   if (areAlike)
-    samples.row = input = operands.getInput(sequence, samples.tokens, channels);
+    samples.row = input =
+        operands.getTokens(getTokens(operands.getOp().getKind()), sequence,
+                           samples.tokens, channels);
   if (!window)
     return samples;
   Value old = getSlice(b, window, {oldRow, {0, channels.size}});

@@ -17,6 +17,7 @@
 #define CCV_KERNEL_GRADIENTEMITTER_H
 
 #include "ccv/Emit/Arithmetic.h"
+#include "ccv/Kernel/KernelOperands.h"
 #include "ccv/Kernel/Positions.h"
 
 namespace ccv {
@@ -36,8 +37,9 @@ public:
   };
 
   /// Scratch is allocated at the start of `scratchBlock`.
-  GradientEmitter(LocBuilder &b, mlir::Block *scratchBlock, const Batch &batch,
-                  const Arithmetic &arithmetic, Shape shape, Span channels);
+  GradientEmitter(LocBuilder &b, mlir::Block *scratchBlock,
+                  const KernelOperands &operands, const Arithmetic &arithmetic,
+                  Shape shape, Span channels);
 
   /// The tiles of GradientScratch.h.
   static Positions getPositions(const Batch &batch);
@@ -76,25 +78,25 @@ private:
   mlir::Value allocate(int64_t rows, Span columns);
   mlir::Value getRows(mlir::Value tile, Index first, int64_t count);
   Span toChannels(Span columns) const;
-  mlir::Value getTokens(mlir::Value view, const Steps &steps, int64_t lag,
+  mlir::Value getTokens(Operand operand, const Steps &steps, int64_t lag,
                         int64_t count);
-  mlir::Value getState(mlir::Value view, const Steps &step, Index place);
+  mlir::Value getState(Operand operand, const Steps &step, Index place);
   mlir::Value getWeights(Index tap, Span columns);
   mlir::Value getWeightsIfUsed(const Steps &step, Index tap);
   mlir::Value getScratchRows(Index tile, Span rows);
   bool isLocal() const { return arithmetic.unrollTaps || shape.hasStack; }
-  bool needsSamplesGrad() const { return inputGrad || stateGrad; }
+  bool needsSamplesGrad() const {
+    return operands.has(Operand::InputGrad) ||
+           operands.has(Operand::InitialStateGrad);
+  }
 
   LocBuilder &b;
   mlir::Block *scratchBlock;
-  const Batch &batch;
+  const KernelOperands &operands;
   Arithmetic arithmetic;
   Shape shape;
   Span channels;
   int64_t taps, dilation, history;
-  /// Views of the operands, as in KernelOperands. Null for an absent one.
-  mlir::Value input, weight, bias, state, outputGrad, finalGrad, inputGrad,
-      weightGrad, biasGrad, stateGrad, scratch;
   /// Rows of f32, with a column for each channel: the weights, if they are
   /// staged; the sums of their gradients and the bias's; and the last dz.
   mlir::Value coefficients, sums, carried;

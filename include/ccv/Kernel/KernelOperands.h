@@ -37,40 +37,58 @@ public:
   /// `rows`. The address of each is then one addition away from the first's.
   KernelOperands cutTo(Span rows) const;
 
-  /// Tokens count from the start of `sequence`.
-  mlir::Value getStateUpdate(const Sequence &sequence, Span tokens,
-                             Span channels) const;
+  /// Whether there are tiles of the operand. A state of no samples has none.
+  bool has(Operand operand) const { return views[operand].has_value(); }
+
   /// The two states may be the same memory.
   mlir::Value getOldState(const Sequence &sequence, Span samples,
-                          Span channels) const;
+                          Span channels) const {
+    return getState(ccv::getOldState(getOp().getKind()), sequence.readSlot,
+                    samples, channels);
+  }
   mlir::Value getNewState(const Sequence &sequence, Span samples,
-                          Span channels) const;
-  mlir::Value getWeights(Span taps, Span channels) const;
-  /// Null if there is no bias.
-  mlir::Value getBias(Span channels) const;
+                          Span channels) const {
+    return getState(ccv::getNewState(getOp().getKind()), sequence.writeSlot,
+                    samples, channels);
+  }
+
+  /// Tokens count from the start of `sequence`.
+  mlir::Value getStateUpdate(const Sequence &sequence, Span tokens,
+                             Span channels) const {
+    return getTokens(Operand::StateUpdate, sequence, tokens, channels);
+  }
+
+  // These serve the gradients of their operands too.
+  mlir::Value getState(Operand operand, Index slot, Span samples,
+                       Span channels) const;
+  mlir::Value getWeights(Span taps, Span channels,
+                         Operand operand = Operand::Weight) const;
+  /// Null if there is none.
+  mlir::Value getBias(Span channels, Operand operand = Operand::Bias) const;
 
 private:
-  // Only its seams may hand these out.
+  // Only its seams may hand these out, since they apply the regions. A gradient
+  // has none.
   friend class TileEmitter;
-  /// A commit's tokens are the input too.
-  mlir::Value getInput(const Sequence &sequence, Span tokens,
-                       Span channels) const;
-  mlir::Value getOutput(const Sequence &sequence, Span tokens,
+  friend class GradientEmitter;
+
+  /// For an operand with a row for each token, which count from the start of
+  /// `sequence`.
+  mlir::Value getTokens(Operand operand, const Sequence &sequence, Span tokens,
                         Span channels) const;
 
-  /// Returns a tile of each of `views`, with the scalars as they are.
-  llvm::SmallVector<mlir::Value> getFused(mlir::ValueRange views,
+  /// Returns a tile of each of `inputs`, with the scalars as they are.
+  llvm::SmallVector<mlir::Value> getFused(mlir::ValueRange inputs,
                                           const Sequence &sequence, Span tokens,
                                           Span channels) const;
   mlir::Value getTile(mlir::Value view, llvm::ArrayRef<Span> spans) const;
-  mlir::Value buildAreAligned(llvm::ArrayRef<mlir::Value> views,
+  mlir::Value buildAreAligned(llvm::ArrayRef<mlir::Value> arrays,
                               int64_t bytes) const;
   int64_t scaleAlignment(mlir::Value view, int64_t bytes) const;
 
   LocBuilder &b;
   int64_t alignment = 0;
-  /// Null where the kernel has no use for the operand.
-  mlir::Value input, output, weight, bias, oldState, newState, stateUpdate;
+  PerOperand<mlir::Value> views;
   /// The regions' inputs: scalars, and [N, C] views with strides of 0 where
   /// they are broadcast.
   llvm::SmallVector<mlir::Value> producerInputs, consumerInputs;

@@ -41,7 +41,7 @@ void ccv::expandGradient(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
                          function_ref<void(GradientEmitter &, Index)> emit) {
     buildWorkItems(
         b, count * ceilDiv(sizes.getNumChannels(), block), [&](Index item) {
-          Batch batch(b, op, trust);
+          KernelOperands batch(b, op, trust);
           // Channel blocks vary fastest, so that items in order
           // stream whole rows.
           Index numBlocks = ceilDiv(batch.getNumChannels(), block);

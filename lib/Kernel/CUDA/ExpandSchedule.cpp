@@ -61,7 +61,7 @@ static void emitCheckRow(LocBuilder &b, const Batch &batch,
 static void emitGradient(LocBuilder &b, StatefulOp op,
                          CUDAScheduleAttr schedule, Index step) {
   Block *entry = b.getInsertionBlock();
-  Batch batch(b, op, Batch::Trust::Unchecked);
+  KernelOperands batch(b, op, Batch::Trust::Unchecked);
   Index row = getRow(b), channel = getThread(b);
   GradientEmitter emitter(
       b, entry, batch,

@@ -10,36 +10,15 @@ using namespace ccv;
 using namespace mlir;
 
 GradientEmitter::GradientEmitter(LocBuilder &b, Block *scratchBlock,
-                                 const Batch &batch,
+                                 const KernelOperands &operands,
                                  const Arithmetic &arithmetic, Shape shape,
                                  Span channels)
-    : b(b), scratchBlock(scratchBlock), batch(batch), arithmetic(arithmetic),
-      shape(shape), channels(channels), taps(arithmetic.taps),
-      history(batch.getOp().getHistorySize()) {
-  StatefulOp op = batch.getOp();
+    : b(b), scratchBlock(scratchBlock), operands(operands),
+      arithmetic(arithmetic), shape(shape), channels(channels),
+      taps(arithmetic.taps), history(operands.getOp().getHistorySize()) {
+  StatefulOp op = operands.getOp();
   dilation = history > 0 ? op.getDilation() : 1;
   this->arithmetic.unrollTaps = taps <= maxLocalGradientTaps;
-  auto view = [&](Operand operand) -> Value {
-    Value array = op.getArray(operand);
-    if (isState(operand))
-      return history > 0
-                 ? viewPermuted(b, array, {ShapedType::kDynamic, history},
-                                {0, 2, 1})
-                 : Value();
-    return getRank(operand) == 3 ? viewPermuted(b, array, {1, taps}, {1, 2, 0})
-                                 : viewAsStorage(b, array);
-  };
-  input = view(Operand::Input);
-  weight = view(Operand::Weight);
-  bias = view(Operand::Bias);
-  state = view(Operand::InitialState);
-  outputGrad = view(Operand::OutputGrad);
-  finalGrad = view(Operand::FinalStateGrad);
-  inputGrad = view(Operand::InputGrad);
-  weightGrad = view(Operand::WeightGrad);
-  biasGrad = view(Operand::BiasGrad);
-  stateGrad = view(Operand::InitialStateGrad);
-  scratch = op.getArray(Operand::Scratch);
 }
 
 Positions GradientEmitter::getPositions(const Batch &batch) {
@@ -82,21 +61,23 @@ Span GradientEmitter::toChannels(Span columns) const {
 }
 
 /// Returns `count` rows, from `lag` tokens before the first step on.
-Value GradientEmitter::getTokens(Value view, const Steps &steps, int64_t lag,
-                                 int64_t count) {
-  Index row = steps.sequence.start + steps.first - lag;
-  return getSlice(b, view, {{row, count, dilation}, toChannels(steps.columns)});
+Value GradientEmitter::getTokens(Operand operand, const Steps &steps,
+                                 int64_t lag, int64_t count) {
+  return operands.getTokens(operand, steps.sequence,
+                            {steps.first - lag, count, dilation},
+                            toChannels(steps.columns));
 }
 
-Value GradientEmitter::getState(Value view, const Steps &step, Index place) {
-  return getSlice(b, view,
-                  {step.sequence.index, {place, 1}, toChannels(step.columns)});
+Value GradientEmitter::getState(Operand operand, const Steps &step,
+                                Index place) {
+  return operands.getState(operand, step.sequence.index, {place, 1},
+                           toChannels(step.columns));
 }
 
 Value GradientEmitter::getWeights(Index tap, Span columns) {
   if (coefficients)
     return getSlice(b, coefficients, {tap, columns});
-  return getSlice(b, weight, {Index(0), tap, toChannels(columns)});
+  return operands.getWeights(tap, toChannels(columns));
 }
 
 /// Returns zeros for a tap that has no dz to multiply in this step. That dz is
@@ -106,7 +87,7 @@ Value GradientEmitter::getWeightsIfUsed(const Steps &step, Index tap) {
                        {Index(0), {0, step.columns.size}});
   buildZeroFill(b, row);
   Index token = step.first - tap * dilation;
-  if (outputGrad)
+  if (operands.has(Operand::OutputGrad))
     buildIf(b,
             allOf(b, {isAtMost(b, 0, token),
                       isLess(b, token, step.sequence.length)}),
@@ -118,9 +99,10 @@ Value GradientEmitter::getWeightsIfUsed(const Steps &step, Index tap) {
 
 /// Views some of a tile's rows of the scratch, from the worker's channels on.
 Value GradientEmitter::getScratchRows(Index tile, Span rows) {
-  auto metadata = memref::ExtractStridedMetadataOp::create(b, scratch);
+  auto metadata = memref::ExtractStridedMetadataOp::create(
+      b, operands.getOp().getArray(Operand::Scratch));
   Index step(b, metadata.getConstifiedMixedStrides().front());
-  Index rowStep = batch.getNumChannels() * step;
+  Index rowStep = operands.getNumChannels() * step;
   Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
                  (tile * countScratchRows(taps) + rows.begin) * rowStep +
                  channels.begin * step;
@@ -137,26 +119,27 @@ Value GradientEmitter::getScratchRows(Index tile, Span rows) {
 /// `samples` gives a tap's row for each step.
 Value GradientEmitter::computeSlopes(const Steps &steps, TapFn samples,
                                      Value to) {
-  if (!outputGrad)
+  if (!operands.has(Operand::OutputGrad))
     return buildZeroFill(b, to);
   Value before;
   if (arithmetic.activation != Activation::None) {
     before = allocate(steps.count, steps.columns);
     auto weights = [&](Index tap) { return getWeights(tap, steps.columns); };
-    Value start = bias ? getSlice(b, bias, toChannels(steps.columns)) : bias;
+    Value start = operands.getBias(toChannels(steps.columns));
     buildConvTile(b, arithmetic,
                   {TapRun{taps, samples}, weights, start,
                    [&] { return before; }, before,
                    /*stopAtSums=*/true});
   }
   return buildSlopeTile(b, arithmetic, before,
-                        getTokens(outputGrad, steps, 0, steps.count), to);
+                        getTokens(Operand::OutputGrad, steps, 0, steps.count),
+                        to);
 }
 
 /// Each sum is a convolution too, with a tap for each step.
 void GradientEmitter::addToSums(const Steps &steps, TapFn samples,
                                 Value slopes) {
-  if (!outputGrad)
+  if (!operands.has(Operand::OutputGrad))
     return;
   Arithmetic overSteps = arithmetic;
   overSteps.taps = steps.count;
@@ -169,9 +152,9 @@ void GradientEmitter::addToSums(const Steps &steps, TapFn samples,
                   {TapRun{steps.count, getFactors}, getSlopes, sum,
                    /*getScratch=*/nullptr, sum, /*stopAtSums=*/true});
   };
-  if (weightGrad)
+  if (operands.has(Operand::WeightGrad))
     forEachRow(taps, [&](Index tap) { add(tap, samples(tap)); });
-  if (biasGrad) {
+  if (operands.has(Operand::BiasGrad)) {
     Value one = arith::ConstantOp::create(b, b.getF32FloatAttr(1));
     add(taps, getWrittenArray(linalg::FillOp::create(
                   b, one, allocate(steps.count, steps.columns))));
@@ -217,7 +200,7 @@ Value GradientEmitter::passSlopes(const Steps &steps, Value slopes, Value first,
 void GradientEmitter::emitBand(const Steps &steps) {
   int64_t count = steps.count;
   int64_t numRows = taps - 1 + count;
-  Value rows = getTokens(input, steps, history, numRows);
+  Value rows = getTokens(Operand::Input, steps, history, numRows);
   Value staged = allocate(numRows, steps.columns);
   if (arithmetic.unrollTaps)
     buildWidenTile(b, arithmetic, rows, staged);
@@ -230,12 +213,12 @@ void GradientEmitter::emitBand(const Steps &steps) {
   Value slopes = computeSlopes(steps, samples, allocate(count, steps.columns));
   addToSums(steps, samples, slopes);
   auto weights = [&](Index tap) {
-    return outputGrad ? getWeights(tap, steps.columns)
-                      : getWeightsIfUsed(steps, tap);
+    return operands.has(Operand::OutputGrad) ? getWeights(tap, steps.columns)
+                                             : getWeightsIfUsed(steps, tap);
   };
-  if (inputGrad)
+  if (operands.has(Operand::InputGrad))
     buildRoundTile(b, arithmetic, passSlopes(steps, slopes, nullptr, weights),
-                   getTokens(inputGrad, steps, history, count));
+                   getTokens(Operand::InputGrad, steps, history, count));
 }
 
 void GradientEmitter::emitEdge(const Steps &step, Value isOwn) {
@@ -248,11 +231,13 @@ void GradientEmitter::emitEdge(const Steps &step, Value isOwn) {
     buildIf(
         b, isInState(later.first),
         [&] {
-          buildWidenTile(b, arithmetic, getState(state, step, later.first), to);
+          buildWidenTile(b, arithmetic,
+                         getState(Operand::InitialState, step, later.first),
+                         to);
         },
         [&] {
-          buildWidenTile(b, arithmetic, getTokens(input, later, history, 1),
-                         to);
+          buildWidenTile(b, arithmetic,
+                         getTokens(Operand::Input, later, history, 1), to);
         });
     return to;
   };
@@ -272,22 +257,24 @@ void GradientEmitter::emitEdge(const Steps &step, Value isOwn) {
     return;
 
   Value first = buildZeroFill(b, allocate(1, step.columns));
-  if (finalGrad)
+  if (operands.has(Operand::FinalStateGrad))
     buildIf(b, isAtMost(b, length, token), [&] {
-      buildWidenTile(b, arithmetic, getState(finalGrad, step, token - length),
+      buildWidenTile(b, arithmetic,
+                     getState(Operand::FinalStateGrad, step, token - length),
                      first);
     });
   Value result = passSlopes(step, slopes, first, [&](Index tap) {
     return getWeightsIfUsed(step, tap);
   });
-  if (stateGrad)
+  if (operands.has(Operand::InitialStateGrad))
     buildIf(b, allOf(b, {isOwn, isInState(token)}), [&] {
-      buildRoundTile(b, arithmetic, result, getState(stateGrad, step, token));
+      buildRoundTile(b, arithmetic, result,
+                     getState(Operand::InitialStateGrad, step, token));
     });
-  if (inputGrad)
+  if (operands.has(Operand::InputGrad))
     buildIf(b, allOf(b, {isOwn, negate(b, isInState(token))}), [&] {
       buildRoundTile(b, arithmetic, result,
-                     getTokens(inputGrad, step, history, 1));
+                     getTokens(Operand::InputGrad, step, history, 1));
     });
 }
 
@@ -367,9 +354,9 @@ void GradientEmitter::emitTile(Index tile) {
                       : getScratchRows(tile, {taps + 1, taps});
   auto forEachSum = [&](function_ref<void(ArrayRef<Span>)> emit) {
     forEachSpan([&](Span columns) {
-      forEachRow(weightGrad ? taps : 0,
+      forEachRow(operands.has(Operand::WeightGrad) ? taps : 0,
                  [&](Index tap) { emit({tap, columns}); });
-      if (biasGrad)
+      if (operands.has(Operand::BiasGrad))
         emit({Index(taps), columns});
     });
   };
@@ -377,10 +364,11 @@ void GradientEmitter::emitTile(Index tile) {
   forEachSum([&](ArrayRef<Span> spans) {
     buildZeroFill(b, getSlice(b, sums, spans));
   });
-  getPositions(batch).forEachShare(
-      b, batch, tile, [&](const SequenceShare &share) { emitShare(share); },
+  getPositions(operands).forEachShare(
+      b, operands, tile, [&](const SequenceShare &share) { emitShare(share); },
       /*emitPadding=*/nullptr);
-  if (isLocal() && (weightGrad || biasGrad)) {
+  if (isLocal() &&
+      (operands.has(Operand::WeightGrad) || operands.has(Operand::BiasGrad))) {
     Value kept = getScratchRows(tile, {0, taps + 1});
     forEachSum([&](ArrayRef<Span> spans) {
       buildCopy(b, getSlice(b, sums, spans), getSlice(b, kept, spans));
@@ -390,7 +378,7 @@ void GradientEmitter::emitTile(Index tile) {
 
 void GradientEmitter::emitTotal(Index row) {
   auto addUp = [&](function_ref<Value(Span)> getDestination) {
-    Index numTiles = getPositions(batch).numTiles;
+    Index numTiles = getPositions(operands).numTiles;
     forEachSpan([&](Span columns) {
       Value total = buildZeroFill(b, allocate(1, columns));
       buildFor(b, 0, numTiles, 1, [&](Index tile) {
@@ -403,14 +391,15 @@ void GradientEmitter::emitTotal(Index row) {
                      getDestination(toChannels(columns)));
     });
   };
-  if (weightGrad)
+  if (operands.has(Operand::WeightGrad))
     buildIf(b, isLess(b, row, taps), [&] {
       addUp([&](Span span) {
-        return getSlice(b, weightGrad, {Index(0), row, span});
+        return operands.getWeights(row, span, Operand::WeightGrad);
       });
     });
-  if (biasGrad)
+  if (operands.has(Operand::BiasGrad))
     buildIf(b, isEqual(b, row, taps), [&] {
-      addUp([&](Span span) { return getSlice(b, biasGrad, span); });
+      addUp(
+          [&](Span span) { return operands.getBias(span, Operand::BiasGrad); });
     });
 }
