@@ -78,7 +78,8 @@ private:
     }
     if (winner && target)
       why = findMisfit(op, winner, *target, scratchKiB);
-    else if (winner && !isa<CUDAScheduleAttr>(winner))
+    else if (winner && !(op.isGradient() ? isa<CUDAGradientScheduleAttr>(winner)
+                                         : isa<CUDAScheduleAttr>(winner)))
       why = "it is for another kind of kernel";
     if (why.empty())
       return winner;

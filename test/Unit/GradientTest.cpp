@@ -213,17 +213,15 @@ TEST_P(RandomGradients, MatchTheReferenceAndThemselves) {
     std::string rows = "rows = " + std::to_string(draw(generator, 1, 6));
     int64_t lanes = draw(generator, 1, 16);
     std::unique_ptr<Target> other =
-        onCUDA     ? createCUDATarget(
-                         {"sm_90", "#ccv.cuda_schedule<threads = 32, lanes = 1, "
-                                   "registers = 255, window = false, " +
-                                       rows + ">"},
-                         sim::Order::Shuffled)
+        onCUDA ? createCUDATarget({"sm_90", "#ccv.cuda_gradient_schedule<"
+                                            "threads = 32, registers = 255, " +
+                                                rows + ">"},
+                                  sim::Order::Shuffled)
         : !isTuned ? createCPUTarget({Pipeline::Portable}, 1)
                    : createCPUTarget(
                          {Pipeline::Tuned, "native",
-                          "#ccv.cpu_schedule<token_tile = 1, unroll_taps = "
-                          "true, window = false, " +
-                              rows + ", lanes = " + std::to_string(lanes) +
+                          "#ccv.cpu_gradient_schedule<" + rows +
+                              ", lanes = " + std::to_string(lanes) +
                               ", channel_block = " + std::to_string(3 * lanes) +
                               ", fma = " +
                               llvm::toStringRef(

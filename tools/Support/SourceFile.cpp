@@ -37,7 +37,8 @@ SourceFile::SourceFile(StringRef path)
 /// One file may be compiled for both targets, but an op has one schedule.
 static void dropForeignSchedule(StatefulOp op, bool forCUDA) {
   Attribute schedule = op->getAttr(CCVDialect::scheduleAttrName);
-  if (!schedule || isa<CUDAScheduleAttr>(schedule) == forCUDA)
+  if (!schedule ||
+      isa<CUDAScheduleAttr, CUDAGradientScheduleAttr>(schedule) == forCUDA)
     return;
   op.emitWarning("this schedule is for another target, so it is not used");
   op->removeAttr(CCVDialect::scheduleAttrName);

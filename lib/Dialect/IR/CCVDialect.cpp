@@ -91,7 +91,8 @@ LogicalResult CCVDialect::verifyOperationAttribute(Operation *op,
   if (name != scheduleAttrName)
     return refuseUnknown(op, attribute)
            << "; did you mean '" << scheduleAttrName << "'?";
-  if (!isa<CPUScheduleAttr, CUDAScheduleAttr>(attribute.getValue()))
+  if (!isa<CPUScheduleAttr, CUDAScheduleAttr, CPUGradientScheduleAttr,
+           CUDAGradientScheduleAttr>(attribute.getValue()))
     return op->emitError(name)
            << ": expected a #ccv.cpu_schedule or a #ccv.cuda_schedule, found "
            << attribute.getValue();

@@ -3,6 +3,7 @@
 #include "ccv/Dialect/IR/CCVOps.h"
 
 #include "Regions.h"
+#include "Upgrade.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -42,6 +43,11 @@ Attributes StatefulOp::getContractAttributes() {
   if (convolves() && !getUse(Operand::Offsets))
     attributes.tokensPerSequence = ArrayType::dynamic;
   return attributes;
+}
+
+Attribute StatefulOp::getSchedule() {
+  return upgradeSchedule(getKind(),
+                         getOperation()->getAttr(CCVDialect::scheduleAttrName));
 }
 
 MutableArrayRef<OpOperand> StatefulOp::getUses(Operand operand) {

@@ -5,7 +5,7 @@
 //
 //   Version  Release  Differs from the next in
 //   1        0.1      fewer operands, and properties that bytecode lists
-//   2        0.2      fields of the schedules, and no version in its bytecode
+//   2        0.2      its schedules, and no version in its bytecode
 //   3        0.3
 //
 // A new optional operand or attribute needs no new version. Text has none.
@@ -126,4 +126,18 @@ std::optional<std::string> ccv::dropRetiredFields(StringRef text) {
   while (later.match(kept) || first.match(kept))
     kept = first.sub("<", later.sub("", kept));
   return kept == text ? std::nullopt : std::optional(kept);
+}
+
+Attribute ccv::upgradeSchedule(OpKind kind, Attribute schedule) {
+  if (kind != OpKind::Grad)
+    return schedule;
+  // Version 2 ignored the other fields.
+  if (auto cpu = dyn_cast_if_present<CPUScheduleAttr>(schedule))
+    return CPUGradientScheduleAttr::get(cpu.getContext(), cpu.getChannelBlock(),
+                                        cpu.getRows(), cpu.getLanes(),
+                                        cpu.getFma());
+  if (auto cuda = dyn_cast_if_present<CUDAScheduleAttr>(schedule))
+    return CUDAGradientScheduleAttr::get(cuda.getContext(), cuda.getThreads(),
+                                         cuda.getRows(), cuda.getRegisters());
+  return schedule;
 }

@@ -26,6 +26,10 @@ mlir::Attribute upgradeSegmentSizes(OpKind kind, mlir::Attribute value);
 /// no more, this returns it without those.
 std::optional<std::string> dropRetiredFields(llvm::StringRef text);
 
+/// Turns the forward schedule that a gradient used to have into one of its own.
+/// Anything else stays as it is.
+mlir::Attribute upgradeSchedule(OpKind kind, mlir::Attribute schedule);
+
 /// The dialect registers this in place of each op. Generic text, and bytecode
 /// from before MLIR had properties, reach an op through these two functions.
 template <typename OpT>

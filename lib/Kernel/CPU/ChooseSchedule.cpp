@@ -125,27 +125,54 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
 
 Attribute ccv::chooseCPUSchedule(StatefulOp op, const CPUTarget &target,
                                  int64_t scratchKiB) {
-  return (op.isGradient() ? chooseGradientSchedule
-                          : chooseSchedule)(op, target, scratchKiB * 1024);
+  if (op.isGradient())
+    return chooseGradientSchedule(op, target, scratchKiB * 1024);
+  return chooseSchedule(op, target, scratchKiB * 1024);
 }
 
-StringRef ccv::findMisfit(StatefulOp op, Attribute given,
-                          const CPUTarget &target, int64_t scratchKiB) {
-  auto schedule = dyn_cast<CPUScheduleAttr>(given);
-  if (!schedule)
-    return "it is for another kind of kernel";
-  if (schedule.getFma() != target.hasFMA)
-    return "its `fma` would change results";
+namespace {
+/// What the two kinds of schedule have in common.
+struct Footprint {
+  int64_t bytesPerChannel, block, lanes;
+  bool fma;
+};
+} // namespace
+
+/// Returns nothing unless `given` is a CPU's schedule for an op of this kind.
+static std::optional<Footprint> getFootprint(StatefulOp op, Attribute given) {
+  if (auto schedule = dyn_cast_if_present<CPUGradientScheduleAttr>(given);
+      schedule && op.isGradient())
+    return Footprint{3 * op.getNumTaps() * 4, schedule.getChannelBlock(),
+                     schedule.getLanes(), schedule.getFma()};
+  auto schedule = dyn_cast_if_present<CPUScheduleAttr>(given);
+  if (!schedule || op.isGradient())
+    return std::nullopt;
+  bool wholeSlots = schedule.getWholeSlots() && op.getStateWidth();
   int64_t width =
-      schedule.getWindow() ? *getWindowWidth(op, schedule.getWholeSlots()) : 0;
-  int64_t perChannel =
-      op.isGradient()
-          ? 3 * op.getNumTaps() * 4
-          : countBytesPerChannel(op, width, schedule.getUnrollTaps());
+      schedule.getWindow() ? getWindowWidth(op, wholeSlots).value_or(0) : 0;
+  return Footprint{countBytesPerChannel(op, width, schedule.getUnrollTaps()),
+                   schedule.getChannelBlock(), schedule.getLanes(),
+                   schedule.getFma()};
+}
+
+std::optional<int64_t> ccv::countScratchBytes(StatefulOp op,
+                                              Attribute schedule) {
+  std::optional<Footprint> own = getFootprint(op, schedule);
+  if (!own)
+    return std::nullopt;
+  return own->bytesPerChannel * (own->block + own->lanes);
+}
+
+StringRef ccv::findMisfit(StatefulOp op, Attribute schedule,
+                          const CPUTarget &target, int64_t scratchKiB) {
+  std::optional<Footprint> own = getFootprint(op, schedule);
+  if (!own)
+    return "it is for another kind of kernel";
+  if (own->fma != target.hasFMA)
+    return "its `fma` would change results";
   // A block of one tile is the least that there is.
-  if (schedule.getChannelBlock() > schedule.getLanes() &&
-      perChannel * (schedule.getChannelBlock() + schedule.getLanes()) >
-          scratchKiB * 1024)
+  if (own->block > own->lanes &&
+      countScratchBytes(op, schedule) > scratchKiB * 1024)
     return "it would take too much of the stack";
   return {};
 }

@@ -1,8 +1,9 @@
 //===- ExpandGradient.cpp - A gradient's work items -----------------------===//
 
 #include "ExpandGradient.h"
-#include "WorkItem.h"
+#include "Plan.h"
 #include "ccv/Contract/GradientScratch.h"
+#include "ccv/Kernel/CPU/WorkLoop.h"
 #include "ccv/Kernel/GradientEmitter.h"
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -12,9 +13,9 @@ using namespace mlir;
 /// Long rows stream best, so a block is as wide as this much stack allows.
 static constexpr int64_t maxScratchBytes = 96 << 10;
 
-CPUScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
-                                            const CPUTarget &target,
-                                            int64_t scratchBytes) {
+CPUGradientScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
+                                                    const CPUTarget &target,
+                                                    int64_t scratchBytes) {
   int64_t taps = op.getNumTaps();
   int64_t lanes = taps > 128 ? 4 : 2 * target.vectorBits / 32;
   // There are about 3K rows of the block with a spare tile, and 3K of one tile.
@@ -26,14 +27,12 @@ CPUScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
   int64_t widest = !input || input.isLastDimUnitStride() ? 2048 : lanes;
   int64_t block =
       std::clamp<int64_t>(llvm::bit_floor<uint64_t>(fitting), lanes, widest);
-  return CPUScheduleAttr::get(
-      op.getContext(), getGradientTileSize(taps), block, /*rows=*/4, lanes,
-      /*unrollTaps=*/taps <= maxLocalGradientTaps, /*window=*/false,
-      target.hasFMA, /*alongTime=*/false, /*stages=*/1, lanes,
-      /*masks=*/false, /*streams=*/false, /*wholeSlots=*/false);
+  return CPUGradientScheduleAttr::get(op.getContext(), block, /*rows=*/4, lanes,
+                                      target.hasFMA);
 }
 
-void ccv::expandGradient(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
+void ccv::expandGradient(LocBuilder &b, StatefulOp op,
+                         CPUGradientScheduleAttr schedule,
                          const CPUTarget &target, Batch::Trust trust) {
   Batch sizes(b, op, trust);
   int64_t block = schedule.getChannelBlock();

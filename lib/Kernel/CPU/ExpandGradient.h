@@ -9,14 +9,14 @@
 
 namespace ccv {
 
-/// Of a schedule, a gradient uses only `channel_block`, `rows`, `lanes` and
-/// `fma`.
-CPUScheduleAttr chooseGradientSchedule(StatefulOp op, const CPUTarget &target,
-                                       int64_t scratchBytes);
+CPUGradientScheduleAttr chooseGradientSchedule(StatefulOp op,
+                                               const CPUTarget &target,
+                                               int64_t scratchBytes);
 
-/// Emits a loop over work items for each of its steps.
-void expandGradient(LocBuilder &b, StatefulOp op, CPUScheduleAttr schedule,
-                    const CPUTarget &target, Batch::Trust trust);
+/// Emits a loop over the tiles, and then one that adds up their sums.
+void expandGradient(LocBuilder &b, StatefulOp op,
+                    CPUGradientScheduleAttr schedule, const CPUTarget &target,
+                    Batch::Trust trust);
 
 } // namespace ccv
 

@@ -3,6 +3,7 @@
 #include "ExpandGradient.h"
 #include "Strategies/Strategies.h"
 #include "ccv/Kernel/CPU/Passes.h"
+#include "ccv/Kernel/CPU/Schedule.h"
 #include "ccv/Kernel/ExpandMath.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -108,6 +109,8 @@ static void emitPadding(WorkItem &item, const SequenceShare &share) {
 static void expandForward(LocBuilder &b, StatefulOp op,
                           CPUScheduleAttr schedule, const CPUTarget &target,
                           Batch::Trust trust) {
+  if (op.hasFusion())
+    expandMath(op, {schedule.getFma()});
   Batch batch(b, op, trust);
   Positions positions(batch, schedule.getTokenTile(),
                       schedule.getSequenceCost());
@@ -127,28 +130,23 @@ static void expandForward(LocBuilder &b, StatefulOp op,
 
 static LogicalResult expand(StatefulOp op, const CPUTarget &target,
                             Batch::Trust trust) {
-  auto schedule =
-      op->getAttrOfType<CPUScheduleAttr>(CCVDialect::scheduleAttrName);
-  if (!schedule)
+  Attribute schedule = op.getSchedule();
+  std::optional<int64_t> scratchBytes = countScratchBytes(op, schedule);
+  if (!scratchBytes)
     return op.emitOpError("has no CPU schedule");
-  if (failed(checkExpandable(op, schedule.getWindow())))
+  auto forward = dyn_cast<CPUScheduleAttr>(schedule);
+  if (failed(checkExpandable(op, forward && forward.getWindow())))
     return failure();
-
   // The chosen schedules need far less, but one that was given need not.
-  constexpr int64_t maxStackBytes = 4 << 20;
-  int64_t rows =
-      (op.getNumTaps() * (op.getProducer() || op.hasWidePool() ? 2 : 1)) +
-      (op.isGradient() ? 2 * op.getNumTaps()
-                       : Plan(op, schedule, target).windowWidth);
-  if (rows * (schedule.getChannelBlock() + schedule.getLanes()) * 4 >
-      maxStackBytes)
+  if (*scratchBytes > 4 << 20)
     return op.emitOpError("has a schedule that would overflow the stack");
 
-  if (op.hasFusion())
-    expandMath(op, {schedule.getFma()});
   LocBuilder b(op.getLoc(), op);
-  (op.isGradient() ? expandGradient : expandForward)(b, op, schedule, target,
-                                                     trust);
+  if (forward)
+    expandForward(b, op, forward, target, trust);
+  else
+    expandGradient(b, op, cast<CPUGradientScheduleAttr>(schedule), target,
+                   trust);
   op.erase();
   return success();
 }

@@ -116,22 +116,14 @@ static int64_t getMultiprocessors(int architecture) {
   return architecture == 80 ? 108 : architecture == 90 ? 132 : 148;
 }
 
-/// A gradient uses only `threads`, `rows` and `registers`.
-static SmallVector<CUDAScheduleAttr> listGradientSchedules(StatefulOp op,
-                                                           int architecture) {
-  return llvm::map_to_vector(std::array{8, 4, 16}, [&](int64_t rows) {
-    return CUDAScheduleAttr::get(
-        op.getContext(), Shape().threads, rows, /*lanes=*/1,
-        /*registers=*/op.getNumTaps() <= 4 ? 128 : 255, /*window=*/false,
-        defaultHead, Shape().warps, getMultiprocessors(architecture),
-        /*whole_slots=*/false);
-  });
-}
-
-SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
-                                                     int architecture) {
+SmallVector<Attribute> ccv::listCUDASchedules(StatefulOp op, int architecture) {
   if (op.isGradient())
-    return listGradientSchedules(op, architecture);
+    return llvm::map_to_vector(
+        std::array{8, 4, 16}, [&](int rows) -> Attribute {
+          return CUDAGradientScheduleAttr::get(
+              op.getContext(), Shape().threads, rows,
+              /*registers=*/op.getNumTaps() <= 4 ? 128 : 255);
+        });
   bool window = fitsWindow(op);
   int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
   Shape usual{widest};
@@ -145,7 +137,7 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
          estimateRegisters(op, usual) > (hasStreams ? 224 : 168))
     usual.lanes /= 2;
 
-  llvm::SetVector<CUDAScheduleAttr> schedules;
+  llvm::SetVector<Attribute> schedules;
   auto add = [&](Shape shape) {
     schedules.insert(CUDAScheduleAttr::get(
         op.getContext(), shape.threads, shape.rows, shape.lanes,
@@ -165,8 +157,10 @@ SmallVector<CUDAScheduleAttr> ccv::listCUDASchedules(StatefulOp op,
 }
 
 DeviceGeometry ccv::getGeometry(StatefulOp op) {
-  auto schedule =
-      op->getAttrOfType<CUDAScheduleAttr>(CCVDialect::scheduleAttrName);
+  if (auto gradient =
+          dyn_cast_if_present<CUDAGradientScheduleAttr>(op.getSchedule()))
+    return {gradient.getThreads()};
+  auto schedule = dyn_cast_if_present<CUDAScheduleAttr>(op.getSchedule());
   return schedule ? getGeometry(op, schedule) : DeviceGeometry();
 }
 

@@ -59,7 +59,7 @@ static void emitCheckRow(LocBuilder &b, const Batch &batch,
 
 /// Emits the body of a gradient's kernel, in which a thread has one channel.
 static void emitGradient(LocBuilder &b, StatefulOp op,
-                         CUDAScheduleAttr schedule, Index step) {
+                         CUDAGradientScheduleAttr schedule, Index step) {
   Block *entry = b.getInsertionBlock();
   KernelOperands batch(b, op, Batch::Trust::Unchecked);
   Index row = getRow(b), channel = getThread(b);
@@ -76,9 +76,7 @@ static void emitGradient(LocBuilder &b, StatefulOp op,
         buildIf(
             b, isLess(b, row, numTiles),
             [&] { buildIf(b, hasChannel, [&] { emitter.emitTile(row); }); },
-            [&] {
-              emitCheckRow(b, batch, getGeometry(op, schedule), row - numTiles);
-            });
+            [&] { emitCheckRow(b, batch, getGeometry(op), row - numTiles); });
       },
       [&] { buildIf(b, hasChannel, [&] { emitter.emitTotal(row); }); });
 }
@@ -220,14 +218,17 @@ private:
 
 /// A block that needs more registers than a multiprocessor has cannot launch.
 /// Each quarter of one deals its own to its warps, 8 for a thread at a time.
-static int64_t getRegisterLimit(CUDAScheduleAttr schedule) {
+static int64_t getRegisterLimit(int64_t threads, int64_t registers) {
   constexpr int64_t registersPerQuarter = 16384;
-  int64_t warps = llvm::divideCeil(schedule.getThreads(), 4 * warpSize);
-  return std::min(schedule.getRegisters(),
-                  registersPerQuarter / (warps * warpSize) / 8 * 8);
+  int64_t warps = llvm::divideCeil(threads, 4 * warpSize);
+  return std::min(registers, registersPerQuarter / (warps * warpSize) / 8 * 8);
 }
 
-static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule) {
+/// `emit` gets a copy of `op` on the kernel's arguments, and the grid's
+/// parameters.
+template <typename Schedule, typename Emit>
+static gpu::GPUFuncOp createKernel(StatefulOp op, Schedule schedule,
+                                   Emit emit) {
   LocBuilder b(op.getLoc(), op.getContext());
   SmallVector<Type> types(op->getOperandTypes());
   types.append(GridParameters<Index>::count, b.getIndexType());
@@ -235,7 +236,8 @@ static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule) {
   addStatusWord(kernel);
   kernel->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
   kernel->setAttr(NVVM::NVVMDialect::getMaxnregAttrName(),
-                  b.getI32IntegerAttr(getRegisterLimit(schedule)));
+                  b.getI32IntegerAttr(getRegisterLimit(
+                      schedule.getThreads(), schedule.getRegisters())));
   kernel->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
                   b.getDenseI32ArrayAttr(schedule.getThreads()));
 
@@ -243,11 +245,7 @@ static gpu::GPUFuncOp createKernel(StatefulOp op, CUDAScheduleAttr schedule) {
   auto inner = cast<StatefulOp>(b.clone(*op));
   ValueRange arguments = kernel.getArguments();
   inner->setOperands(arguments.take_front(op->getNumOperands()));
-  ValueRange parameters = arguments.drop_front(op->getNumOperands());
-  if (op.isGradient())
-    emitGradient(b, inner, schedule, Index(b, parameters.front()));
-  else
-    KernelEmitter(b, inner, schedule, parameters).emit();
+  emit(b, inner, arguments.drop_front(op->getNumOperands()));
   inner.erase();
   gpu::ReturnOp::create(b);
   return kernel;
@@ -268,36 +266,54 @@ static void buildLaunch(LocBuilder &b, StatefulOp op, gpu::GPUFuncOp kernel,
                             /*dynamicSharedMemorySize=*/nullptr, arguments);
 }
 
+static void expandForward(LocBuilder &host, const Batch &batch,
+                          CUDAScheduleAttr schedule) {
+  StatefulOp op = batch.getOp();
+  if (op.hasFusion())
+    expandMath(op, gpuMath);
+  gpu::GPUFuncOp kernel = createKernel(
+      op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
+        KernelEmitter(b, inner, schedule, grid).emit();
+      });
+  buildLaunch(host, op, kernel,
+              planGrid<Index>(getGeometry(op), schedule.getMultiprocessors(),
+                              batch.getNumTokens(), batch.getNumSequences(),
+                              batch.getNumChannels()));
+}
+
+static void expandGradient(LocBuilder &host, const Batch &batch,
+                           CUDAGradientScheduleAttr schedule) {
+  StatefulOp op = batch.getOp();
+  gpu::GPUFuncOp kernel = createKernel(
+      op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
+        emitGradient(b, inner, schedule, Index(b, grid.front()));
+      });
+  for (int64_t step : llvm::seq(sumsOverTokens(op.getPresence()) ? 2 : 1))
+    buildLaunch(host, op, kernel,
+                planGradientGrid(getGeometry(op), step, batch.getNumTokens(),
+                                 batch.getNumSequences(),
+                                 batch.getNumChannels(), op.getNumTaps()));
+}
+
 static LogicalResult expand(StatefulOp op) {
-  auto schedule =
-      op->getAttrOfType<CUDAScheduleAttr>(CCVDialect::scheduleAttrName);
-  if (!schedule)
+  auto forward = dyn_cast_if_present<CUDAScheduleAttr>(op.getSchedule());
+  auto gradient =
+      dyn_cast_if_present<CUDAGradientScheduleAttr>(op.getSchedule());
+  if (op.isGradient() ? !gradient : !forward)
     return op.emitOpError("has no CUDA schedule");
-  if (failed(checkExpandable(op, schedule.getWindow())))
+  if (failed(checkExpandable(op, forward && forward.getWindow())))
     return failure();
   if (op->getParentOfType<gpu::GPUModuleOp>() ||
       op->getParentOfType<gpu::LaunchOp>())
     return op.emitOpError("must be in host code");
   if (failed(dropMemorySpaces(op)))
     return failure();
-  if (op.hasFusion())
-    expandMath(op, gpuMath);
-  gpu::GPUFuncOp kernel = createKernel(op, schedule);
-
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Unchecked);
-  DeviceGeometry geometry = getGeometry(op, schedule);
-  Index tokens = batch.getNumTokens(), sequences = batch.getNumSequences();
-  Index channels = batch.getNumChannels();
-  if (op.isGradient())
-    for (int64_t step : llvm::seq(sumsOverTokens(op.getPresence()) ? 2 : 1))
-      buildLaunch(b, op, kernel,
-                  planGradientGrid(geometry, step, tokens, sequences, channels,
-                                   op.getNumTaps()));
+  if (forward)
+    expandForward(b, batch, forward);
   else
-    buildLaunch(b, op, kernel,
-                planGrid<Index>(geometry, schedule.getMultiprocessors(), tokens,
-                                sequences, channels));
+    expandGradient(b, batch, gradient);
   op.erase();
   return success();
 }

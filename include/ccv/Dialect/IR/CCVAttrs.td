@@ -121,4 +121,25 @@ def CCV_CUDAScheduleAttr : CCV_Schedule<"CUDASchedule", "cuda_schedule", [
   }];
 }
 
+def CCV_CPUGradientScheduleAttr
+    : CCV_Schedule<"CPUGradientSchedule", "cpu_gradient_schedule", [
+    CCV_Number<"channel_block", "", "lanes", "1 << 14", "channels in a work item",
+               "std::max<int64_t>(lanes, 1)">,
+    CCV_Number<"rows", "", "1", "16", "tokens in a register tile">,
+    CCV_Number<"lanes", "", "1", "64", "channels in a register tile">,
+    CCV_Flag<"fma", "whether multiply-adds are fused">]> {
+  let summary = "How a gradient is laid out on a CPU";
+  let description = [{
+    The tokens of a work item are no choice, since they fix the order of the sums.
+  }];
+}
+
+def CCV_CUDAGradientScheduleAttr
+    : CCV_Schedule<"CUDAGradientSchedule", "cuda_gradient_schedule", [
+    CCV_Number<"threads", "", "32", "1024", "threads in a block", "32">,
+    CCV_Number<"rows", "", "1", "16", "tokens that a thread takes at once">,
+    CCV_Number<"registers", "", "1", "255", "registers that a thread may use">]> {
+  let summary = "How a gradient is laid out on a GPU";
+}
+
 #endif // CCV_DIALECT_IR_CCVATTRS_TD

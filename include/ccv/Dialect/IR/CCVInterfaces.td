@@ -24,6 +24,9 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     /// Has the defaults for those that the op lacks.
     Attributes getContractAttributes();
 
+    /// Its `ccv.schedule`, or null.
+    ::mlir::Attribute getSchedule();
+
     /// The uses in the operand's group.
     ::llvm::MutableArrayRef<::mlir::OpOperand> getUses(Operand operand);
     /// Both return null if the operand is absent, or a fused one.

@@ -12,6 +12,11 @@ namespace ccv {
 mlir::Attribute chooseCPUSchedule(StatefulOp op, const CPUTarget &target,
                                   int64_t scratchKiB = defaultScratchKiB);
 
+/// Returns about how much stack a work item's rows take, or nothing unless
+/// `schedule` is a CPU's for an op of this kind.
+std::optional<int64_t> countScratchBytes(StatefulOp op,
+                                         mlir::Attribute schedule);
+
 /// Returns why `schedule` cannot stand in for the default, or nothing. It must
 /// give the same bits, and fit the same stack.
 llvm::StringRef findMisfit(StatefulOp op, mlir::Attribute schedule,

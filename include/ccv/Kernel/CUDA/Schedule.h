@@ -11,8 +11,8 @@ namespace ccv {
 
 /// Returns the default schedule, and then the others that a tuner should try.
 /// `architecture` is the 90 of sm_90.
-llvm::SmallVector<CUDAScheduleAttr> listCUDASchedules(StatefulOp op,
-                                                      int architecture);
+llvm::SmallVector<mlir::Attribute> listCUDASchedules(StatefulOp op,
+                                                     int architecture);
 
 /// A schedule with a window needs an op whose state has a static width.
 DeviceGeometry getGeometry(StatefulOp op, CUDAScheduleAttr schedule);
