@@ -72,7 +72,7 @@ def varlen_causal_conv(
     if not _is_being_compiled():
         results = NATIVE["varlen_causal_conv"].call(arguments)
     if results is None:
-        from ccv import _dispatch
+        from ccv._torch import _dispatch
 
         return _dispatch.varlen_causal_conv(arguments)  # type: ignore[return-value]
     return results
@@ -122,7 +122,7 @@ def pooled_causal_conv(
     if not _is_being_compiled():
         results = NATIVE["pooled_causal_conv"].call(arguments)
     if results is None:
-        from ccv import _dispatch
+        from ccv._torch import _dispatch
 
         return _dispatch.pooled_causal_conv(arguments)  # type: ignore[return-value]
     return results
@@ -140,7 +140,7 @@ def commit_state(
     """Appends `state_update[b, :accepted[b]]` to slot `slots[b]` of the pool."""
     arguments = (state_pool, slots, state_update, accepted, has_initial_state, pad_slot)
     if _is_being_compiled() or NATIVE["commit_state"].call(arguments) is None:
-        from ccv import _dispatch
+        from ccv._torch import _dispatch
 
         _dispatch.commit_state(arguments)
 

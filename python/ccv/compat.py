@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ccv import _dense, _destinations
-from ccv._conversions import match_types, to_int32
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
+from ccv._torch import _dense, _destinations
+from ccv._torch._conversions import match_types, to_int32
 
 __all__ = [
     "causal_conv1d_bwd_function",

@@ -6,9 +6,9 @@ plain ones outside every transform.
 
 import torch
 
-from ccv import _custom_ops, _flops  # noqa: F401
+from ccv._torch import _custom_ops, _flops  # noqa: F401
 
 __all__: list[str] = []
 
 if torch.distributed.is_available():
-    from ccv import _sharding  # noqa: F401
+    from ccv._torch import _sharding  # noqa: F401

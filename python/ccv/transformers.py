@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from types import ModuleType
 
-from ccv._modeling_file import Patch
+from ccv._transformers._modeling_file import Patch
 
 __all__ = ["disable", "enable"]
 

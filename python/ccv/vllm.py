@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from ccv._conversions import match_types, to_int32
 from ccv._ops import pooled_causal_conv
-from ccv._vllm_arguments import (
+from ccv._torch._conversions import match_types, to_int32
+from ccv._vllm._arguments import (
     check_max_query_len,
     choose_destination,
     count_sequences,

@@ -96,7 +96,7 @@ def test_a_step_updates_the_view_that_it_was_given(view, is_dynamic):
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_layers_share_one_compiled_step(compiler, mode, monkeypatch):
     if "untested" in compiler:
-        monkeypatch.setattr("ccv._compiler._CAN_MEND", False)
+        monkeypatch.setattr("ccv._torch._compiler._CAN_MEND", False)
 
     def step(x, weight, slots, cache):
         return ccv.vllm.causal_conv1d_update(
@@ -130,7 +130,9 @@ def test_a_graph_is_not_cached_across_versions_of_ccv(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     call, hits = tensors(), []
     for version in ("old;", "new;", "new;"):
-        monkeypatch.setattr("ccv._compiler._get_fingerprint", lambda v=version: v)
+        monkeypatch.setattr(
+            "ccv._torch._compiler._get_fingerprint", lambda v=version: v
+        )
         torch.compiler.reset()
         counters.clear()
         with (

@@ -44,7 +44,7 @@ def test_missing_names_cost_only_speed(names):
             delattr(owner, name)
         ones = np.ones((2, 2), np.float32)
         assert ccv.varlen_causal_conv(ones, ones, [0, 2], None, None)[0].sum() == 6
-        import ccv._private
+        import ccv._torch._private
         for owner, name, value in kept:
             setattr(owner, name, value)
 

@@ -11,7 +11,7 @@ from transformers_support import CONFIGS, HAS_FORWARD, HAS_SEAMS, create_model, 
 
 import ccv
 import ccv.transformers
-from ccv import _model_functions
+from ccv._transformers import _model_functions
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_lfm2s_gates_are_fused_and_change_no_bit(
     assert sum(launches) == tokens.numel()
     products = [event.name for event in profile.events()].count("aten::mul")
 
-    monkeypatch.setattr(ccv._gated_block, "_is_plain", lambda *_: False)
+    monkeypatch.setattr(ccv._transformers._gated_block, "_is_plain", lambda *_: False)
     with torch.profiler.profile() as profile:
         assert_close(chat(), fused, rtol=0, atol=0)
     names = [event.name for event in profile.events()]
@@ -136,11 +136,11 @@ def train(name):
 @pytest.mark.parametrize("name", ["qwen3_5", "lfm2"])
 @pytest.mark.slow
 def test_training_follows_the_same_loss(name, launches, monkeypatch):
-    theirs, passes, op = train(name), [], ccv._custom_ops._GRAD
+    theirs, passes, op = train(name), [], ccv._torch._custom_ops._GRAD
     watched = types.SimpleNamespace(
         call_directly=lambda arguments: passes.append(op.call_directly(arguments))
     )
-    monkeypatch.setattr(ccv._custom_ops, "_GRAD", watched)
+    monkeypatch.setattr(ccv._torch._custom_ops, "_GRAD", watched)
     ccv.transformers.enable()
     ours = train(name)
     assert len(passes) == 20 and ours[-1] < ours[0] - 1

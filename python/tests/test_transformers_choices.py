@@ -21,7 +21,7 @@ from transformers_support import (
 
 import ccv
 import ccv.transformers
-from ccv import _gated_block
+from ccv._transformers import _gated_block
 
 TOKENS = torch.randint(3, 97, (2, 12), generator=torch.Generator().manual_seed(1))
 NAMES = ["causal_conv1d_fn", "causal_conv1d_update", "causal_conv1d_forward"]

@@ -123,8 +123,8 @@ def test_does_nothing_unless_it_is_named(plugins, monkeypatch):
 
 def test_imports_no_pytorch_unless_it_is_named():
     code = """
-        import sys, ccv._vllm_plugin
-        ccv._vllm_plugin.register()
+        import sys, ccv._vllm._plugin
+        ccv._vllm._plugin.register()
         print("torch" in sys.modules)
     """
     assert run_python(code, VLLM_PLUGINS="another") == "False"

@@ -49,7 +49,7 @@ def _look_up(module: str, name: str) -> Function | None:
 
 
 def _list_cpu_functions() -> Iterator[tuple[str, Function | None, Function]]:
-    from ccv import _vllm_cpu as ours
+    from ccv._vllm import _cpu as ours
 
     table: list[tuple[str, str, Function]] = [
         (_CPU_KERNELS, "causal_conv1d_fn_cpu", ours.prefill),
@@ -67,11 +67,12 @@ def _list_cpu_functions() -> Iterator[tuple[str, Function | None, Function]]:
 
 def _list_functions(is_cpu: bool) -> Iterator[tuple[str, Function | None, Function]]:
     """Gives the name of each of vLLM's functions, itself, and ccv's."""
-    from ccv import _vllm_cpu, vllm
+    from ccv import vllm
+    from ccv._vllm import _cpu
 
     on_cpu: dict[str, Function] = {
-        "causal_conv1d_fn": _vllm_cpu.prefill,
-        "causal_conv1d_update": _vllm_cpu.update,
+        "causal_conv1d_fn": _cpu.prefill,
+        "causal_conv1d_update": _cpu.update,
     }
     for name in vllm.__all__:
         theirs = _look_up(_KERNELS, name)

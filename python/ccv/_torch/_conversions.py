@@ -32,7 +32,7 @@ def match_mesh(named: dict[str, Any], like: Any) -> dict[str, Any]:
     """Makes DTensors of the plain indices, if `like` is one."""
     # To import DTensor takes seconds.
     if hasattr(like, "placements"):
-        from ccv import _sharding
+        from ccv._torch import _sharding
 
         return _sharding.replicate_plain_tensors(named, like)
     return named

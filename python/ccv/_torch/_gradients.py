@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from ccv._private import (
+from ccv._torch._private import (
     call_below_autograd,
     is_protected_view,
     is_traced,

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ccv._conversions import to_int32
-from ccv._destinations import check_writable
+from ccv._torch._conversions import to_int32
+from ccv._torch._destinations import check_writable
 
 
 def name_activation(activation: bool | str | None) -> str | None:

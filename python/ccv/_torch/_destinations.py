@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _gradients, _private
+from ccv._torch import _gradients, _private
 
 
 def check_like(name: str, to: Any, like: Tensor, shape: tuple[int, ...]) -> None:

@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor, Placement, Replicate, Shard
 from torch.distributed.tensor.experimental import register_sharding
 
-from ccv import _custom_ops, _native
+from ccv import _native
+from ccv._torch import _custom_ops
 
 _CHANNEL_DIMS = {
     name: position

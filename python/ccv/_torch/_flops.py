@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.utils.flop_counter import register_flop_formula
 
-from ccv import _custom_ops as ops
+from ccv._torch import _custom_ops as ops
 
 
 def _count_forward(input: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:

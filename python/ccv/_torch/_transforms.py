@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _gradients
+from ccv._torch import _gradients
 
 # A call gets here before each transform sees it.
 _KEY = "FuncTorchDynamicLayerFrontMode"

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _model_functions
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
+from ccv._transformers import _model_functions
 
 # The texts of Lfm2ShortConv.forward that `forward` below is known to equal, by their
 # SHA-256, each with the first version of transformers that has it.

@@ -15,7 +15,8 @@ from torch.autograd import forward_ad
 from torch.compiler import is_dynamo_compiling
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from ccv import _dense, _gradients, _native, _private
+from ccv import _native
+from ccv._torch import _dense, _gradients, _private
 
 _DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _gradients, _runs
-from ccv._conversions import match_mesh
+from ccv._torch import _gradients, _runs
+from ccv._torch._conversions import match_mesh
 
 Call = dict[str, Any]
 Gradients = dict[str, Tensor]

@@ -13,7 +13,7 @@ from collections.abc import Set
 import torch
 from torch import Tensor
 
-from ccv._derivatives import OPERANDS, Call, Gradients, derive_plain, widen
+from ccv._torch._derivatives import OPERANDS, Call, Gradients, derive_plain, widen
 
 
 def _convolve(call: Call) -> tuple[Tensor, Tensor]:

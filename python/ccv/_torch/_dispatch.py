@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _custom_ops as ops
-from ccv import _destinations, _gradients, _native, _onnx_export, _ops, _private
-from ccv._conversions import match_mesh
+from ccv import _native, _ops
+from ccv._torch import _custom_ops as ops
+from ccv._torch import _destinations, _gradients, _onnx_export, _private
+from ccv._torch._conversions import match_mesh
 
 # For the operands that may be lists.
 _DTYPES = {

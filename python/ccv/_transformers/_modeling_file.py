@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv import _flops, _gated_block, _log, _model_functions  # noqa: F401
+from ccv import _log  # noqa: F401
+from ccv._torch import _flops  # noqa: F401
+from ccv._transformers import _gated_block, _model_functions  # noqa: F401
 
 Function = Callable[..., Tensor]
 # Takes the function that it replaces, and then that one's arguments.

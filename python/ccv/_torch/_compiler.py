@@ -11,16 +11,17 @@ import torch
 from torch import Tensor
 from torch.torch_version import TorchVersion
 
-from ccv import _native, _private
+from ccv import _native
+from ccv._torch import _private
 
-# ccv._inductor replaces private names, so it is only for the versions that are tested.
+# _inductor.py replaces private names, so it is only for the versions that are tested.
 _CAN_MEND = "2.11" <= TorchVersion(torch.__version__) < "2.17.0.dev0"
 
 
 @functools.cache
 def _get_fingerprint() -> str:
     digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     return f"ccv-{_native.version}-{digest.hexdigest()[:16]};"
 
@@ -30,7 +31,7 @@ def _mend_inductor() -> ModuleType | None:
     if not _CAN_MEND:
         return None
     try:
-        return importlib.import_module("ccv._inductor")
+        return importlib.import_module("ccv._torch._inductor")
     except (AttributeError, ImportError):
         return None
 

@@ -6,10 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ccv import _custom_ops, _gradients, _native, _runs
-from ccv._conversions import match_mesh, match_types
-from ccv._derivatives import derive_packed, derive_plain
+from ccv import _native
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
+from ccv._torch import _custom_ops, _gradients, _runs
+from ccv._torch._conversions import match_mesh, match_types
+from ccv._torch._derivatives import derive_packed, derive_plain
 
 # Below this many tokens a row, transposing costs less than a call for each row.
 _MIN_ROW_LENGTH = 32

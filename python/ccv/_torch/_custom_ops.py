@@ -13,20 +13,19 @@ import torch
 from torch import Tensor
 from torch.utils.module_tracker import ModuleTracker
 
-from ccv import (
+from ccv import _native, _ops
+from ccv._torch import (
     _compiler,
     _derivatives,
     _gradients,
-    _native,
     _onnx_export,
-    _ops,
     _runs,
     _second_derivatives,
     _transforms,
 )
-from ccv._derivatives import Call
-from ccv._private import FunctionalTensorMode
-from ccv._schemas import PublicOp
+from ccv._torch._derivatives import Call
+from ccv._torch._private import FunctionalTensorMode
+from ccv._torch._schemas import PublicOp
 
 _library = torch.library.Library("ccv", "FRAGMENT")
 

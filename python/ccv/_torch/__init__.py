@@ -1,0 +1,1 @@
+"""What PyTorch needs: its ops, their gradients, and its compiler and exporters."""

@@ -1,0 +1,1 @@
+"""How ccv.transformers enters the files of Hugging Face's models."""

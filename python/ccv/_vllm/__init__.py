@@ -1,0 +1,1 @@
+"""vLLM's arguments, its functions for a CPU, and the plug-in."""
