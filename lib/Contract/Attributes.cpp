@@ -59,22 +59,28 @@ static Status refuseUnused(OpKind kind, AttrKind attr, int64_t found) {
 }
 
 Status ccv::checkAttributes(OpKind kind, const Attributes &attributes) {
-  for (AttrKind attr : allAttrKinds) {
-    const AttrInfo &info = getInfo(attr);
-    if (info.text && !parseChoice(attr, attributes.*info.text))
-      return refuseChoice(info, attributes.*info.text);
+  Status status = Status::success();
+  forEachAttrKind([&](auto constant) {
+    constexpr AttrKind attr = constant;
+    constexpr const AttrInfo &info = getInfo(attr);
+    if (status.failed())
+      return;
+    if (info.text && !parseChoice(attr, attributes.*info.text)) {
+      status = refuseChoice(info, attributes.*info.text);
+      return;
+    }
     int64_t number = attributes.get(attr);
-    if (number == info.defaultNumber ||
+    bool isUnset =
+        number == info.defaultNumber ||
         (attr == AttrKind::PadSlot && number < 0) ||
-        (attr == AttrKind::TokensPerSequence && number == ArrayType::dynamic))
-      continue;
-    if (info.integer)
-      CCV_TRY(checkRange(attr, number));
+        (attr == AttrKind::TokensPerSequence && number == ArrayType::dynamic);
     // A caller in C may commit with the struct that it has just convolved with.
     bool isLeftOver = kind == OpKind::Commit && takes(OpKind::Varlen, attr) &&
                       takes(OpKind::Pooled, attr);
-    if (!takes(kind, attr) && !isLeftOver)
-      return refuseUnused(kind, attr, number);
-  }
-  return Status::success();
+    if (!isUnset && info.integer && (number < info.least || number > info.most))
+      status = checkRange(attr, number);
+    else if (!isUnset && !takes(kind, attr) && !isLeftOver)
+      status = refuseUnused(kind, attr, number);
+  });
+  return status;
 }

@@ -63,7 +63,8 @@ Specialization Specialization::get(const Call &call) {
 }
 
 void Specialization::setAttributes(const Attributes &attributes) {
-  for (AttrKind attr : allAttrKinds) {
+  forEachAttrKind([&](auto constant) {
+    constexpr AttrKind attr = constant;
     bool matters =
         isSpecialized(kind, attr) || attr == AttrKind::CaptureCapacity;
     if ((attr == AttrKind::Dilation && taps == 1) ||
@@ -71,7 +72,7 @@ void Specialization::setAttributes(const Attributes &attributes) {
       matters = false;
     numbers[static_cast<size_t>(attr)] =
         matters ? attributes.get(attr) : getInfo(attr).defaultNumber;
-  }
+  });
 }
 
 Attributes Specialization::getAttributes() const {

@@ -91,10 +91,12 @@ Status Request::read(const CcvCall *given) {
   // These two share a field.
   Operand shadowed = takes(call.kind, Operand::Captured) ? Operand::StateUpdate
                                                          : Operand::Captured;
-  for (Operand operand : allOperands)
-    if (const CcvArray &array = from.*getCField(operand);
-        (array.type != CcvAbsent || array.data) && operand != shadowed)
-      CCV_TRY(readArray(array, operand, call));
+  OperandSet present = OperandSet::where([&](Operand operand) {
+    const CcvArray &array = from.*getCField(operand);
+    return (array.type != CcvAbsent || array.data) && operand != shadowed;
+  });
+  for (Operand operand : present)
+    CCV_TRY(readArray(from.*getCField(operand), operand, call));
   return Status::success();
 }
 

@@ -63,12 +63,12 @@ static Status checkOverlap(const Call &call, Operand output,
   return Status::success();
 }
 
-Status ccv::checkTypes(const Call &call) {
+static Status checkTypes(const Call &call, OperandSet present) {
   if (int64_t length = call.attributes.tokensPerSequence; length < 0)
     return violation("C3", "tokens_per_sequence", "no negative number",
                      to_string(length));
   PerOperand<ArrayType> types;
-  for (Operand operand : call.buffers.getPresent()) {
+  for (Operand operand : present) {
     const ArrayType &type = types[operand].emplace(call.buffers[operand]->type);
     for (int64_t dim = 0; dim < type.rank && dim < ArrayType::maxRank; ++dim)
       if (type.shape[dim] < 0)
@@ -83,15 +83,10 @@ Status ccv::checkTypes(const Call &call) {
   return Status::success();
 }
 
-Status ccv::checkCall(const Call &call) {
-  CCV_TRY(checkTypes(call));
-  return checkAddresses(call);
-}
-
-Status ccv::checkAddresses(const Call &call) {
+static Status checkAddresses(const Call &call, OperandSet present) {
   OperandSet occupied;
   PerOperand<Extent> extents;
-  for (Operand operand : call.buffers.getPresent()) {
+  for (Operand operand : present) {
     const Buffer &buffer = *call.buffers[operand];
     if (buffer.isEmpty())
       continue;
@@ -103,4 +98,18 @@ Status ccv::checkAddresses(const Call &call) {
     if (isOutput(operand))
       CCV_TRY(checkOverlap(call, operand, occupied, extents));
   return Status::success();
+}
+
+Status ccv::checkTypes(const Call &call) {
+  return ::checkTypes(call, call.buffers.getPresent());
+}
+
+Status ccv::checkAddresses(const Call &call) {
+  return ::checkAddresses(call, call.buffers.getPresent());
+}
+
+Status ccv::checkCall(const Call &call) {
+  OperandSet present = call.buffers.getPresent();
+  CCV_TRY(::checkTypes(call, present));
+  return ::checkAddresses(call, present);
 }

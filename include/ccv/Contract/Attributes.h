@@ -46,6 +46,15 @@ inline constexpr std::array allAttrKinds = {
 #include "ccv/Contract/Attributes.def"
 };
 
+/// A loop over `allAttrKinds` for the path of every call. Each is a constant to
+/// `visit`, so the table is read at compile time.
+template <typename Visit>
+void forEachAttrKind(Visit visit) {
+#define CCV_ATTRIBUTE(Id, ...)                                                 \
+  visit(std::integral_constant<AttrKind, AttrKind::Id>());
+#include "ccv/Contract/Attributes.def"
+}
+
 /// The attributes as the caller gave them, valid or not.
 struct Attributes {
 #define CCV_INTEGER(Id, name, field, cField, constraint, ops, summary, usual,  \

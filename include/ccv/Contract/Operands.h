@@ -210,8 +210,11 @@ public:
   template <typename Predicate>
   static constexpr OperandSet where(Predicate holds) {
     OperandSet set;
-    for (Operand operand : allOperands)
-      set.bits |= (holds(operand) ? 1ULL : 0ULL) << static_cast<int>(operand);
+    // Every call asks which operands it has, and a loop would not be unrolled.
+#define CCV_OPERAND(Id, ...)                                                   \
+  set.bits |= (holds(Operand::Id) ? 1ULL : 0ULL)                               \
+              << static_cast<int>(Operand::Id);
+#include "ccv/Contract/Operands.def"
     return set;
   }
 
