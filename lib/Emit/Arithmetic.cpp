@@ -229,10 +229,7 @@ static Value buildElementwise(LocBuilder &b, ValueRange inputs, Value output,
         AffineMap::getMinorIdentityMap(rank, getRank(input), b.getContext()));
   maps.push_back(b.getMultiDimIdentityMap(rank));
 
-  return buildGeneric(
-      b, inputs, output, maps,
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
-      body);
+  return buildGeneric(b, inputs, output, maps, body);
 }
 
 /// Emits the whole tile as one op over K shifted slices. Only two taps may have

@@ -48,18 +48,14 @@ static Value applyToAll(LocBuilder &b, const Fused &fused, Value from, Value to,
     maps.push_back(identity.getSubMap(0));
   }
   maps.push_back(identity);
-  return buildGeneric(
-      b, inputs, to, maps,
-      {utils::IteratorType::parallel, utils::IteratorType::parallel},
-      [&](ValueRange elements) -> Value {
-        Value value = inlineBody(b, *fused.body, elements.take_front(count));
-        if (!isKept)
-          return value;
-        Value zero =
-            arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
-        return arith::SelectOp::create(b, isNonZero(b, elements[count]), value,
-                                       zero);
-      });
+  return buildGeneric(b, inputs, to, maps, [&](ValueRange elements) -> Value {
+    Value value = inlineBody(b, *fused.body, elements.take_front(count));
+    if (!isKept)
+      return value;
+    Value zero = arith::ConstantOp::create(b, b.getZeroAttr(value.getType()));
+    return arith::SelectOp::create(b, isNonZero(b, elements[count]), value,
+                                   zero);
+  });
 }
 
 /// Returns an array of T with the shape of `tokens`.

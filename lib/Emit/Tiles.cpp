@@ -89,11 +89,15 @@ Value ccv::getWrittenArray(Operation *op) {
 
 Value ccv::buildGeneric(LocBuilder &b, ValueRange inputs, Value output,
                         ArrayRef<AffineMap> maps,
-                        ArrayRef<utils::IteratorType> iterators,
                         function_ref<Value(ValueRange)> body) {
   SmallVector<Type> resultTypes;
   if (isa<TensorType>(output.getType()))
     resultTypes.push_back(output.getType());
+  SmallVector<utils::IteratorType> iterators;
+  for (unsigned loop : llvm::seq(maps.back().getNumDims()))
+    iterators.push_back(maps.back().isFunctionOfDim(loop)
+                            ? utils::IteratorType::parallel
+                            : utils::IteratorType::reduction);
   return getWrittenArray(linalg::GenericOp::create(
       b, resultTypes, inputs, output, maps, iterators,
       [&](OpBuilder &nested, Location, ValueRange elements) {
@@ -139,14 +143,13 @@ Value ccv::buildSums(LocBuilder &b, Temporaries &temporaries, Index count,
       buildZeroFill(b, temporaries.allocate(numTerms, b.getI32Type()));
   Value sums = buildZeroFill(b, temporaries.allocate(count, b.getI32Type()));
   AffineMap loops = b.getMultiDimIdentityMap(2);
-  return buildGeneric(
-      b, terms, sums, {loops.getSubMap(1), loops.getSubMap(0)},
-      {utils::IteratorType::parallel, utils::IteratorType::reduction},
-      [&](ValueRange elements) {
-        Index sum(b, linalg::IndexOp::create(b, 0).getResult());
-        Index term(b, linalg::IndexOp::create(b, 1).getResult());
-        Value value = arith::IndexCastOp::create(
-            b, b.getI32Type(), getTerm(sum, term).getValue(b));
-        return arith::AddIOp::create(b, elements[1], value);
-      });
+  return buildGeneric(b, terms, sums, {loops.getSubMap(1), loops.getSubMap(0)},
+                      [&](ValueRange elements) {
+                        Index sum(b, linalg::IndexOp::create(b, 0).getResult());
+                        Index term(b,
+                                   linalg::IndexOp::create(b, 1).getResult());
+                        Value value = arith::IndexCastOp::create(
+                            b, b.getI32Type(), getTerm(sum, term).getValue(b));
+                        return arith::AddIOp::create(b, elements[1], value);
+                      });
 }

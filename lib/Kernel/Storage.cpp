@@ -86,7 +86,6 @@ void ccv::applyToTile(LocBuilder &b, Block &body, ValueRange inputs, Value to) {
   buildGeneric(
       b, tiles, to,
       SmallVector<AffineMap>(tiles.size() + 1, b.getMultiDimIdentityMap(rank)),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
       [&](ValueRange elements) {
         SmallVector<Value> arguments;
         auto next = elements.begin();

@@ -48,11 +48,11 @@ mlir::Value buildTranspose(LocBuilder &b, mlir::Value from, mlir::Value to);
 mlir::Value buildZeroFill(LocBuilder &b, mlir::Value to);
 
 /// Emits a `linalg.generic`. `body` is given the inputs' elements and then the
-/// old output, and builds with `b`.
+/// old output, and builds with `b`. A loop that the output's map lacks is a
+/// reduction.
 mlir::Value
 buildGeneric(LocBuilder &b, mlir::ValueRange inputs, mlir::Value output,
              llvm::ArrayRef<mlir::AffineMap> maps,
-             llvm::ArrayRef<mlir::utils::IteratorType> iterators,
              llvm::function_ref<mlir::Value(mlir::ValueRange)> body);
 
 /// Hands out arrays that are needed for a while.

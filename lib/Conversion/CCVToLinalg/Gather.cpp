@@ -16,7 +16,6 @@
 
 using namespace ccv;
 using namespace mlir;
-using utils::IteratorType;
 
 namespace {
 
@@ -203,9 +202,7 @@ private:
   Value generate(Value array, ElementFn element) {
     int64_t rank = cast<ShapedType>(array.getType()).getRank();
     return buildGeneric(
-        b, {}, array, b.getMultiDimIdentityMap(rank),
-        SmallVector<IteratorType>(rank, IteratorType::parallel),
-        [&](ValueRange) {
+        b, {}, array, b.getMultiDimIdentityMap(rank), [&](ValueRange) {
           return element(llvm::map_to_vector(
               llvm::seq(rank), [&](int64_t dim) { return getIndex(dim); }));
         });

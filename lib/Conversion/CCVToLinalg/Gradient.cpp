@@ -18,7 +18,6 @@
 
 using namespace ccv;
 using namespace mlir;
-using utils::IteratorType;
 
 namespace {
 
@@ -164,11 +163,9 @@ private:
     Value sums = buildZeroFill(b, scratch.allocate(shape, b.getF32Type()));
     size_t rank = shape.size();
     AffineMap loops = b.getMultiDimIdentityMap(rank + 1);
-    SmallVector<IteratorType> iterators(rank, IteratorType::parallel);
-    iterators.push_back(IteratorType::reduction);
     return buildGeneric(
         b, terms, sums, {loops.getSubMap(rank), loops.getMajorSubMap(rank)},
-        iterators, [&](ValueRange elements) {
+        [&](ValueRange elements) {
           Term term =
               getTerm(llvm::map_to_vector(llvm::seq(rank + 1), [&](size_t dim) {
                 return Index(b, linalg::IndexOp::create(b, dim).getResult());

@@ -110,7 +110,6 @@ private:
           b, from,
           getSlice(b, dynamic[tiles.size()], {{0, rows.size}, channels}),
           {map, identity},
-          {utils::IteratorType::parallel, utils::IteratorType::parallel},
           [](ValueRange elements) { return elements.front(); }));
     };
     if (!op.isDynamicMode())

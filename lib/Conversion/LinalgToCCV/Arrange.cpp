@@ -102,8 +102,6 @@ Value raising::arrange(LocBuilder &b, Solver &solver, const Element &element,
     return buildGeneric(b, reshape(b, solver, tensor, from, own), buildEmpty(),
                         {AffineMap::get(to.size(), 0, dims, b.getContext()),
                          b.getMultiDimIdentityMap(to.size())},
-                        SmallVector<utils::IteratorType>(
-                            to.size(), utils::IteratorType::parallel),
                         [](ValueRange elements) { return elements.front(); });
   }
 
@@ -131,8 +129,6 @@ Value raising::convert(LocBuilder &b, Value tensor, Type type) {
   return buildGeneric(
       b, tensor, tensor::EmptyOp::create(b, sizes, type),
       SmallVector<AffineMap>(2, b.getMultiDimIdentityMap(sizes.size())),
-      SmallVector<utils::IteratorType>(sizes.size(),
-                                       utils::IteratorType::parallel),
       [&](ValueRange elements) {
         return convertScalarToDtype(b, b.getLoc(), elements.front(), type,
                                     /*isUnsignedCast=*/false);

@@ -194,8 +194,7 @@ Value Rewriter::rebuild(const Element &element, int depth) {
   };
   Value result = buildGeneric(
       b, values, tensor::EmptyOp::create(b, packedSizes, element.getType()),
-      maps, SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
-      cloneBody);
+      maps, cloneBody);
   result.getDefiningOp()->setLoc(op->getLoc());
   return rebuilt.emplace_back(element, result).second;
 }

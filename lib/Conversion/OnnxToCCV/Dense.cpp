@@ -26,16 +26,11 @@ static Value buildOffsets(LocBuilder &b, Index sequences, Index length) {
   Value empty = tensor::EmptyOp::create(
       b, Sizes{(sequences + 1).getFoldResult(b)}, b.getI32Type());
   Value stride = length.getValue(b);
-  return getWrittenArray(linalg::GenericOp::create(
-      b, empty.getType(), ValueRange(), empty, b.getDimIdentityMap(),
-      utils::IteratorType::parallel,
-      [&](OpBuilder &builder, Location loc, ValueRange) {
-        LocBuilder nested(loc, builder);
-        Value offset = arith::MulIOp::create(
-            nested, linalg::IndexOp::create(nested, 0), stride);
-        offset = arith::IndexCastOp::create(nested, b.getI32Type(), offset);
-        linalg::YieldOp::create(nested, offset);
-      }));
+  return buildGeneric(b, {}, empty, b.getDimIdentityMap(), [&](ValueRange) {
+    Value offset =
+        arith::MulIOp::create(b, linalg::IndexOp::create(b, 0), stride);
+    return arith::IndexCastOp::create(b, b.getI32Type(), offset);
+  });
 }
 
 /// Returns `size` copies of `count`, as i32.

@@ -95,7 +95,6 @@ static Value unfoldWindow(LocBuilder &b, const DenseNode &dense, Value state,
       b, state, slots,
       {AffineMap::get(4, 0, {sequence, channel, slot + sample}, b.getContext()),
        b.getMultiDimIdentityMap(4)},
-      SmallVector<utils::IteratorType>(4, utils::IteratorType::parallel),
       [&](ValueRange elements) {
         Index index(b, linalg::IndexOp::create(b, 0).getResult());
         return arith::SelectOp::create(b, isLess(b, index, firstSlot), zero,

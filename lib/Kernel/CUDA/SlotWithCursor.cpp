@@ -40,12 +40,9 @@ void SlotWithCursor::copyIfEqual(Index place, int64_t candidate, Value from,
   }
   Value areEqual = isEqual(b, place, candidate);
   AffineMap identity = b.getMultiDimIdentityMap(2);
-  buildGeneric(b, from, to, {identity, identity},
-               {utils::IteratorType::parallel, utils::IteratorType::parallel},
-               [&](ValueRange elements) {
-                 return arith::SelectOp::create(b, areEqual, elements[0],
-                                                elements[1]);
-               });
+  buildGeneric(b, from, to, {identity, identity}, [&](ValueRange elements) {
+    return arith::SelectOp::create(b, areEqual, elements[0], elements[1]);
+  });
 }
 
 void SlotWithCursor::settle() {

@@ -38,13 +38,9 @@ static Value computeSlice(const Elementwise &whole,
   maps.push_back(b.getMultiDimIdentityMap(wanted.size()));
   Value empty = tensor::EmptyOp::create(b, slice.getMixedSizes(),
                                         slice.getType().getElementType());
-  return buildGeneric(b, inputs, empty, maps,
-                      SmallVector<utils::IteratorType>(
-                          wanted.size(), utils::IteratorType::parallel),
-                      [&](ValueRange elements) {
-                        return inlineBody(b, whole.getBody(),
-                                          elements.drop_back());
-                      });
+  return buildGeneric(b, inputs, empty, maps, [&](ValueRange elements) {
+    return inlineBody(b, whole.getBody(), elements.drop_back());
+  });
 }
 
 /// If `use` is a slice of a broadcast, or of an op that is only sliced,
