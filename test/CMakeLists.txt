@@ -8,7 +8,7 @@ add_subdirectory(gpu-check)
 set(examples ${PROJECT_SOURCE_DIR}/docs/examples)
 add_library(CCVLintOnly OBJECT EXCLUDE_FROM_ALL
   ${examples}/compiler.cpp ${examples}/engine.c ${examples}/passes.c
-  ${examples}/precompiled.c
+  ${examples}/precompiled.c ${examples}/tutorial.c
   ${examples}/whole.c Compatibility/Inputs/0.1.c
   Install/Inputs/check-function.c Install/Inputs/check-kernel.c
   Install/Inputs/has-fma.c)
