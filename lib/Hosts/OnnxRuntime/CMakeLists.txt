@@ -4,7 +4,7 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h
   HINTS ${ONNXRUNTIME_ROOT}/include
   PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 if(NOT ONNXRUNTIME_INCLUDE_DIR)
-  message(STATUS "The execution provider is left out: set ONNXRUNTIME_ROOT to build it")
+  message(STATUS "ONNXRUNTIME_ROOT is not set yet, so the execution provider is left out")
   return()
 endif()
 
