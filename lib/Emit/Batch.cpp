@@ -1,6 +1,7 @@
 //===- Batch.cpp - A batch's sequences and slots --------------------------===//
 
 #include "ccv/Emit/Batch.h"
+#include "ccv/Contract/Call.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -23,6 +24,10 @@ Batch::Batch(LocBuilder &b, StatefulOp op, Trust trust)
   numChannels = getSize(b, input ? input : state, 1);
   std::optional<int64_t> width = op.getStateWidth();
   stateWidth = width ? *width : getSize(b, state, 2);
+}
+
+Value Batch::isDecodeStep() const {
+  return isAtMost(b, numTokens, numSequences * maxDecodeLength);
 }
 
 Index Batch::getNumSlots() const {

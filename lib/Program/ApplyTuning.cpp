@@ -26,10 +26,7 @@ static void splitByPhase(StatefulOp op, Attribute decode, Attribute prefill) {
       copy->setAttr(CCVDialect::scheduleAttrName, schedule);
   };
   Batch batch(b, op, Batch::Trust::Unchecked);
-  Value isDecode = decode == prefill
-                       ? getBool(b, true)
-                       : isAtMost(b, batch.getNumTokens(),
-                                  batch.getNumSequences() * maxDecodeLength);
+  Value isDecode = decode == prefill ? getBool(b, true) : batch.isDecodeStep();
   buildIf(b, isDecode, [&] { copyWith(decode); }, [&] { copyWith(prefill); });
   op.erase();
 }

@@ -46,6 +46,8 @@ public:
   /// W, which is P without a pool.
   Index getStateWidth() const { return stateWidth; }
   bool hasState() const { return stateWidth.getConstant() != 0; }
+  /// Returns an i1: whether the call's phase is decode.
+  mlir::Value isDecodeStep() const;
   /// S.
   Index getNumSlots() const;
   /// U.
