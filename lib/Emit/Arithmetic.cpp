@@ -289,6 +289,17 @@ Value ccv::buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
   return buildLoopedTaps(b, arithmetic, tile);
 }
 
+void ccv::buildAddTaps(LocBuilder &b, const Arithmetic &arithmetic,
+                       int64_t count, TapFn weights, TapFn samples, Value start,
+                       Value sums, ValueRange dynamic) {
+  Arithmetic part = arithmetic;
+  part.taps = count;
+  buildUnrolledTaps(b, part,
+                    {TapRun{count, samples}, weights, start,
+                     /*getScratch=*/nullptr, sums, /*stopAtSums=*/true,
+                     dynamic});
+}
+
 Value ccv::buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
                             Value bias, TapFn weight, TapFn sample,
                             ValueRange dynamic) {

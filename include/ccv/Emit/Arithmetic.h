@@ -84,6 +84,12 @@ struct ConvTile {
 mlir::Value buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
                           const ConvTile &tile);
 
+/// Emits `sums = start + ` the products of a few taps, for a filter that is
+/// summed in parts. `start` may be null, and `sums` is f32 scratch.
+void buildAddTaps(LocBuilder &b, const Arithmetic &arithmetic, int64_t count,
+                  TapFn weights, TapFn samples, mlir::Value start,
+                  mlir::Value sums, mlir::ValueRange dynamic = {});
+
 /// Emits one element of such a tile, as scalar ops. `bias` may be null.
 mlir::Value buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
                              mlir::Value bias, TapFn weight, TapFn sample,
