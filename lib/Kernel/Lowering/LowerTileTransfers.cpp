@@ -160,7 +160,7 @@ private:
 
   bool transposesInLane() {
     return inLane && movesByColumn() &&
-           (laneStride == rows || rows == getPieceLength()) &&
+           (laneStride == rows || rows % getPieceLength() == 0) &&
            lanes % (2 * getPieceLength()) == 0;
   }
 
