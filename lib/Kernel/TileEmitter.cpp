@@ -89,6 +89,14 @@ void TileEmitter::produce(ValueRange sources, Value to) {
     buildCopySamples(b, arithmetic, samples, to);
 }
 
+void TileEmitter::prefetchSample(const Sequence &sequence, Index token,
+                                 Index channel) {
+  for (Value source : getSources({sequence, token}, channel))
+    if (isa<MemRefType>(source.getType()))
+      memref::PrefetchOp::create(b, source, ValueRange(), /*isWrite=*/false,
+                                 /*localityHint=*/2, /*isDataCache=*/true);
+}
+
 void TileEmitter::copySamples(const Samples &samples, Span channels, Value to) {
   buildCopySamples(b, arithmetic, loadSamples(samples, channels), to);
 }

@@ -75,6 +75,8 @@ public:
   llvm::SmallVector<mlir::Value> getSources(const Samples &samples,
                                             Span channels);
   void produce(mlir::ValueRange sources, mlir::Value to);
+  /// Asks for the cache lines that one sample is made from.
+  void prefetchSample(const Sequence &sequence, Index token, Index channel);
   /// Emits `to = ` the samples, where `to` may be of the state's type.
   void copySamples(const Samples &samples, Span channels, mlir::Value to);
 
