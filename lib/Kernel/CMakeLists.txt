@@ -27,11 +27,14 @@ ccv_add_library(CCVKernelCPU
   CPU/Pairs.cpp
   CPU/Plan.cpp
   CPU/ResultPipeline.cpp
+  CPU/SlotInMemory.cpp
   CPU/Spans.cpp
   CPU/StateMover.cpp
   CPU/Strategies/AlongTime.cpp
   CPU/Strategies/Bands.cpp
+  CPU/Strategies/Columns.cpp
   CPU/Strategies/Decode.cpp
+  CPU/Strategies/DecodeInMemory.cpp
   CPU/Strategies/InMemory.cpp
   CPU/Strategies/InWindow.cpp
   CPU/Strategies/SingleChannels.cpp

@@ -83,6 +83,67 @@ TEST(CPUTiles, TilesAlongTimeCoverEachLength) {
       }
 }
 
+/// Returns strides that put the last dimension but one of `operands` innermost.
+static Placement transpose(const FixtureCase &fixture,
+                           llvm::ArrayRef<Operand> operands) {
+  Placement placement;
+  for (Operand operand : operands) {
+    if (!fixture.tensors[operand])
+      continue;
+    const auto &shape = fixture.tensors[operand]->shape;
+    placement.strides[operand] =
+        shape.size() == 2
+            ? ArrayType::Extents{1, shape[0]}
+            : ArrayType::Extents{shape[1] * shape[2], 1, shape[1]};
+  }
+  return placement;
+}
+
+/// A column has 12 rows or 4, a strip 48 rows of 64 channels, and a work item
+/// about 512 tokens. Decode takes 4 taps at a time, or 8 of 16 bits.
+TEST(CPUTiles, ColumnsCoverEachLengthAndWidth) {
+  for (auto [type, taps, dilation] : {std::tuple{ElementType::F32, 17, 1},
+                                      {ElementType::BF16, 31, 1},
+                                      {ElementType::F16, 20, 3}})
+    for (int64_t channels : {15, 16, 17, 79, 80, 145}) {
+      Problem problem{type, taps,     dilation,
+                      0,    channels, {1, 3, 0, 12, 17, 49, 101}};
+      if (channels == 17)
+        problem.lengths.push_back(1100);
+      for (const Problem &each :
+           {problem, Problem{type, taps, dilation, 0, channels, {1}}})
+        checkEachWay(Target::get("Tuned"), each);
+      if (type != ElementType::BF16)
+        continue;
+      checkEachWay(
+          Target::get("Tuned"), problem,
+          transpose(problem.getFixture(), {Operand::Input, Operand::Output}));
+      // A step this short has blocks of several strips.
+      problem.lengths = {1, 4, 1, 2};
+      checkEachWay(Target::get("Tuned"), problem,
+                   transpose(problem.getFixture(),
+                             {Operand::InitialState, Operand::FinalState}));
+    }
+}
+
+TEST(CPUTiles, ASlotTooWideForRegistersAdvancesInEitherOrder) {
+  for (StateLayout layout :
+       {StateLayout::Shift, StateLayout::Draft, StateLayout::Ring})
+    for (int64_t taps : {4, 22}) {
+      Problem problem{ElementType::F32, taps, 1, 0, 37, {1, 1, 1, 5, 19, 1}};
+      PoolUse use{7, 41, {6, 0, 2, 3, 5, 1}};
+      use.layout = layout;
+      // The end of a ring cuts the history inside a chunk, and between two.
+      if (layout != StateLayout::Shift)
+        use.cursor = {1, 2, 5, 7, 19, 20};
+      FixtureCase fixture = getPooled(problem, use);
+      for (const Placement &placement :
+           {Placement(), transpose(fixture, Operand::StatePool)})
+        EXPECT_TRUE(Target::get("Tuned").check(fixture, placement))
+            << "K = " << taps << ", layout " << static_cast<int>(layout);
+    }
+}
+
 /// Adding half an ulp to such a NaN would carry into its sign.
 TEST(CPUTiles, PairsKeepANaNThatBF16CannotHold) {
   Problem problem{ElementType::BF16, 2, 1, 0, 64, {1, 4}, false, false, true};

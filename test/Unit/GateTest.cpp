@@ -112,14 +112,13 @@ TEST_P(Gates, GiveTheUnfusedBits) {
 
 /// The last tile overlaps the one before it, in a band and after a decode step.
 TEST_P(Gates, AddAResidualInPlaceOnce) {
-  Problem problem{ElementType::BF16, /*taps=*/3};
-  for (int64_t channels : {1, 17, 33, 47, 64, 75, 2049}) {
-    problem.channels = channels;
-    problem.lengths = {1, 9, 0, 2};
-    EXPECT_TRUE(matchesUnfused(target, withGates(problem.getFixture(), 7),
-                               {/*inPlace=*/true}))
-        << channels;
-  }
+  for (int64_t taps : {3, 21})
+    for (int64_t channels : {1, 17, 33, 47, 64, 75, 2049}) {
+      Problem problem{ElementType::BF16, taps, 1, 0, channels, {1, 9, 0, 2}};
+      EXPECT_TRUE(matchesUnfused(target, withGates(problem.getFixture(), 7),
+                                 {/*inPlace=*/true}))
+          << "K = " << taps << ", C = " << channels;
+    }
 }
 
 TEST_P(Gates, AddAResidualInPlaceOnceAlongTime) {

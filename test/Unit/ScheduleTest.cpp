@@ -62,7 +62,7 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps,
   writer.add("rows", 1, std::clamp<int64_t>(128 / lanes, 1, 16));
   writer.add("token_tile", 1, 200);
   writer.setFlag("unroll_taps", isUnrolled);
-  writer.setFlag("window", random() % 4 > 0);
+  writer.setFlag("window", random() % (isUnrolled ? 4 : 2) > 0);
   writer.setFlag("along_time", random() % 4 == 0);
   // The one field that changes bits.
   writer.setFlag("fma", cantFail(CPUTarget::get("native")).hasFMA);
@@ -82,6 +82,9 @@ static std::string drawCPUSchedule(std::mt19937_64 &random, int64_t taps,
   writer.add("pairs", 0, 1);
   writer.add("narrow_lanes", 1, 16);
   writer.add("narrow_rows", 1, 8);
+  writer.add("strip_tiles", 1, 5);
+  writer.add("strip_rows", 1, 60);
+  writer.add("tap_group", 1, 8);
   writer.setFlag("masks", random() % 2 == 0);
   writer.setFlag("whole_slots", width <= 32 && random() % 2 == 0);
   return writer.finish("cpu");

@@ -16,7 +16,7 @@ using namespace mlir;
 /// A CPU's fields, and the values to try for each. `fma` would change bits. To
 /// turn `unroll_taps` on for many taps could take minutes to compile.
 static constexpr std::pair<StringLiteral, StringLiteral> cpuFields[] = {
-    {"rows", "1 2 3 4 6 8"},
+    {"rows", "1 2 3 4 6 8 12"},
     {"lanes", "8 16 32 64"},
     {"channel_block", "64 256 512 1024 2048 4096"},
     {"token_tile", "16 32 64 128 512 2048"},
@@ -35,6 +35,9 @@ static constexpr std::pair<StringLiteral, StringLiteral> cpuFields[] = {
     {"pairs", "0 1"},
     {"narrow_rows", "2 4 8"},
     {"sequence_cost", "1 4 16"},
+    {"strip_tiles", "1 2 4 8"},
+    {"strip_rows", "24 48 96 192"},
+    {"tap_group", "1 2 4"},
     {"unroll_taps", "false"},
     {"window", "false"},
 };

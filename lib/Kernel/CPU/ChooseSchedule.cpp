@@ -1,6 +1,7 @@
 //===- ChooseSchedule.cpp - Choose a CPU schedule -------------------------===//
 
 #include "ExpandGradient.h"
+#include "Plan.h"
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Emit/Arithmetic.h"
 #include "ccv/Kernel/CPU/Passes.h"
@@ -17,6 +18,9 @@ using namespace mlir;
 
 /// With few taps, a wider block would only leave threads idle in decode.
 static constexpr int64_t maxChannelBlock = 4096;
+/// Narrower strips read memory badly, and wider ones fall out of the cache.
+static constexpr int64_t maxStripChannels = 64;
+
 /// A wider state would leave no room for a block of useful size.
 static constexpr int64_t maxWindowWidth = 256;
 
@@ -54,17 +58,30 @@ static int64_t chooseRows(StatefulOp op) {
   return countStreams(op) > 3 ? 2 : 3;
 }
 
-/// Returns the stack that a work item's rows take for each of its channels.
-static int64_t countBytesPerChannel(StatefulOp op, int64_t windowWidth,
-                                    bool unrollsTaps) {
-  int64_t taps = op.getNumTaps();
-  int64_t floats = taps + (op.getArray(Operand::Bias) ? 1 : 0);
-  if ((op.getProducer() || op.hasWidePool()) && unrollsTaps)
-    floats += taps - 1;
-  // Decode with a wider state has a row for its tokens.
-  int64_t samples = windowWidth + (windowWidth > 4 ? 1 : 0);
-  return (floats * 4) +
-         (samples * op.getStateType().getIntOrFloatBitWidth() / 8);
+static CPUScheduleAttr chooseColumns(StatefulOp op, const CPUTarget &target,
+                                     int64_t scratchBytes, bool alongTime) {
+  // Each of d phases of an item stages a history of its own.
+  int64_t tokenTile = std::clamp<int64_t>(128 * op.getDilation(), 512, 1 << 20);
+  // Twelve sums, two weights and two samples fill the registers of AVX2.
+  auto create = [&](int64_t lanes, int64_t stripTiles) {
+    return CPUScheduleAttr::get(
+        op.getContext(), tokenTile, /*channel_block=*/1024,
+        /*rows=*/12, lanes, /*unroll_taps=*/false, /*window=*/false,
+        target.hasFMA, alongTime, /*stages=*/1, /*narrow_lanes=*/lanes,
+        /*masks=*/false, /*streams=*/false, /*whole_slots=*/false,
+        /*sequence_cost=*/16, /*decode_width=*/0, stripTiles);
+  };
+  int64_t lanes = 2 * target.vectorBits / 32, tiles = maxStripChannels / lanes;
+  // Along time each channel is a stream, and they may all share a set of the
+  // cache. So a strip is as few as a transposition takes.
+  if (alongTime) {
+    lanes = target.vectorBits / op.getDataType().getIntOrFloatBitWidth();
+    tiles = 1;
+  }
+  while (lanes > 1 &&
+         countScratchBytes(op, create(lanes, tiles)) > scratchBytes)
+    (tiles > 1 ? tiles : lanes) /= 2;
+  return create(lanes, tiles);
 }
 
 static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
@@ -77,27 +94,22 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   bool alongTime = !alongChannels && haveUnitStride(/*alongTime=*/true);
 
   int64_t taps = op.getNumTaps();
+  if (taps > maxUnrolledTaps)
+    return chooseColumns(op, target, scratchBytes, alongTime);
+
   int64_t lanes = alongChannels ? 2 * target.vectorBits / 32 : 8;
   // Rows that must be gathered are bound by their loads.
   int64_t rows = taps <= 4 ? 4 : 1;
   if (alongChannels)
     rows = chooseRows(op);
-  if (taps > 64)
-    lanes = std::min<int64_t>(lanes, 8);
+  bool window = op.getHistorySize() <= maxWindowWidth;
+  Type state = op.getArray(getOldState(op.getKind())).getType();
+  bool wholeSlots = op.getArray(Operand::StatePool) &&
+                    hasSamplesInnermost(state) &&
+                    op.getStateWidth().value_or(INT64_MAX) <= maxWholeSlotWidth;
 
-  bool wholeSlots =
-      op.hasCursor() &&
-      hasSamplesInnermost(op.getArray(Operand::StatePool).getType()) &&
-      op.getStateWidth().value_or(INT64_MAX) <= maxWholeSlotWidth;
-  std::optional<int64_t> width = getWindowWidth(op, wholeSlots);
-  bool window = width && *width <= maxWindowWidth && taps <= 64;
-  int64_t bytesPerChannel =
-      countBytesPerChannel(op, window ? *width : 0, taps <= maxUnrolledTaps);
-  // Long rows stream best, so a block is as wide as the stack allows. A row of
-  // scratch has a spare tile.
-  int64_t fitting = std::max((scratchBytes / bytesPerChannel) - lanes, lanes);
-  int64_t channelBlock = std::min<int64_t>(llvm::bit_floor<uint64_t>(fitting),
-                                           alongTime ? 64 : maxChannelBlock);
+  // Rows of the state may all share a set of the cache too.
+  int64_t decodeWidth = hasSamplesInnermost(state) ? maxWholeSlotWidth : 8;
 
   // An item should take tens of microseconds.
   int64_t tokenTile = op.getActivationKind() == Activation::SiLU ? 64 : 128;
@@ -110,17 +122,22 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   int64_t narrowLanes = masks ? 16 : 8;
   if (!narrows)
     narrowLanes = lanes;
-  return CPUScheduleAttr::get(
-      op.getContext(),
-      /*token_tile=*/tokenTile, channelBlock, rows, lanes,
-      /*unroll_taps=*/taps <=
-          (alongChannels ? maxUnrolledTaps : maxUnrolledTaps / 2),
-      window, target.hasFMA, alongTime,
-      /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1, narrowLanes,
-      masks,
-      /*streams=*/alongChannels && target.streamsWell &&
-          op.getDataType().isF32(),
-      wholeSlots);
+  auto create = [&](int64_t channelBlock) {
+    return CPUScheduleAttr::get(
+        op.getContext(), tokenTile, channelBlock, rows, lanes,
+        /*unroll_taps=*/alongChannels || !window || taps <= maxUnrolledTaps / 2,
+        window, target.hasFMA, alongTime,
+        /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1, narrowLanes,
+        masks,
+        /*streams=*/alongChannels && target.streamsWell &&
+            op.getDataType().isF32(),
+        wholeSlots, /*sequence_cost=*/1, decodeWidth, /*strip_tiles=*/1);
+  };
+  // Long rows stream best, so a block is as wide as the stack allows.
+  int64_t block = alongTime ? 64 : maxChannelBlock;
+  while (block > lanes && countScratchBytes(op, create(block)) > scratchBytes)
+    block /= 2;
+  return create(block);
 }
 
 Attribute ccv::chooseCPUSchedule(StatefulOp op, const CPUTarget &target,
@@ -147,12 +164,9 @@ static std::optional<Footprint> getFootprint(StatefulOp op, Attribute given) {
   auto schedule = dyn_cast_if_present<CPUScheduleAttr>(given);
   if (!schedule || op.isGradient())
     return std::nullopt;
-  bool wholeSlots = schedule.getWholeSlots() && op.getStateWidth();
-  int64_t width =
-      schedule.getWindow() ? getWindowWidth(op, wholeSlots).value_or(0) : 0;
-  return Footprint{countBytesPerChannel(op, width, schedule.getUnrollTaps()),
-                   schedule.getChannelBlock(), schedule.getLanes(),
-                   schedule.getFma()};
+  Staging staging(op, schedule);
+  return Footprint{staging.bytesPerChannel, staging.stagedChannels,
+                   schedule.getLanes(), schedule.getFma()};
 }
 
 std::optional<int64_t> ccv::countScratchBytes(StatefulOp op,

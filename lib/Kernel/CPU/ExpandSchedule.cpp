@@ -36,8 +36,7 @@ static void fitTiles(WorkItem &item, function_ref<void(WorkItem &)> emit) {
   int64_t lanes =
       std::gcd(item.plan.lanes, item.plan.schedule.getNarrowLanes());
   bool masks = item.plan.schedule.getMasks();
-  // A state that stays in memory is too slow for narrow tiles to matter.
-  if ((!item.window && item.operands.hasState()) ||
+  if (item.plan.strategy != Plan::Strategy::InWindow ||
       item.plan.schedule.getAlongTime() ||
       (lanes == item.plan.lanes && !masks)) {
     buildIf(
@@ -76,11 +75,34 @@ static void emitCapture(WorkItem &item, const Sequence &sequence, Index count) {
   });
 }
 
+static void emitPrefill(WorkItem &item, const SequenceShare &share) {
+  switch (item.plan.strategy) {
+  case Plan::Strategy::InMemory:
+    emitInMemory(item, share);
+    return;
+  case Plan::Strategy::InWindow:
+    emitInWindow(item, share);
+    return;
+  case Plan::Strategy::Columns:
+    emitColumns(item, share);
+    return;
+  }
+}
+
+static void emitTiles(WorkItem &item, const SequenceShare &share) {
+  auto decode =
+      item.plan.decodesInRegisters ? emitDecodeInRegisters : emitDecodeInMemory;
+  buildIf(
+      item.b, canDecode(item, share.sequence),
+      [&] { buildIf(item.b, share.isOwner, [&] { decode(item, share); }); },
+      [&] { emitPrefill(item, share); });
+}
+
 static void emitShare(WorkItem &item, const SequenceShare &share) {
   if (item.plan.isNarrow && item.plan.lanes == 1 && !item.plan.isMasked)
     emitSingleChannels(item, share);
   else
-    (item.window ? emitInWindow : emitInMemory)(item, share);
+    emitTiles(item, share);
   if (item.op.capturesTokens())
     buildIf(item.b, share.isOwner, [&] {
       emitCapture(item, share.sequence,
@@ -114,9 +136,10 @@ static void expandForward(LocBuilder &b, StatefulOp op,
   Batch batch(b, op, trust);
   Positions positions(batch, schedule.getTokenTile(),
                       schedule.getSequenceCost());
-  Index numItems = positions.numTiles * WorkItem::countBlocks(batch, schedule);
+  Plan plan(op, schedule, target);
+  Index numItems = positions.numTiles * WorkItem::countBlocks(b, batch, plan);
   buildWorkItems(b, numItems, [&](Index number) {
-    WorkItem item(b, op, Plan(op, schedule, target), trust, number);
+    WorkItem item(b, op, plan, trust, number);
     positions.forEachShare(
         b, item.operands, item.tile,
         [&](const SequenceShare &share) {
@@ -134,15 +157,14 @@ static LogicalResult expand(StatefulOp op, const CPUTarget &target,
   std::optional<int64_t> scratchBytes = countScratchBytes(op, schedule);
   if (!scratchBytes)
     return op.emitOpError("has no CPU schedule");
-  auto forward = dyn_cast<CPUScheduleAttr>(schedule);
-  if (failed(checkExpandable(op, forward && forward.getWindow())))
+  if (failed(checkExpandable(op, /*window=*/false)))
     return failure();
   // The chosen schedules need far less, but one that was given need not.
   if (*scratchBytes > 4 << 20)
     return op.emitOpError("has a schedule that would overflow the stack");
 
   LocBuilder b(op.getLoc(), op);
-  if (forward)
+  if (auto forward = dyn_cast<CPUScheduleAttr>(schedule))
     expandForward(b, op, forward, target, trust);
   else
     expandGradient(b, op, cast<CPUGradientScheduleAttr>(schedule), target,

@@ -13,16 +13,17 @@ using namespace mlir;
 
 bool ccv::isFlat(Value tile) {
   auto type = cast<MemRefType>(tile.getType());
-  return llvm::equal(type.getStridesAndOffset().first,
+  return !type.isDynamicDim(0) &&
+         llvm::equal(type.getStridesAndOffset().first,
                      std::array<int64_t, 2>{1, type.getDimSize(0)});
 }
 
 Value ccv::viewFlat(LocBuilder &b, Value tile) {
   auto metadata = memref::ExtractStridedMetadataOp::create(b, tile);
-  int64_t size = cast<MemRefType>(tile.getType()).getNumElements();
+  Index size = getSize(b, tile, 0) * getSize(b, tile, 1);
   return memref::ReinterpretCastOp::create(
       b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
-      ArrayRef<OpFoldResult>(b.getIndexAttr(size)),
+      ArrayRef<OpFoldResult>(size.getFoldResult(b)),
       ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
 }
 

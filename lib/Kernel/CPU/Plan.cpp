@@ -2,39 +2,83 @@
 
 #include "Plan.h"
 
-#include "ccv/Kernel/TileEmitter.h"
+#include <numeric>
 
 using namespace ccv;
 using namespace mlir;
 
+static bool hasChannelsInnermost(StatefulOp op, Operand operand) {
+  Value array = op.getArray(operand);
+  if (!array)
+    return false;
+  auto type = cast<MemRefType>(array.getType());
+  return type.getStridesAndOffset().first[isState(operand) ? 1 : 0] == 1;
+}
+
 static bool hasPackedCoefficients(StatefulOp op) {
-  return llvm::all_of(
-      std::array{Operand::Weight, Operand::Bias}, [&](Operand operand) {
-        Value array = op.getArray(operand);
-        auto type = array ? cast<MemRefType>(array.getType()) : MemRefType();
-        return !type || (type.getElementType().isF32() &&
-                         type.getStridesAndOffset().first.front() == 1);
-      });
+  return llvm::all_of(std::array{Operand::Weight, Operand::Bias},
+                      [&](Operand operand) {
+                        Value array = op.getArray(operand);
+                        return !array || (getElementTypeOrSelf(array).isF32() &&
+                                          hasChannelsInnermost(op, operand));
+                      });
+}
+
+Staging::Staging(StatefulOp op, CPUScheduleAttr schedule) {
+  int64_t taps = op.getNumTaps(), history = op.getHistorySize();
+  std::optional<int64_t> width = op.getStateWidth();
+  bool hasWindow = schedule.getWindow();
+  if (hasWindow || !op.convolves() || history == 0)
+    strategy = Strategy::InWindow;
+  else if (schedule.getUnrollTaps() || op.isDynamicMode())
+    strategy = Strategy::InMemory;
+  else
+    strategy = Strategy::Columns;
+  hasWholeSlot =
+      hasWindow && width &&
+      (schedule.getWholeSlots() || (!op.hasCursor() && width == history));
+  windowWidth = hasWindow && op.convolves() ? history : 0;
+  if (hasWholeSlot)
+    windowWidth = *width;
+  bool unrolls = hasWindow && schedule.getUnrollTaps() && history > 0;
+  carries = unrolls && (op.getProducer() || op.hasWidePool());
+  decodesInRegisters = unrolls && (hasWholeSlot || op.hasCursor()) &&
+                       windowWidth <= schedule.getDecodeWidth();
+
+  stagedChannels = schedule.getChannelBlock();
+  stripRows = llvm::alignTo(schedule.getStripRows(), schedule.getRows());
+  int64_t floats = taps + (op.getArray(Operand::Bias) ? 1 : 0);
+  if (carries)
+    floats += taps - 1;
+  if (hasColumns()) {
+    stagedChannels = schedule.getStripTiles() * schedule.getLanes();
+    floats += taps - 1 + stripRows + schedule.getRows();
+  }
+  // Decode with a wider state has a row for its tokens, or for its sums.
+  bytesPerChannel =
+      4 * (floats + (windowWidth > 4 ? 1 : 0)) +
+      (windowWidth * op.getStateType().getIntOrFloatBitWidth() / 8);
 }
 
 Plan::Plan(StatefulOp op, CPUScheduleAttr schedule, const CPUTarget &target)
-    : schedule(schedule), arithmetic(op, schedule.getUnrollTaps(),
-                                     schedule.getFma(), chooseSiLU(target)),
+    : Staging(op, schedule), schedule(schedule),
+      arithmetic(op, schedule.getUnrollTaps(), schedule.getFma(),
+                 chooseSiLU(target)),
       history(op.getHistorySize()),
       dilation(history > 0 ? op.getDilation() : 1), rows(schedule.getRows()),
       lanes(schedule.getLanes()),
-      hasWholeSlot(!op.hasCursor() ||
-                   (schedule.getWholeSlots() && op.getStateWidth())),
-      windowWidth(schedule.getWindow() ? *getWindowWidth(op, hasWholeSlot)
-                                       : 0) {
+      registerLanes(std::gcd(lanes, target.vectorBits / 32)),
+      chunkRows(std::max<int64_t>(8 * schedule.getTransposeBytes() /
+                                      op.getDataType().getIntOrFloatBitWidth(),
+                                  2)) {
   // The other strategies read the packed rows in the order of memory. A region
   // works in that order too, and shuffling for it costs more than pairs gain.
-  if (schedule.getWindow() && (windowWidth > 0 || op.getStateWidth() == 0) &&
-      !schedule.getAlongTime() && !op.hasFusion())
+  if (strategy != Strategy::InMemory && !schedule.getAlongTime() &&
+      !op.hasFusion())
     pairGroup = inPairs(getTransposeLanes()).pairGroup;
-  packs = op.convolves() && (pairGroup > 0 || !hasPackedCoefficients(op));
-  carries = (op.getProducer() || op.hasWidePool()) && arithmetic.unrollTaps &&
-            history > 0;
+  decodesByRows = hasChannelsInnermost(op, getOldState(op.getKind()));
+  packs = op.convolves() &&
+          (hasColumns() || pairGroup > 0 || !hasPackedCoefficients(op));
 }
 
 Plan Plan::narrowTo(int64_t numLanes, bool masked) const {

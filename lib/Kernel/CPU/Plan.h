@@ -14,9 +14,33 @@ inline SiLUForm chooseSiLU(const CPUTarget &target) {
   return target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational;
 }
 
+/// What a work item keeps on the stack, in rows of channels.
+struct Staging {
+  Staging(StatefulOp op, CPUScheduleAttr schedule);
+
+  /// Whether a prefill's history is in memory, in a window, or in its columns.
+  enum class Strategy : uint8_t { InMemory, InWindow, Columns } strategy;
+  bool hasColumns() const { return strategy == Strategy::Columns; }
+  /// Whether the window's rows are the slot's places, or else just the history.
+  bool hasWholeSlot;
+  /// How many rows of the old state are staged. With 0 there is no window.
+  int64_t windowWidth;
+  /// Whether one band leaves its last K - 1 samples for the next, so that the
+  /// producer computes each once, and only the first has to look for a wide
+  /// pool's.
+  bool carries;
+  /// Whether a tile of the state fits registers, so that decode visits it once.
+  bool decodesInRegisters;
+  /// The channels that are staged at once: a strip of columns, or a block.
+  int64_t stagedChannels;
+  /// The tokens that a strip stages at once, which are whole columns.
+  int64_t stripRows;
+  int64_t bytesPerChannel;
+};
+
 /// All that follows from an op, its schedule and the CPU. It never changes:
 /// code that wants other tiles asks for another plan.
-struct Plan {
+struct Plan : Staging {
   Plan(StatefulOp op, CPUScheduleAttr schedule, const CPUTarget &target);
 
   /// Returns the plan with tiles of `numLanes` channels, for so few channels
@@ -41,16 +65,16 @@ struct Plan {
   /// 0.
   int64_t pairGroup = 0;
 
-  /// Whether the window's rows are the slot's places, or else just the history.
-  bool hasWholeSlot;
-  /// How many rows of the old state are staged. With 0 there is no window.
-  int64_t windowWidth;
-  /// Whether the weights and the bias must be made rows of f32. Constants are.
+  /// Whether the weights and the bias must be made rows of f32. Constants are,
+  /// but a column needs them close together.
   bool packs = false;
-  /// Whether one band leaves its last K - 1 samples for the next, so that the
-  /// producer computes each once, and only the first has to look for a wide
-  /// pool's.
-  bool carries = false;
+  /// Whether decode in memory runs along whole rows of channels, with the
+  /// weights where they lie. Else it takes a tile at a time.
+  bool decodesByRows;
+  /// The f32 in one register of a tile.
+  int64_t registerLanes;
+  /// The rows of T that are transposed at once, where there are many.
+  int64_t chunkRows;
 };
 
 } // namespace ccv

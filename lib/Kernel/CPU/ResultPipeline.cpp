@@ -60,7 +60,9 @@ ResultPipeline::ResultPipeline(WorkItem &item, const Results &first,
 }
 
 void ResultPipeline::forEachPart(WorkItem::SpanFn emit) const {
-  int64_t step = item.plan.schedule.getFinishRows();
+  // Rows that are transposed on their way out must stay together.
+  int64_t step =
+      item.plan.hasColumns() ? rows : item.plan.schedule.getFinishRows();
   for (int64_t row = 0; row < rows; row += step)
     emit({row, std::min(rows - row, step)});
 }
@@ -127,6 +129,18 @@ void ResultPipeline::push(Index token, Span inBlock,
   set(b, slots.front().token, token);
   set(b, slots.front().channel, inBlock.begin);
   sum(slots.front().values);
+}
+
+void ResultPipeline::pushRow(Span tokens, ArrayRef<int64_t> widths,
+                             function_ref<void(Span, Value)> sum) {
+  auto emitTile = [&](Span inBlock) {
+    push(tokens.begin, inBlock, [&](Value sums) { sum(inBlock, sums); });
+  };
+  auto locateUpdated = [&](Span inBlock) {
+    return item.tiles.locateUpdated(
+        {first.sequence, tokens, item.toChannels(inBlock)});
+  };
+  item.forEachSpan(widths, emitTile, {locateUpdated, [&] { drain(); }});
 }
 
 void ResultPipeline::drain() {

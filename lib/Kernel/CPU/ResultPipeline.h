@@ -30,6 +30,10 @@ public:
   void push(Index token, Span inBlock,
             llvm::function_ref<void(mlir::Value)> sum);
 
+  /// Pushes the tiles of some tokens, along all of the item's channels. Those
+  /// have each of `widths` in turn.
+  void pushRow(Span tokens, llvm::ArrayRef<int64_t> widths,
+               llvm::function_ref<void(Span, mlir::Value)> sum);
   /// Whether the stores from now on go past the caches.
   void setStreams(bool value) { streams = value; }
 

@@ -3,6 +3,7 @@
 #include "StateMover.h"
 
 #include "FlatState.h"
+#include "SlotInMemory.h"
 #include "Streaming.h"
 
 using namespace ccv;
@@ -40,19 +41,10 @@ void StateMover::loadWindow() {
 }
 
 void StateMover::storeWindow() {
-  if (item.plan.hasWholeSlot) {
+  if (item.plan.hasWholeSlot)
     storeWholeSlot();
-    return;
-  }
-  buildFor(b, slot.getFirstWritten(), sequence.length, 1, [&](Index token) {
-    Samples row = item.findRow(sequence, token);
-    Index place = slot.locateNew(token);
-    item.forEachSpan(lanes, [&](Span inBlock) {
-      item.tiles.copySamples(
-          row, inBlock,
-          item.operands.getNewState(sequence, place, item.toChannels(inBlock)));
-    });
-  });
+  else
+    SlotInMemory(item, sequence).advance();
 }
 
 void StateMover::storeWholeSlot() {

@@ -11,10 +11,21 @@
 using namespace ccv;
 using namespace mlir;
 
+/// Columns need many tokens to repay their history, so the threads get a strip
+/// each. But decode streams a state's rows best if they are long.
+static Index getBlockWidth(LocBuilder &b, const Batch &batch,
+                           const Plan &plan) {
+  int64_t widest = plan.schedule.getChannelBlock();
+  int64_t staged = std::min(widest, plan.stagedChannels);
+  return plan.decodesByRows ? select(b, batch.isDecodeStep(), widest, staged)
+                            : staged;
+}
+
 /// Channels too few for a tile join the block before them.
-Index WorkItem::countBlocks(const Batch &batch, CPUScheduleAttr schedule) {
-  return ceilDiv(max(batch.getNumChannels() - (schedule.getLanes() - 1), 1),
-                 schedule.getChannelBlock());
+Index WorkItem::countBlocks(LocBuilder &b, const Batch &batch,
+                            const Plan &plan) {
+  return ceilDiv(max(batch.getNumChannels() - (plan.lanes - 1), 1),
+                 getBlockWidth(b, batch, plan));
 }
 
 WorkItem::WorkItem(LocBuilder &b, StatefulOp op, const Plan &plan,
@@ -22,21 +33,20 @@ WorkItem::WorkItem(LocBuilder &b, StatefulOp op, const Plan &plan,
     : b(b), op(op), plan(plan), operands(b, op, trust),
       tiles(b, b.getInsertionBlock(), operands, plan.arithmetic) {
   // Channel blocks vary fastest, so that items in order stream whole rows.
-  Index numBlocks = countBlocks(operands, plan.schedule);
-  Index block = number % numBlocks;
-  firstChannel = block * plan.schedule.getChannelBlock();
+  Index numBlocks = countBlocks(b, operands, plan);
+  Index block = number % numBlocks, width = getBlockWidth(b, operands, plan);
+  firstChannel = block * width;
   numChannels = select(b, isEqual(b, block, numBlocks - 1),
-                       operands.getNumChannels() - firstChannel,
-                       plan.schedule.getChannelBlock());
+                       operands.getNumChannels() - firstChannel, width);
 
   // The spare tile also keeps the rows out of each other's cache sets.
-  int64_t rowLength = plan.schedule.getChannelBlock() + plan.lanes;
+  int64_t rowLength = plan.stagedChannels + plan.lanes;
   if (plan.packs) {
     int64_t numRows =
         plan.arithmetic.taps + (op.getArray(Operand::Bias) ? 1 : 0);
     packed = allocatePacked(numRows, rowLength);
     isPacked = tiles.allocate({}, b.getI1Type());
-    memref::StoreOp::create(b, getBool(b, false), isPacked);
+    dropCoefficients();
   }
   if (plan.windowWidth > 0)
     window = tiles.allocate({plan.windowWidth, rowLength},
@@ -101,11 +111,8 @@ Index WorkItem::locateInWindow(const Sequence &sequence, Index token) {
 SmallVector<Value> WorkItem::loadDynamic(const Results &results) {
   SmallVector<Value> loaded = tiles.loadDynamic(results);
   for (Value &tile : loaded)
-    if (!isSameForAllChannels(tile)) {
-      Value stored =
-          std::exchange(tile, tiles.allocateLike(tile, b.getF32Type()));
-      widen(stored, tile);
-    }
+    if (!isSameForAllChannels(tile))
+      tile = widen(tile);
   return loaded;
 }
 
@@ -114,6 +121,12 @@ void WorkItem::widen(Value from, Value to) {
     widenToPairs(b, from, to, plan.pairGroup);
   else
     buildWidenTile(b, plan.arithmetic, from, to);
+}
+
+Value WorkItem::widen(Value tile) {
+  Value widened = tiles.allocateLike(tile, b.getF32Type());
+  widen(tile, widened);
+  return widened;
 }
 
 void WorkItem::round(Value from, Value to) {
@@ -126,6 +139,10 @@ void WorkItem::round(Value from, Value to) {
 Span WorkItem::toOwnColumns(Span inBlock) const {
   inBlock.begin = ceilDiv(inBlock.begin, plan.lanes) * plan.lanes;
   return inBlock;
+}
+
+void WorkItem::dropCoefficients() {
+  memref::StoreOp::create(b, getBool(b, false), isPacked);
 }
 
 void WorkItem::packCoefficients() {

@@ -19,7 +19,7 @@ class WorkItem {
 public:
   using SpanFn = llvm::function_ref<void(Span)>;
 
-  static Index countBlocks(const Batch &batch, CPUScheduleAttr schedule);
+  static Index countBlocks(LocBuilder &b, const Batch &batch, const Plan &plan);
 
   /// Emits the views and the scratch of the item with this number.
   WorkItem(LocBuilder &b, StatefulOp op, const Plan &plan, Batch::Trust trust,
@@ -46,6 +46,8 @@ public:
 
   /// Emits `to = from`, for f32 scratch, whose channels may be in pair order.
   void widen(mlir::Value from, mlir::Value to);
+  /// The same into new scratch, which it returns.
+  mlir::Value widen(mlir::Value tile);
   /// The reverse, to T.
   void round(mlir::Value from, mlir::Value to);
 
@@ -60,6 +62,8 @@ public:
   /// Transposes and widens the weights and the bias of the block's channels,
   /// unless the item has already.
   void packCoefficients();
+  /// Has the next call of that pack them again, as another strip must.
+  void dropCoefficients();
   /// Returns an i1: whether there are enough tokens to make up for that.
   mlir::Value paysToPack();
   mlir::Value getPackedWeights(Span taps, Span columns);

@@ -56,7 +56,7 @@ def CCV_CPUScheduleAttr : CCV_Schedule<"CPUSchedule", "cpu_schedule", [
                "std::max<int64_t>(lanes, 1)">,
     CCV_Number<"rows", "", "1", "16", "tokens in a register tile">,
     CCV_Number<"lanes", "", "1", "64", "channels in a register tile">,
-    CCV_Flag<"unroll_taps", "whether the taps are unrolled">,
+    CCV_Flag<"unroll_taps", "whether the taps are unrolled. Without this or a window, columns compute them">,
     CCV_Flag<"window", "whether the state is staged on the stack">,
     CCV_Flag<"fma", "whether multiply-adds are fused">,
     CCV_Flag<"along_time", "whether a register holds tokens", "false">,
@@ -65,9 +65,13 @@ def CCV_CPUScheduleAttr : CCV_Schedule<"CPUSchedule", "cpu_schedule", [
                "channels in a narrow tile, for a C under two tiles">,
     CCV_Flag<"masks", "whether narrow tiles are masked, and so fit any C", "false">,
     CCV_Flag<"streams", "whether large results of f32 are written past the caches", "false">,
-    CCV_Flag<"whole_slots", "whether a window takes all of a slot that has a cursor", "false">
-  ], [
+    CCV_Flag<"whole_slots", "whether a window takes all of a slot, and not just its history", "false">,
     CCV_Number<"sequence_cost", "1", "1", "1024", "tokens that a sequence's state counts as">,
+    CCV_Number<"decode_width", "24", "0", "32", "largest W for which decode keeps a tile of the state in registers">,
+    CCV_Number<"strip_tiles", "1", "1", "16", "register tiles side by side that columns stage at once">
+  ], [
+    CCV_Number<"strip_rows", "48", "1", "1024", "tokens that columns stage at once">,
+    CCV_Number<"tap_group", "2", "1", "8", "taps in one iteration of a column's loop">,
     CCV_Number<"finish_rows", "2", "1", "16", "rows of a band that are activated at once">,
     CCV_Number<"wide_tiles", "2", "1", "4", "register tiles side by side in a band of one row">,
     CCV_Number<"wide_taps", "8", "1", "maxTaps", "most taps for which such a band is widened">,
@@ -76,11 +80,10 @@ def CCV_CPUScheduleAttr : CCV_Schedule<"CPUSchedule", "cpu_schedule", [
     CCV_Number<"transpose_lanes", "32", "1", "64", "channels that are transposed at once">,
     CCV_Number<"transpose_rows", "16", "1", "32", "most rows that are transposed at once">,
     CCV_Number<"transpose_bytes", "16", "4", "64", "bytes of a channel at once, for more rows", "4">,
-    CCV_Number<"decode_width", "24", "0", "32", "largest W for which decode has its own loops">,
-    CCV_Number<"decode_lag", "3", "0", "8", "most iterations by which results trail the taps there">,
-    CCV_Number<"flat_width", "5", "1", "17", "least W for which they shift a state as one array">,
+    CCV_Number<"decode_lag", "3", "0", "8", "most iterations by which decode's results trail its taps">,
+    CCV_Number<"flat_width", "5", "1", "17", "least W for which decode shifts a state as one array">,
     CCV_Number<"variant_width", "8", "0", "16",
-               "largest W for which they come unpacked and narrow too">,
+               "largest W for which its loops come unpacked and narrow too">,
     CCV_Number<"pairs", "1", "0", "1", "whether bf16 is kept as even and odd channels, 0 or 1">,
     CCV_Number<"narrow_rows", "4", "1", "16", "tokens in a narrow tile">,
     // A state is not read again until the next step, but an output is at once.

@@ -50,11 +50,7 @@ private:
 
     auto push = [&](Index token, TapFn load) {
       pipeline.push(token, at, [&](Value row) {
-        auto samples = [&](Index tap) {
-          Value widened = allocateTile();
-          item.widen(load(tap), widened);
-          return widened;
-        };
+        auto samples = [&](Index tap) { return item.widen(load(tap)); };
         Value sums = getSlice(b, row, {Index(0), {0, length}});
         buildConvTile(b, arithmetic,
                       {TapRun{arithmetic.taps, samples}, weights, bias,
@@ -129,7 +125,8 @@ private:
 
 /// Whether one tile holds the head, and its taps are known shuffles of T.
 static bool fitsHeadInTile(WorkItem &item) {
-  return item.window && item.plan.arithmetic.unrollTaps &&
+  return item.plan.schedule.getAlongTime() && item.window &&
+         item.plan.arithmetic.unrollTaps && item.op.getStateWidth() &&
          item.plan.history > 0 && !item.op.hasCursor() &&
          !item.op.hasWidePool() &&
          *item.op.getStateWidth() <= getTileLength(item);

@@ -103,16 +103,9 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
                    item.getPackedBias(columns), [&] { return sums; }, sums,
                    /*stopAtSums=*/true, item.loadDynamic(locate(inBlock))});
   };
-  auto emitTile = [&](Span inBlock) {
-    pipeline.push(token, inBlock, [&](Value sums) { sum(inBlock, sums); });
-  };
   int64_t widest = rows == 1 && pipeline.hasOneStage() ? getWideLanes(item)
                                                        : item.plan.lanes;
-  auto locateUpdated = [&](Span inBlock) {
-    return item.tiles.locateUpdated(locate(inBlock));
-  };
-  item.forEachSpan({widest, item.plan.lanes}, emitTile,
-                   {locateUpdated, [&] { pipeline.drain(); }});
+  pipeline.pushRow({token, rows, dilation}, {widest, item.plan.lanes}, sum);
 }
 
 /// Emits the bands that start at every `step`-th token of a piece, and at the

@@ -71,18 +71,12 @@ private:
     state.storeTile(staged, mode == Mode::Streamed);
   }
 
-  Value widen(Value tile) {
-    Value widened = item.tiles.allocateLike(tile, b.getF32Type());
-    item.widen(tile, widened);
-    return widened;
-  }
-
   void sumTaps(const StateMover::Staged &staged, Mode mode, Value sums) {
     Span inBlock = staged.inBlock;
     const Arithmetic &arithmetic = item.plan.arithmetic;
     Span channels = item.toChannels(inBlock);
     auto samples = [&](Index tap) {
-      return widen(
+      return item.widen(
           state.getRow(staged, tap * item.plan.dilation - item.plan.history));
     };
 
@@ -90,8 +84,8 @@ private:
     Value unpacked, bias = item.getPackedBias(columns);
     if (mode == Mode::Unpacked) {
       unpacked =
-          widen(item.operands.getWeights({0, arithmetic.taps}, channels));
-      bias = bias ? widen(item.operands.getBias(channels)) : bias;
+          item.widen(item.operands.getWeights({0, arithmetic.taps}, channels));
+      bias = bias ? item.widen(item.operands.getBias(channels)) : bias;
     }
     auto weights = [&](Index tap) {
       return unpacked ? getSlice(b, unpacked, {tap, {0, lanes}})
@@ -115,17 +109,16 @@ private:
 
 Value ccv::canDecode(WorkItem &item, const Sequence &sequence) {
   LocBuilder &b = item.b;
-  CPUScheduleAttr schedule = item.plan.schedule;
-  if (item.plan.history == 0 || !schedule.getUnrollTaps() ||
-      (item.plan.isNarrow && !hasExtraLoops(item)) ||
-      item.plan.windowWidth > schedule.getDecodeWidth())
+  const Plan &plan = item.plan;
+  if (plan.history == 0 || !item.op.convolves() ||
+      (plan.schedule.getAlongTime() && !plan.hasColumns()) ||
+      (plan.isNarrow && !(plan.decodesInRegisters && hasExtraLoops(item))))
     return getBool(b, false);
 
   return allOf(b, {isEqual(b, sequence.length, 1), sequence.readsState,
                    sequence.writesState});
 }
 
-void ccv::emitDecode(WorkItem &item, const Piece &piece) {
-  buildIf(item.b, piece.isOwner,
-          [&] { DecodeEmitter(item, piece.sequence).emit(); });
+void ccv::emitDecodeInRegisters(WorkItem &item, const Piece &piece) {
+  DecodeEmitter(item, piece.sequence).emit();
 }

@@ -7,28 +7,23 @@ using namespace mlir;
 
 void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
   const Sequence &sequence = piece.sequence;
-  if (item.op.convolves())
-    item.packCoefficients();
+  item.packCoefficients();
   // A state that is updated in place must be visited just once.
-  if (item.operands.hasState()) {
-    Index split = roundDown(item.numChannels, item.plan.lanes);
-    buildIf(item.b, piece.isOwner, [&] {
-      buildFor(item.b, 0, split, item.plan.lanes, [&](Index at) {
-        Span inBlock(at, item.plan.lanes);
-        auto weights = [&](Index tap) {
-          return item.getPackedWeights(tap, inBlock);
-        };
-        item.tiles.emitHeadInMemory(
-            sequence,
-            {item.toChannels(inBlock), weights, item.getPackedBias(inBlock)});
-      });
+  Index split = roundDown(item.numChannels, item.plan.lanes);
+  buildIf(item.b, piece.isOwner, [&] {
+    buildFor(item.b, 0, split, item.plan.lanes, [&](Index at) {
+      Span inBlock(at, item.plan.lanes);
+      auto weights = [&](Index tap) {
+        return item.getPackedWeights(tap, inBlock);
+      };
+      item.tiles.emitHeadInMemory(sequence, {item.toChannels(inBlock), weights,
+                                             item.getPackedBias(inBlock)});
     });
-    emitSingleChannels(item, piece.withTokens(0, 0), split);
-  }
-  if (item.op.convolves()) {
-    Index end = roundToBands(item, sequence, piece.end);
-    Index begin = min(
-        max(roundToBands(item, sequence, piece.begin), item.plan.history), end);
-    emitOutputs(item, piece.withTokens(begin, end));
-  }
+  });
+  emitSingleChannels(item, piece.withTokens(0, 0), split);
+
+  Index end = roundToBands(item, sequence, piece.end);
+  Index begin = min(
+      max(roundToBands(item, sequence, piece.begin), item.plan.history), end);
+  emitOutputs(item, piece.withTokens(begin, end));
 }

@@ -9,7 +9,8 @@ using namespace mlir;
 static void emitStaged(WorkItem &item, const Piece &piece) {
   LocBuilder &b = item.b;
   const Sequence &sequence = piece.sequence;
-  buildIf(b, piece.isOwner, [&] { StateMover(item, sequence).loadWindow(); });
+  if (item.window)
+    buildIf(b, piece.isOwner, [&] { StateMover(item, sequence).loadWindow(); });
   // The owner takes all the tokens that read the window, even past its tile.
   if (item.op.convolves()) {
     item.packCoefficients();
@@ -19,15 +20,13 @@ static void emitStaged(WorkItem &item, const Piece &piece) {
     emitOutputs(item,
                 piece.withTokens(select(b, piece.isOwner, 0, begin), end));
   }
-  buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
-          [&] { StateMover(item, sequence).storeWindow(); });
+  if (item.operands.hasState())
+    buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
+            [&] { StateMover(item, sequence).storeWindow(); });
 }
 
 void ccv::emitInWindow(WorkItem &item, const Piece &piece) {
-  bool alongTime = item.plan.schedule.getAlongTime();
   buildIf(
-      item.b,
-      (alongTime ? canRunAllAlongTime : canDecode)(item, piece.sequence),
-      [&] { (alongTime ? emitAllAlongTime : emitDecode)(item, piece); },
-      [&] { emitStaged(item, piece); });
+      item.b, canRunAllAlongTime(item, piece.sequence),
+      [&] { emitAllAlongTime(item, piece); }, [&] { emitStaged(item, piece); });
 }

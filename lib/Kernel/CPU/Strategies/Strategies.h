@@ -19,12 +19,15 @@ using Piece = SequenceShare;
 
 /// Stages the old state in the item's window.
 void emitInWindow(WorkItem &item, const Piece &piece);
-/// For a state that is too wide for a window, or for none.
+/// For a few taps, with a history that is too long for a window.
 void emitInMemory(WorkItem &item, const Piece &piece);
+/// For many taps.
+void emitColumns(WorkItem &item, const Piece &piece);
 /// For channels too few to fill a register: those from `from` on.
 void emitSingleChannels(WorkItem &item, const Piece &piece, Index from = 0);
-/// For a sequence that canDecode.
-void emitDecode(WorkItem &item, const Piece &piece);
+/// Each is for the owner of a sequence that canDecode.
+void emitDecodeInRegisters(WorkItem &item, const Piece &piece);
+void emitDecodeInMemory(WorkItem &item, const Piece &piece);
 /// For a sequence that canRunAllAlongTime.
 void emitAllAlongTime(WorkItem &item, const Piece &piece);
 
