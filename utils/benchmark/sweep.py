@@ -1,7 +1,8 @@
-"""Looks for cliffs: points that cost much more, for each byte, than a neighbour."""
+"""Looks for cliffs: points that cost much more, for their work, than a neighbour."""
 
 import argparse
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +13,12 @@ import numpy as np
 
 import ccv
 from benchmark import timing
+
+_TYPES = ("float32", "float16", "bfloat16")
+# Each is compared with one tap fewer. Most lie at or just past a round number.
+_LONG_TAPS = (17, 18, 20, 24, 25, 28, 31, 32, 33, 40, 48, 49, 64, 65, 96, 97, 128)
+# On these axes the cost is for each tap, and on the others for each byte.
+_LONG_AXES = {"K, long": False, "K, long and packed": True}
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,8 @@ class Point:
     skew: int = 0
     time_contiguous: bool = False
     is_cold: bool = False
+    # Whether the weights and the states have their channels innermost.
+    is_packed: bool = False
 
     def count_bytes(self) -> int:
         """What a call reads and writes, with each element counted once each way."""
@@ -48,13 +57,19 @@ class Point:
             return self.allocate(*reversed(shape)).T
         return self.allocate(*shape)
 
+    def allocate_filter(self, *shape: int) -> Any:
+        """Returns [..., C, K] weights or [..., C, P] states."""
+        if self.is_packed:
+            return self.allocate(*shape[:-2], shape[-1], shape[-2]).swapaxes(-1, -2)
+        return self.allocate(*shape)
+
     def prepare(self) -> Callable[[], object]:
         rows, channels = self.sequences, self.channels
-        state = self.allocate(rows, channels, (self.taps - 1) * self.dilation)
+        state = self.allocate_filter(rows, channels, (self.taps - 1) * self.dilation)
         return functools.partial(
             ccv.varlen_causal_conv,
             self.allocate_tokens(),
-            self.allocate(channels, self.taps),
+            self.allocate_filter(channels, self.taps),
             np.arange(rows + 1, dtype=np.int32) * np.int32(self.length),
             self.allocate(channels) if self.bias else None,
             state,
@@ -101,6 +116,11 @@ def _list_pairs(dtype: str) -> Iterator[tuple[str, str, Point, Point]]:
         for taps in range(2, 17):
             point = replace(base, taps=taps)
             yield "K", f"{phase}, {taps}", point, replace(base, taps=taps - 1)
+        for (axis, is_packed), taps in itertools.product(
+            _LONG_AXES.items(), _LONG_TAPS
+        ):
+            point = replace(base, taps=taps, is_packed=is_packed)
+            yield axis, f"{phase}, {taps}", point, replace(point, taps=taps - 1)
         for dilation in range(2, 9):
             point = replace(base, dilation=dilation)
             neighbour = replace(base, dilation=dilation - 1)
@@ -121,16 +141,23 @@ def _list_pairs(dtype: str) -> Iterator[tuple[str, str, Point, Point]]:
     yield "ten times the tokens", "40960", replace(long, length=40960), long
 
 
+def _count_work(axis: str, point: Point) -> int:
+    if axis in _LONG_AXES:
+        return point.sequences * point.length * point.channels * point.taps
+    return point.count_bytes()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--filter", default="", metavar="REGEX", help="selects axes")
     parser.add_argument("--all", action="store_true", help="print every point")
+    parser.add_argument("--types", nargs="+", choices=_TYPES, default=_TYPES)
     arguments = parser.parse_args()
     ccv.set_num_threads(1)
     evict = np.ones(128 << 20, np.uint8).max
 
     worst: dict[str, tuple[float, str]] = {}
-    for dtype in ("float32", "float16", "bfloat16"):
+    for dtype in arguments.types:
         for axis, label, point, neighbour in _list_pairs(dtype):
             if not re.search(arguments.filter, axis):
                 continue
@@ -139,9 +166,12 @@ def main() -> None:
                 rounds=9,
                 evict=evict if point.is_cold else None,
             )
-            cost = timings["point"].seconds / point.count_bytes()
-            ratio = cost / (timings["neighbour"].seconds / neighbour.count_bytes())
+            cost = timings["point"].seconds / _count_work(axis, point)
+            ratio = cost / (timings["neighbour"].seconds / _count_work(axis, neighbour))
             where = f"{dtype}, {label}"
+            # A change of strategy may also make the shorter filter the slow one.
+            if axis in _LONG_AXES and ratio < 1:
+                ratio, where = 1 / ratio, f"{where}, reversed"
             worst[axis] = max(worst.get(axis, (0, "")), (ratio, where))
             if arguments.all:
                 print(f"{axis}: {where}: {cost * 1e12:.0f} ps, ratio {ratio:.2f}")
