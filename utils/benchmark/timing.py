@@ -36,6 +36,34 @@ def _time(call: Callable[[], object], repeats: int) -> float:
     return (time.perf_counter() - start) / repeats
 
 
+def _estimate(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
+    return {name: min(_time(call, 1), _time(call, 1)) for name, call in calls.items()}
+
+
+def _sample(call: Callable[[], object], estimate: float) -> float:
+    """A quick call first warms its caches."""
+    repeats = math.ceil(_SAMPLE_SECONDS / estimate)
+    if estimate < 10 * _SAMPLE_SECONDS:
+        _time(call, repeats)
+    return _time(call, repeats)
+
+
+def shortlist(calls: dict[str, Callable[[], object]]) -> list[str]:
+    """Returns the three fastest calls at most, after a few turns that drop the slow.
+
+    Noise only adds time, so a call is judged by its best sample.
+    """
+    if len(calls) == 1:
+        return list(calls)
+    best = _estimate(calls)
+    for margin in (3, 2, 1.25):
+        for name, seconds in best.items():
+            best[name] = min(seconds, _sample(calls[name], seconds))
+        limit = margin * min(best.values())
+        best = {name: seconds for name, seconds in best.items() if seconds <= limit}
+    return sorted(best, key=best.__getitem__)[:3]
+
+
 def time_interleaved(
     calls: dict[str, Callable[[], object]],
     rounds: int = 15,
@@ -47,19 +75,16 @@ def time_interleaved(
     `pause` lets the threads of the last contender go to sleep. With `evict`, a
     sample is instead one call, right after that has emptied the caches.
     """
-    estimates = {
-        name: min(_time(call, 1), _time(call, 1)) for name, call in calls.items()
-    }
+    estimates = _estimate(calls)
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            repeats = 1 if evict else math.ceil(_SAMPLE_SECONDS / estimates[name])
             time.sleep(pause)
             if evict:
                 evict()
-            elif estimates[name] < 10 * _SAMPLE_SECONDS:
-                _time(call, repeats)
-            samples[name].append(_time(call, repeats))
+                samples[name].append(_time(call, 1))
+            else:
+                samples[name].append(_sample(call, estimates[name]))
 
     quartiles = {name: statistics.quantiles(samples[name]) for name in calls}
     return {
