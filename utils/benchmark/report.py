@@ -1,5 +1,6 @@
-"""The table and the chart of benchmark.peers."""
+"""The tables and the chart of benchmark.peers."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -8,14 +9,43 @@ from matplotlib.figure import Figure
 
 Row = dict[str, Any]
 
-_PEERS = ["torch.compile", "eager", "ORT dense", "ORT varlen"]
+# ccv's columns, and the groups of contenders of which each shows the fastest.
+_OURS = {
+    "ccv own": ["ccv own", "ccv tensors"],
+    "ccv best": ["ccv own", "ccv tensors", "ccv packed"],
+    "ccv tensors": ["ccv tensors"],
+}
+_LAYOUTS = ["ccv own", "ccv best"]
+_KINDS: dict[str, Callable[[Row], bool]] = {
+    "K up to 7": lambda row: row["taps"] <= 7,
+    "K from 8 to 16": lambda row: 7 < row["taps"] <= 16,
+    "K from 17, prefill": lambda row: row["taps"] > 16 and not row["is_decode"],
+    "K from 17, decode": lambda row: row["taps"] > 16 and row["is_decode"],
+    "All": lambda row: True,
+}
 
 
-def _compare(row: Row, prefixes: list[str]) -> float:
-    """Returns the best time among those contenders, over ccv's."""
-    seconds: dict[str, float] = {k: v["seconds"] for k, v in row["timings"].items()}
-    best = min(seconds[name] for name in seconds if name.startswith(tuple(prefixes)))
-    return best / seconds["ccv"]
+def get_group(contender: str) -> str:
+    """Strips the variant from a contender's name."""
+    return contender.partition(":")[0]
+
+
+def _list_peers(row: Row) -> list[str]:
+    groups = dict.fromkeys(map(get_group, row["timings"]))
+    return [group for group in groups if not group.startswith(("ccv", "copy"))]
+
+
+def _find_fastest(row: Row, groups: list[str]) -> str:
+    names: list[str] = [name for name in row["timings"] if get_group(name) in groups]
+    return min(names, key=lambda name: row["timings"][name]["seconds"])
+
+
+def _get_time(row: Row, groups: list[str]) -> float:
+    return float(row["timings"][_find_fastest(row, groups)]["seconds"])
+
+
+def _compute_lead(row: Row, layout: str) -> float:
+    return _get_time(row, _list_peers(row)) / _get_time(row, _OURS[layout])
 
 
 def _group_by_threads(rows: list[Row]) -> dict[str, list[Row]]:
@@ -26,47 +56,75 @@ def _group_by_threads(rows: list[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def format_row(row: Row) -> str:
-    ours = row["timings"]["ccv"]
-    cells = [
-        row["name"],
-        f"{ours['seconds'] * 1e6:.1f}",
-        f"{ours['spread']:.0%}",
-        f"{1 / _compare(row, ['copy']):.1f}",
-        *(f"{_compare(row, [peer]):.1f}" for peer in _PEERS),
-    ]
-    return f"| {' | '.join(cells)} |"
+def _format_table(lines: Iterable[dict[str, str]], align: str = "---:") -> str:
+    """Each line maps headings to cells."""
+    first, *others = lines
+    rule = ["---", *[align] * (len(first) - 1)]
+    table = [first.keys(), rule, *(line.values() for line in [first, *others])]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in table)
+
+
+def _list_times(row: Row) -> dict[str, str]:
+    columns = _OURS | {name: [name] for name in ["copy", *_list_peers(row)]}
+    spread = row["timings"][_find_fastest(row, _OURS["ccv best"])]["spread"]
+    return {
+        "Workload": row["name"],
+        **{name: f"{_get_time(row, columns[name]) * 1e6:.1f}" for name in columns},
+        "Spread": f"{spread:.0%}",
+        **{f"Fastest peer ÷ {n}": f"{_compute_lead(row, n):.2f}" for n in _LAYOUTS},
+    }
+
+
+def _list_winners(row: Row) -> dict[str, str]:
+    columns = {"ccv best": _OURS["ccv best"], "Fastest peer": _list_peers(row)}
+    return {"Workload": row["name"]} | {
+        name: _find_fastest(row, groups) for name, groups in columns.items()
+    }
+
+
+def _summarize(kind: str, rows: list[Row]) -> dict[str, str]:
+    cells = {"Fastest peer ÷ ccv": kind}
+    for layout in _LAYOUTS:
+        leads = {row["name"]: _compute_lead(row, layout) for row in rows}
+        least = min(leads, key=leads.__getitem__)
+        cells[f"{layout}, geometric mean"] = f"{geometric_mean(leads.values()):.2f}"
+        cells[f"{layout}, least"] = f"{leads[least]:.2f} ({least})"
+    return cells
+
+
+def format_progress(row: Row) -> str:
+    return ", ".join(f"{name}: {cell}" for name, cell in _list_times(row).items())
 
 
 def format_tables(rows: list[Row]) -> str:
-    lines = []
+    parts = []
     for title, group in _group_by_threads(rows).items():
-        headings = [title, "ccv, µs", "Spread", "ccv ÷ copy"]
-        headings += [f"{peer} ÷ ccv" for peer in _PEERS]
-        leads = [_compare(row, _PEERS) for row in group]
-        lines += [
-            f"| {' | '.join(headings)} |",
-            f"| --- |{' ---: |' * (len(headings) - 1)}",
-            *map(format_row, group),
-            "",
-            f"Fastest peer ÷ ccv: geometric mean {geometric_mean(leads):.2f}, "
-            f"least {min(leads):.2f}.",
-            "",
+        kinds = {kind: list(filter(_KINDS[kind], group)) for kind in _KINDS}
+        parts += [
+            f"## {title}: the fastest variants\n",
+            _format_table(map(_list_winners, group), align="---"),
+            f"## {title}: times in µs\n",
+            _format_table(map(_list_times, group)),
+            f"## {title}: summary\n",
+            _format_table(
+                _summarize(kind, some) for kind, some in kinds.items() if some
+            ),
         ]
-    return "\n".join(lines)
+    return "\n".join(parts)
 
 
 def draw_chart(rows: list[Row], path: Path) -> None:
     groups = _group_by_threads(rows)
-    figure = Figure(figsize=(9, 4), layout="constrained")
-    axes = figure.subplots()
-    width = 0.8 / len(groups)
-    for index, (title, group) in enumerate(groups.items()):
-        places = [place - 0.4 + (index + 0.5) * width for place in range(len(group))]
-        axes.bar(places, [_compare(row, _PEERS) for row in group], width, label=title)
+    figure = Figure(figsize=(12, 1.5 + 2.5 * len(groups)), layout="constrained")
+    panels = figure.subplots(len(groups), sharex=True, squeeze=False)[:, 0]
+    for axes, (title, group) in zip(panels, groups.items(), strict=True):
+        for shift, layout in zip((-0.2, 0.2), _LAYOUTS, strict=True):
+            places = [place + shift for place in range(len(group))]
+            leads = [_compute_lead(row, layout) for row in group]
+            axes.bar(places, leads, 0.4, label=layout)
         names = [row["name"] for row in group]
         axes.set_xticks(range(len(names)), names, rotation=60, ha="right")
-    axes.axhline(1, color="black", linewidth=0.8)
-    axes.set_ylabel("Fastest peer's time ÷ ccv's")
-    axes.legend()
+        axes.axhline(1, color="black", linewidth=0.8)
+        axes.set(title=title, ylabel="Fastest peer's time ÷ ccv's")
+    panels[0].legend()
     figure.savefig(path, dpi=100)

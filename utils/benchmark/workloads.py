@@ -16,6 +16,8 @@ _FIXTURES = Path(__file__).resolve().parents[2] / "fixtures"
 _RELATIVE = {torch.float32: 1e-5, torch.float16: 2**-11, torch.bfloat16: 2**-8}
 
 Results = tuple[Tensor, Tensor]
+# Some peers write no final state.
+Found = tuple[Tensor, Tensor | None]
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class Workload:
             dilation=case["attrs"]["dilation"],
         )
 
+    @property
+    def is_decode(self) -> bool:
+        """Speculative steps count as decode."""
+        return len(self.x) <= 8 * len(self.state)
+
     def list_batches(self) -> list[tuple[Tensor, Tensor]]:
         """Returns [B, L, C] tokens and their states: one batch, unless it is ragged."""
         lengths = [end - start for start, end in itertools.pairwise(self.offsets)]
@@ -53,6 +60,10 @@ class Workload:
             return [(self.x.unflatten(0, (len(lengths), -1)), self.state)]
         parts = zip(self.x.split(lengths), self.state, strict=True)
         return [(x[None], state[None]) for x, state in parts]
+
+    def list_channel_major(self) -> list[tuple[Tensor, Tensor]]:
+        """The same batches, with [B, C, L] tokens."""
+        return [(x.mT.contiguous(), state) for x, state in self.list_batches()]
 
     def finish(self, sums: Tensor) -> Tensor:
         return (F.silu(sums) if self.activation == "silu" else sums).to(self.x.dtype)
@@ -113,8 +124,9 @@ def formulate(work: Workload, taps: Tensor) -> dict[str, Callable[..., Results]]
             outputs.append(work.finish(sum(terms, next(terms))))
         return torch.stack(outputs, dim=1), torch.stack(rows[-history:], dim=1)
 
-    is_short = len(work.x) <= 8 * len(work.state)
-    return {"whole": whole, "by row": by_row} if is_short else {"head only": head_only}
+    if work.is_decode:
+        return {"whole": whole, "by row": by_row}
+    return {"head only": head_only}
 
 
 def convolve_with_conv1d(work: Workload, x: Tensor, state: Tensor) -> Results:
@@ -129,12 +141,32 @@ def list_cases(pattern: str, file: str = "workloads.json") -> list[dict[str, Any
     return [case for case in cases if re.search(pattern, case["name"])]
 
 
-def check(work: Workload, contender: str, found: Results, exact: Results) -> None:
+def make_case(
+    dtype: str, rows: int, length: int, channels: int, taps: int
+) -> dict[str, Any]:
+    """Returns as much of a fixture's case as `Workload.read` needs."""
+    shapes = {
+        "inputT": [rows * length, channels],
+        "weightT": [channels, 1, taps],
+        "initialStateT": [rows, channels, taps - 1],
+    }
+    offsets = [row * length for row in range(rows + 1)]
+    return {
+        "name": f"{rows}x{length}x{channels}x{taps}-{dtype}",
+        "attrs": {"activation": "silu", "dilation": 1},
+        "inputs": {
+            **{key: {"dtype": dtype, "shape": shape} for key, shape in shapes.items()},
+            "cumulativeSequenceLengthT": {"data": {"values": offsets}},
+        },
+    }
+
+
+def check(work: Workload, contender: str, found: Found, exact: Results) -> None:
     relative = _RELATIVE[work.x.dtype]
     # Eager PyTorch rounds after every step.
     absolute = 1e-5 + (16 * relative if contender.startswith("eager") else 0)
     if not (
         torch.allclose(found[0].double(), exact[0], relative, absolute)
-        and torch.equal(found[1].double(), exact[1])
+        and (found[1] is None or torch.equal(found[1].double(), exact[1]))
     ):
         raise RuntimeError(f"{work.name}: {contender} gives a wrong result")
