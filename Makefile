@@ -2,6 +2,7 @@
 
 BUILD := build
 CMAKE_FLAGS ?=
+PEERS_FLAGS ?=
 SEED ?= $(shell date +%s)
 VENV := $(BUILD)/venv
 NINJA := ninja -C $(BUILD) -j $(shell nproc)
@@ -9,7 +10,8 @@ LIT := /usr/lib/llvm-22/bin/lit --succinct --verbose $(BUILD)/test
 export CCV_BUILD_DIR := $(abspath $(BUILD))
 export PIP_ROOT_USER_ACTION := ignore
 PYTEST := -m pytest --quiet --numprocesses=auto
-BENCHMARK := PYTHONPATH=utils $(BUILD)/newest/bin/python -m benchmark
+PEERS := $(BUILD)/peers
+BENCHMARK := PYTHONPATH=utils:$(PEERS)/python $(BUILD)/newest/bin/python -m benchmark
 CONDA_INSTALL := $(BUILD)/rattler/bin/python utils/install_conda.py
 SYSROOT := $(BUILD)/sysroot
 ONNXRUNTIME := $(BUILD)/onnxruntime
@@ -20,8 +22,8 @@ NATIVE_SOURCES := CMakeLists.txt pyproject.toml python/CMakeLists.txt \
   $(shell find cmake include lib python/native tools -type f)
 
 .PHONY: run check test test-native test-python test-wheel test-release test-random \
-  test-vllm asan tsan fuzz package wheel benchmark gpu-check cuda-tools lint format \
-  reference build test-build setup clean
+  test-vllm asan tsan fuzz package wheel benchmark benchmark-peers gpu-check cuda-tools \
+  lint format reference build test-build setup clean
 .NOTPARALLEL:
 
 run: setup $(BUILD)/build.ninja
@@ -77,8 +79,7 @@ $(BUILD)/dist/installed $(BUILD)/dist/current: $(VENV)/ready $(SYSROOT)/ready \
 wheel-%: wheel $(BUILD)/%/ready
 	$(BUILD)/$*/bin/pip install --quiet --no-deps --force-reinstall $(BUILD)/dist/*.whl
 
-benchmark: wheel-newest
-	$(BENCHMARK).peers $(BUILD)/benchmark
+benchmark: benchmark-peers
 	$(BENCHMARK).fused
 	$(BENCHMARK).backward
 	$(BENCHMARK).scaling
@@ -89,6 +90,10 @@ benchmark: wheel-newest
 	$(BENCHMARK).model
 	$(BENCHMARK).programs
 	$(BENCHMARK).exports
+
+# oneDNN needs the libstdc++ beside it, so that one must be found before the system's.
+benchmark-peers: wheel-newest $(PEERS)/ready
+	LD_LIBRARY_PATH=$(abspath $(PEERS))/lib $(BENCHMARK).peers $(BUILD)/benchmark $(PEERS_FLAGS)
 
 # Each CPU runs 300 kernels with 12 calls for each, and 300 schedules with 8.
 # Then all share 300 whole programs, and 300 fused ones.
@@ -161,6 +166,13 @@ $(BUILD)/oldest/ready $(BUILD)/newest/ready $(BUILD)/vllm/ready: $(BUILD)/%/read
     python/requirements-%.txt | setup
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile -r $<
+	touch $@
+
+$(PEERS)/ready: python/requirements-benchmark.txt | $(BUILD)/rattler/ready \
+    $(BUILD)/newest/ready
+	rm -rf $(@D)
+	$(CONDA_INSTALL) $(@D) 'onednn 3.13.* omp*'
+	$(BUILD)/newest/bin/pip install --quiet --no-compile --no-deps --target=$(@D)/python -r $<
 	touch $@
 
 # The oldest libraries that manylinux_2_28 allows.
