@@ -4,4 +4,4 @@ A module has a `VERSION`, and `create(work, threads)` yields its contenders by n
 name is that of a peer, and after a colon that of its variant.
 """
 
-NAMES = ["pytorch", "onnxruntime", "onednn", "openvino"]
+NAMES = ["pytorch", "onnxruntime", "onednn", "openvino", "xnnpack"]
