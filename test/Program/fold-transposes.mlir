@@ -40,6 +40,38 @@ func.func @temporaries(%source: !x) -> !x {
   return %target : !x
 }
 
+// A pool that is transposed there and back is copied once, and updated there.
+// ALONE-LABEL: func @pool
+//   ALONE-NOT: linalg.transpose
+//       ALONE: %[[POOL:.*]] = memref.transpose %[[TARGET:[a-z0-9_]+]]
+//  ALONE-NEXT: linalg.copy ins(%arg0 : {{.*}} outs(%[[TARGET]] :
+//       ALONE: state_pool(%[[POOL]] :
+//   ALONE-NOT: linalg.transpose
+//       ALONE: return %[[TARGET]] :
+func.func @pool(%past: memref<1x3x4xf32>, %x: !x, %w: memref<4x1x2xf32>, %y: !x) -> memref<1x3x4xf32> {
+  %pool = memref.alloc() : memref<1x4x3xf32>
+  linalg.transpose ins(%past : memref<1x3x4xf32>) outs(%pool : memref<1x4x3xf32>) permutation = [0, 2, 1]
+  ccv.pooled_causal_conv input(%x : !x) weight(%w : memref<4x1x2xf32>)
+      state_pool(%pool : memref<1x4x3xf32>) output(%y : !x)
+  %target = memref.alloc() : memref<1x3x4xf32>
+  linalg.transpose ins(%pool : memref<1x4x3xf32>) outs(%target : memref<1x3x4xf32>) permutation = [0, 2, 1]
+  return %target : memref<1x3x4xf32>
+}
+
+// These two are not each other's inverse.
+//   ALONE-LABEL: func @pool_in_another_order
+// ALONE-COUNT-2: linalg.transpose
+!cube = memref<4x4x4xf32>
+func.func @pool_in_another_order(%past: !cube, %x: !x, %w: memref<4x1x2xf32>, %y: !x) -> !cube {
+  %pool = memref.alloc() : !cube
+  %target = memref.alloc() : !cube
+  linalg.transpose ins(%past : !cube) outs(%pool : !cube) permutation = [1, 2, 0]
+  ccv.pooled_causal_conv input(%x : !x) weight(%w : memref<4x1x2xf32>)
+      state_pool(%pool : !cube) output(%y : !x)
+  linalg.transpose ins(%pool : !cube) outs(%target : !cube) permutation = [1, 2, 0]
+  return %target : !cube
+}
+
 // The source changes before the op, and the target is read after it.
 //   ALONE-LABEL: func @copies_that_matter
 // ALONE-COUNT-2: linalg.transpose

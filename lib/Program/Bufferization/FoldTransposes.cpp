@@ -16,21 +16,24 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// Returns the transposition in the same block that is the only other access to
-/// the temporary that `use` has, or null.
-static linalg::TransposeOp findSoleTranspose(OpOperand &use) {
+/// Returns the transpositions in the same block that are the only other
+/// accesses to the temporary that `use` has, in their order, or none.
+static SmallVector<linalg::TransposeOp> findTransposes(OpOperand &use) {
   if (!use.get().getDefiningOp<memref::AllocOp>())
-    return nullptr;
-  linalg::TransposeOp found;
+    return {};
+  SmallVector<linalg::TransposeOp> found;
   for (OpOperand &other : use.get().getUses()) {
     Operation *user = other.getOwner();
     if (&other == &use || isa<memref::DimOp>(user))
       continue;
-    if (found || !isa<linalg::TransposeOp>(user) ||
+    if (!isa<linalg::TransposeOp>(user) ||
         user->getBlock() != use.getOwner()->getBlock())
-      return nullptr;
-    found = cast<linalg::TransposeOp>(user);
+      return {};
+    found.push_back(cast<linalg::TransposeOp>(user));
   }
+  llvm::sort(found, [](Operation *first, Operation *second) {
+    return first->isBeforeInBlock(second);
+  });
   return found;
 }
 
@@ -67,8 +70,10 @@ static void foldInput(OpOperand &use, linalg::TransposeOp copy,
   copy.erase();
 }
 
-/// Has the op write the target of the copy, if that is a new buffer.
-static void foldOutput(OpOperand &use, linalg::TransposeOp copy) {
+/// Has the op write the target of the copy, if that is a new buffer. An op that
+/// updates its operand finds there what `fill` would have transposed.
+static void foldOutput(OpOperand &use, linalg::TransposeOp copy,
+                       linalg::TransposeOp fill = nullptr) {
   Operation *op = use.getOwner();
   auto target = copy.getInit().getDefiningOp<memref::AllocOp>();
   auto isUnusedUntilCopy = [&](Operation *user) {
@@ -81,16 +86,25 @@ static void foldOutput(OpOperand &use, linalg::TransposeOp copy) {
       !llvm::all_of(target->getUsers(), isUnusedUntilCopy))
     return;
 
+  SmallVector<int64_t> order = invertPermutationVector(copy.getPermutation());
+  if (fill && (fill.getInit() != use.get() || !fill->isBeforeInBlock(op) ||
+               fill.getPermutation() != ArrayRef(order)))
+    return;
+
   // The target's sizes may be computed only after the op.
-  ImplicitLocOpBuilder b(copy.getLoc(), op);
+  Operation *first = fill ? fill : op;
+  ImplicitLocOpBuilder b(copy.getLoc(), first);
   SmallVector<Value> sizes;
   for (auto [dim, from] : llvm::enumerate(copy.getPermutation()))
     if (target.getType().isDynamicDim(dim))
       sizes.push_back(b.createOrFold<memref::DimOp>(use.get(), from));
   target.getDynamicSizesMutable().assign(sizes);
-  target->moveBefore(op);
-  use.set(viewTransposed(b, target,
-                         invertPermutationVector(copy.getPermutation())));
+  target->moveBefore(first);
+  use.set(viewTransposed(b, target, order));
+  if (fill) {
+    linalg::CopyOp::create(b, fill.getInput(), target.getResult());
+    fill.erase();
+  }
   copy.erase();
 }
 
@@ -121,12 +135,14 @@ struct FoldTransposesPass
     getOperation()->walk([&](StatefulOp op) { ops.push_back(op); });
     for (StatefulOp op : ops)
       for (OpOperand &use : op->getOpOperands()) {
-        linalg::TransposeOp copy = findSoleTranspose(use);
+        SmallVector<linalg::TransposeOp> copies = findTransposes(use);
         Role role = getInfo(op.identify(use)).role;
-        if (copy && role == Role::Read)
-          foldInput(use, copy, getAnalysis<AliasAnalysis>());
-        else if (copy && role == Role::Written)
-          foldOutput(use, copy);
+        if (copies.size() == 1 && role == Role::Read)
+          foldInput(use, copies[0], getAnalysis<AliasAnalysis>());
+        else if (copies.size() == 1 && role == Role::Written)
+          foldOutput(use, copies[0]);
+        else if (copies.size() == 2 && role == Role::Updated)
+          foldOutput(use, copies[1], copies[0]);
       }
   }
 };
