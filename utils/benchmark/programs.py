@@ -52,6 +52,26 @@ def _imported(rows: int, length: int) -> Case:
     return source, [(rows, _CHANNELS, length), (_CHANNELS, 1, 4), (rows, _CHANNELS, 3)]
 
 
+def _with_state(is_last: bool, length: int = 3, window: int = 0) -> Case:
+    """A decode step of the dense op, whose states have `length` samples."""
+
+    def lay_out(samples: int) -> Shape:
+        return (32, samples, _CHANNELS) if is_last else (32, _CHANNELS, samples)
+
+    state = (window, *lay_out(length)) if window else lay_out(length)
+    shapes = [lay_out(1), (_CHANNELS, 1, 4), state]
+    x, w, s = (f"tensor<{'x'.join(map(str, shape))}xf32>" for shape in shapes)
+    source = f"""func.func @f(%x: {x}, %w: {w}, %s: {s}) -> ({x}, {s}) {{
+      %none = "onnx.NoValue"() : () -> none
+      %y, %f = "onnx.CausalConvWithState"(%x, %w, %none, %s) {{activation = "silu",
+          channels_last = {int(is_last)}, state_window = {window},
+          state_length = {0 if length == 3 else length}}}
+          : ({x}, {w}, none, {s}) -> ({x}, {s})
+      return %y, %f : {x}, {s}
+    }}"""
+    return source, shapes
+
+
 def _layers(count: int, rows: int, length: int) -> Case:
     """Each is the op on tokens with their channels last, and a residual."""
     body = "".join(
@@ -92,6 +112,10 @@ def main() -> None:
                 folder, "seconds", _imported(*sizes), _kernel_alone(*sizes)
             )
             print(f"Channels first, B and L of {sizes}, and channels last: {ratio}")
+        for is_last, length, window in [(True, 4, 0), (True, 3, 4), (False, 3, 4)]:
+            wide, plain = _with_state(is_last, length, window), _with_state(is_last)
+            ratio = _compare(folder, "seconds", wide, plain)
+            print(f"{is_last=}, {length=} and {window=}, and a plain state: {ratio}")
         for many, few in [(24, 1), (240, 24)]:
             cases = _layers(many, 1, 1), _layers(few, 1, 1)
             ratio = _compare(folder, "compile_seconds", *cases)

@@ -28,9 +28,7 @@ static Value takeLastSlot(LocBuilder &b, Value slots, int64_t window) {
   return getSlice(b, slots, spans);
 }
 
-static Value copyState(LocBuilder &b, Value past, Value to, bool channelsLast) {
-  if (!channelsLast)
-    return buildCopy(b, past, to);
+static Value transposeInto(LocBuilder &b, Value past, Value to) {
   auto type = cast<RankedTensorType>(to.getType());
   ArrayRef<int64_t> shape = type.getShape();
   past = b.createOrFold<tensor::CastOp>(
@@ -43,10 +41,10 @@ Value ccv::buildPastState(LocBuilder &b, const Node &node,
                           const DenseNode &dense, OpFoldResult sequences,
                           OpFoldResult channels) {
   int64_t samples = dense.countSamples();
+  Sizes sizes = {sequences, channels, b.getIndexAttr(samples)};
   auto buildEmpty = [&]() -> Value {
     return tensor::EmptyOp::create(
-        b, Sizes{sequences, channels, b.getIndexAttr(samples)},
-        node.getInputType(DenseNode::Input).getElementType());
+        b, sizes, node.getInputType(DenseNode::Input).getElementType());
   };
   Value past = node.getInput(b, DenseNode::PastState, dense.getStateRank());
   if (!past)
@@ -58,16 +56,21 @@ Value ccv::buildPastState(LocBuilder &b, const Node &node,
     return dense.stateChannelsLast ? swapLastTwo(b, past) : past;
 
   // A pool is updated in place, and a node leaves its inputs alone.
-  auto copyTo = [&](Value to) {
-    return copyState(b, past, to, dense.stateChannelsLast);
-  };
   if (samples == dense.stateLength)
-    return copyTo(buildEmpty());
-  return updateSlice(b, buildZeroFill(b, buildEmpty()),
-                     {{0, Index(b, sequences)},
-                      {0, Index(b, channels)},
-                      {samples - dense.stateLength, dense.stateLength}},
-                     copyTo);
+    return dense.stateChannelsLast ? transposeInto(b, past, buildEmpty())
+                                   : buildCopy(b, past, buildEmpty());
+  // A window's pool is built in the node's layout, so that the transpositions
+  // become strides. Its first samples end up only in slots that are zeros.
+  SmallVector<Span> spans = {{0, Index(b, sequences)},
+                             {0, Index(b, channels)},
+                             {samples - dense.stateLength, dense.stateLength}};
+  if (dense.stateChannelsLast) {
+    std::swap(sizes[1], sizes[2]);
+    std::swap(spans[1], spans[2]);
+  }
+  Value pool = updateSlice(b, buildEmpty(), spans,
+                           [&](Value to) { return buildCopy(b, past, to); });
+  return dense.stateChannelsLast ? swapLastTwo(b, pool) : pool;
 }
 
 /// Slot j is the P samples of `state` from j on, if a token of these `length`
@@ -76,13 +79,8 @@ static Value unfoldWindow(LocBuilder &b, const DenseNode &dense, Value state,
                           Index length) {
   Type element = getElementTypeOrSelf(state);
   Sizes sizes = getSizes(b, state);
-  sizes[2] = b.getIndexAttr(dense.stateLength);
-  AffineExpr slot, sequence, channel, sample;
-  bindDims(b.getContext(), slot, sequence, channel, sample);
-  if (dense.stateChannelsLast) {
-    std::swap(sizes[1], sizes[2]);
-    std::swap(channel, sample);
-  }
+  unsigned time = dense.stateChannelsLast ? 1 : 2;
+  sizes[time] = b.getIndexAttr(dense.stateLength);
   sizes.insert(sizes.begin(), b.getIndexAttr(dense.window));
   Value slots = tensor::EmptyOp::create(b, sizes, element);
   if (dense.stateLength == 0)
@@ -91,10 +89,11 @@ static Value unfoldWindow(LocBuilder &b, const DenseNode &dense, Value state,
   // With no tokens, the state still passes through the last slot.
   Index firstSlot = dense.window - max(length, 1);
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(element));
+  AffineMap loops = b.getMultiDimIdentityMap(4);
+  SmallVector<AffineExpr> source(loops.getResults().drop_front());
+  source[time] = source[time] + loops.getResult(0);
   return buildGeneric(
-      b, state, slots,
-      {AffineMap::get(4, 0, {sequence, channel, slot + sample}, b.getContext()),
-       b.getMultiDimIdentityMap(4)},
+      b, state, slots, {AffineMap::get(4, 0, source, b.getContext()), loops},
       [&](ValueRange elements) {
         Index index(b, linalg::IndexOp::create(b, 0).getResult());
         return arith::SelectOp::create(b, isLess(b, index, firstSlot), zero,
@@ -104,11 +103,11 @@ static Value unfoldWindow(LocBuilder &b, const DenseNode &dense, Value state,
 
 Value ccv::buildPresentState(LocBuilder &b, const DenseNode &dense, Value state,
                              Value output) {
+  if (dense.stateChannelsLast)
+    state = swapLastTwo(b, state);
   if (dense.window != 0)
     state = unfoldWindow(b, dense, state,
                          getSize(b, output, dense.channelsLast ? 1 : 2));
-  else if (dense.stateChannelsLast)
-    state = swapLastTwo(b, state);
   if (!dense.stateChannelsLast)
     return state;
   Sizes sizes = getSizes(b, output);
