@@ -18,8 +18,11 @@ static constexpr StringLiteral cleanUpPipeline =
     "simplifycfg,sroa,early-cse<memssa>,loop-mssa(loop-rotate,licm),"
     "instcombine<no-verify-fixpoint>,simplifycfg)";
 
+/// For the neighbours that stay loops. Their innermost may be a state's few
+/// samples, and the loop around that vectorizes only once those are unrolled.
 static constexpr StringLiteral vectorizePipeline =
-    "loop(indvars,loop-deletion),inject-tli-mappings,loop-vectorize,"
+    "loop(indvars,loop-deletion,loop-unroll-full),inject-tli-mappings,loop-"
+    "vectorize,"
     "instcombine<no-verify-fixpoint>,simplifycfg";
 
 static Error optimize(Module &module, TargetMachine &machine) {
