@@ -30,6 +30,9 @@ static constexpr int64_t maxWholeSlotWidth = 24;
 static constexpr int64_t maxPipelinedTaps = 7;
 static constexpr int64_t maxNarrowTaps = 9;
 
+/// A smaller output is still in the cache when the next op reads it.
+static constexpr int64_t streamOutputKiB = 32 << 10, neverKiB = 1 << 30;
+
 /// Tensors bufferize to the identity layout.
 static bool hasUnitStride(Value tokens, bool alongTime) {
   auto type = tokens ? dyn_cast<MemRefType>(tokens.getType()) : MemRefType();
@@ -69,7 +72,7 @@ static CPUScheduleAttr chooseColumns(StatefulOp op, const CPUTarget &target,
         /*rows=*/12, lanes, /*unroll_taps=*/false, /*window=*/false,
         target.hasFMA, alongTime, /*stages=*/1, /*narrow_lanes=*/lanes,
         /*masks=*/false, /*streams=*/false, /*whole_slots=*/false,
-        /*sequence_cost=*/16, /*decode_width=*/0, stripTiles);
+        /*sequence_cost=*/16, /*decode_width=*/0, stripTiles, streamOutputKiB);
   };
   int64_t lanes = 2 * target.vectorBits / 32, tiles = maxStripChannels / lanes;
   // Along time each channel is a stream, and they may all share a set of the
@@ -122,16 +125,20 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   int64_t narrowLanes = masks ? 16 : 8;
   if (!narrows)
     narrowLanes = lanes;
+  bool streams =
+      alongChannels && target.streamsWell && op.getDataType().isF32();
+  // Zen 3 loses a fifth to such stores in a loop that is bound by SiLU.
+  bool stallsOnStreams =
+      target.name == "znver3" && op.getActivationKind() == Activation::SiLU;
   auto create = [&](int64_t channelBlock) {
     return CPUScheduleAttr::get(
         op.getContext(), tokenTile, channelBlock, rows, lanes,
         /*unroll_taps=*/alongChannels || !window || taps <= maxUnrolledTaps / 2,
         window, target.hasFMA, alongTime,
         /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1, narrowLanes,
-        masks,
-        /*streams=*/alongChannels && target.streamsWell &&
-            op.getDataType().isF32(),
-        wholeSlots, /*sequence_cost=*/1, decodeWidth, /*strip_tiles=*/1);
+        masks, streams, wholeSlots, /*sequence_cost=*/1, decodeWidth,
+        /*strip_tiles=*/1,
+        streams && stallsOnStreams ? neverKiB : streamOutputKiB);
   };
   // Long rows stream best, so a block is as wide as the stack allows.
   int64_t block = alongTime ? 64 : maxChannelBlock;

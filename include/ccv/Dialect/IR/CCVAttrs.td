@@ -68,7 +68,9 @@ def CCV_CPUScheduleAttr : CCV_Schedule<"CPUSchedule", "cpu_schedule", [
     CCV_Flag<"whole_slots", "whether a window takes all of a slot, and not just its history", "false">,
     CCV_Number<"sequence_cost", "1", "1", "1024", "tokens that a sequence's state counts as">,
     CCV_Number<"decode_width", "24", "0", "32", "largest W for which decode keeps a tile of the state in registers">,
-    CCV_Number<"strip_tiles", "1", "1", "16", "register tiles side by side that columns stage at once">
+    CCV_Number<"strip_tiles", "1", "1", "16", "register tiles side by side that columns stage at once">,
+    CCV_Number<"stream_output_kib", "32768", "0", "1 << 30",
+               "least size of an output that streams">
   ], [
     CCV_Number<"strip_rows", "48", "1", "1024", "tokens that columns stage at once">,
     CCV_Number<"tap_group", "2", "1", "8", "taps in one iteration of a column's loop">,
@@ -86,11 +88,9 @@ def CCV_CPUScheduleAttr : CCV_Schedule<"CPUSchedule", "cpu_schedule", [
                "largest W for which its loops come unpacked and narrow too">,
     CCV_Number<"pairs", "1", "0", "1", "whether bf16 is kept as even and odd channels, 0 or 1">,
     CCV_Number<"narrow_rows", "4", "1", "16", "tokens in a narrow tile">,
-    // A state is not read again until the next step, but an output is at once.
+    // A state is not read again until the next step, unlike an output.
     CCV_Number<"stream_state_kib", "4096", "0", "1 << 30",
-               "least size of a decode step's new states that streams">,
-    CCV_Number<"stream_output_kib", "32768", "0", "1 << 30",
-               "least size of an output that streams">]> {
+               "least size of a decode step's new states that streams">]> {
   let summary = "How one op is laid out on a CPU";
   let description = [{
     `ccv-cpu-choose-schedule` attaches this attribute as `ccv.schedule`, unless
