@@ -7,6 +7,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Regex.h"
 
 using namespace ccv;
 using namespace llvm;
@@ -38,6 +39,10 @@ TuningFile::TuningFile(StringRef folder) {
 }
 
 void TuningFile::parse(StringRef text) {
+  // A key of another form would never be found, and nobody would know why.
+  Regex wellFormed(
+      "^[a-z0-9_-]+ (decode|prefill) [a-z_]+ [a-z0-9]+ taps=[0-9]+ "
+      "width=-?[0-9]+( [a-z_]+(=[a-z0-9-]+)?)*$");
   for (size_t number = 1; !text.empty(); ++number) {
     SmallVector<StringRef> words;
     StringRef first = text.take_front(text.find_first_of("\r\n"));
@@ -52,6 +57,10 @@ void TuningFile::parse(StringRef text) {
     if (schedule.empty())
       warn(path + ":" + Twine(number) +
            ": expected KERNEL = SCHEDULE, so the line is ignored");
+    else if (!wellFormed.match(key))
+      warn(path + ":" + Twine(number) +
+           ": expected TARGET PHASE OP TYPE taps=K width=W, in small letters "
+           "and with plain spaces, so the line is ignored");
     else
       schedules[key.str()] = schedule;
   }

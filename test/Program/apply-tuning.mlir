@@ -25,9 +25,11 @@ x86-64-v3 prefill varlen_causal_conv f32 taps=2 width=1 activation=silu = #ccv.c
 x86-64-v3 decode varlen_causal_conv f32 taps=2 width=1 bias = #ccv.cpu_schedule<rows = 1>
 
 x86-64-v3 half a line
+x86-64-v3 Prefill varlen_causal_conv f32 taps=2 width=1 = #ccv.cpu_schedule<>
 
 //--- ops.mlir
 // WARN: tuning.txt:10: expected KERNEL = SCHEDULE
+// WARN: tuning.txt:11: expected TARGET PHASE OP TYPE
 !x = memref<?x64xf32>
 !w = memref<64x1x2xf32>
 !s = memref<2x64x1xf32>
