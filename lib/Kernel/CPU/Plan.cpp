@@ -54,9 +54,12 @@ Staging::Staging(StatefulOp op, CPUScheduleAttr schedule) {
     stagedChannels = schedule.getStripTiles() * schedule.getLanes();
     floats += taps - 1 + stripRows + schedule.getRows();
   }
-  // Decode with a wider state has a row for its tokens, or for its sums.
+  // Decode with a wider state has a row of the block for its tokens or its
+  // sums.
+  if (windowWidth > 4 || (taps > 4 && !decodesInRegisters))
+    floats += llvm::divideCeil(schedule.getChannelBlock(), stagedChannels);
   bytesPerChannel =
-      4 * (floats + (windowWidth > 4 ? 1 : 0)) +
+      (4 * floats) +
       (windowWidth * op.getStateType().getIntOrFloatBitWidth() / 8);
 }
 

@@ -18,9 +18,11 @@ inline SiLUForm chooseSiLU(const CPUTarget &target) {
 struct Staging {
   Staging(StatefulOp op, CPUScheduleAttr schedule);
 
-  /// Whether a prefill's history is in memory, in a window, or in its columns.
-  enum class Strategy : uint8_t { InMemory, InWindow, Columns } strategy;
+  enum class Strategy : uint8_t { InMemory, InWindow, Columns };
   bool hasColumns() const { return strategy == Strategy::Columns; }
+
+  /// Where a prefill finds its history.
+  Strategy strategy;
   /// Whether the window's rows are the slot's places, or else just the history.
   bool hasWholeSlot;
   /// How many rows of the old state are staged. With 0 there is no window.
