@@ -1,6 +1,9 @@
 ccv_add_library(CCVKernel
   Gradient/GradientEmitter.cpp
   Gradient/PrepareGradients.cpp
+  Gradient/Strip.cpp
+  Gradient/StripEmitter.cpp
+  Gradient/Tiling.cpp
   KernelOperands.cpp
   Lowering/CheckKernel.cpp
   Lowering/ComputeInF32.cpp

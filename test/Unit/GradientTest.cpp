@@ -136,6 +136,11 @@ TEST_P(Gradient, KernelSizesAndDilations) {
            {5, 0, 1, 300, 31, 1500}});
 }
 
+TEST_P(Gradient, LongFilters) {
+  check({ElementType::BF16, 31, 1, 0, 35, {0, 29, 100}});
+  check({ElementType::F16, 128, 1, 0, 17, {130, 5}});
+}
+
 TEST_P(Gradient, AtTheLimits) {
   EXPECT_TRUE(target.check(getBackward(
       Problem{ElementType::BF16, 1024, 1, 0, 2, {3}}.getFixture())));
@@ -217,18 +222,20 @@ TEST_P(RandomGradients, MatchTheReferenceAndThemselves) {
                                             "threads = 32, registers = 255, " +
                                                 rows + ">"},
                                   sim::Order::Shuffled)
-        : !isTuned ? createCPUTarget({Pipeline::Portable}, 1)
-                   : createCPUTarget(
-                         {Pipeline::Tuned, "native",
-                          "#ccv.cpu_gradient_schedule<" + rows +
-                              ", lanes = " + std::to_string(lanes) +
-                              ", channel_block = " + std::to_string(3 * lanes) +
-                              ", fma = " +
-                              llvm::toStringRef(
-                                  cantFail(CPUTarget::get("native")).hasFMA)
-                                  .str() +
-                              ">"},
-                         1);
+        : !isTuned
+            ? createCPUTarget({Pipeline::Portable}, 1)
+            : createCPUTarget(
+                  {Pipeline::Tuned, "native",
+                   "#ccv.cpu_gradient_schedule<" + rows +
+                       ", lanes = " + std::to_string(lanes) +
+                       ", channel_block = " + std::to_string(3 * lanes) +
+                       ", strip_kib = " +
+                       std::to_string(draw(generator, 1, 40)) + ", fma = " +
+                       llvm::toStringRef(
+                           cantFail(CPUTarget::get("native")).hasFMA)
+                           .str() +
+                       ">"},
+                  1);
     for (int call = 0; call < 8 && !HasFailure(); ++call) {
       SCOPED_TRACE(testing::Message()
                    << "kernel " << kernel << ", call " << call);
@@ -268,6 +275,63 @@ TEST(GradientBits, DoNotDependOnTheOrderOfBlocks) {
       runForBits(Target::get("CUDAForward"), fixture);
   for (const char *name : {"CUDAReverse", "CUDAShuffled"})
     EXPECT_TRUE(runForBits(Target::get(name), fixture) == expected) << name;
+}
+
+/// Returns the placement in which each channel's tokens are adjacent, with a
+/// gap that leaves the channels unaligned.
+static Placement placeAlongTime(const FixtureCase &fixture,
+                                llvm::ArrayRef<Operand> operands) {
+  Placement placement;
+  for (Operand operand : operands)
+    placement.strides[operand] = {1, fixture.tensors[operand]->shape[0] + 1};
+  return placement;
+}
+
+/// One order goes by bands, and the other by strips.
+TEST(GradientBits, DoNotDependOnTheOrderInMemory) {
+  Target &target = Target::get("Tuned");
+  // The third dilation is too large for a run to have adjacent steps.
+  for (auto [taps, dilation] : {std::pair{4, 1}, {4, 3}, {3, 500}, {9, 1}})
+    for (ElementType type : floatTypes) {
+      Problem problem{type, taps, dilation, 0, 83, {7, 0, 1, 2500, 8, 9, 240}};
+      problem.silu = taps == 4;
+      FixtureCase fixture = getBackward(problem.getFixture());
+      Placement placement = placeAlongTime(
+          fixture, {Operand::Input, Operand::OutputGrad, Operand::InputGrad});
+      placement.guardInFront = dilation > 1;
+      EXPECT_TRUE(runForBits(target, fixture) ==
+                  runForBits(target, fixture, placement))
+          << getName(type) << " K=" << taps << " d=" << dilation;
+    }
+}
+
+/// A tap with no dz adds 0, even if its weight is infinite.
+TEST(GradientBits, AreTheSameForZerosAndInfinitiesInBothOrders) {
+  Problem problem{ElementType::F32, 3, 2, 0, 24, {0, 1, 3, 9}};
+  problem.silu = false;
+  FixtureCase fixture = getBackward(problem.getFixture(), /*which=*/0b100111);
+  fixture.tensors[Operand::FinalStateGrad]->data = getCycle({-0.0});
+  fixture.tensors[Operand::Weight]->data =
+      getCycle({-0.0, -0.0, -0.0, -0.0, INFINITY});
+  fixture.tensors[Operand::OutputGrad]->data = getCycle({1});
+  Target &target = Target::get("Tuned");
+  EXPECT_TRUE(
+      runForBits(target, fixture) ==
+      runForBits(target, fixture, placeAlongTime(fixture, Operand::InputGrad)));
+}
+
+/// With no activation, a GPU's steps have the arithmetic of a CPU's strips.
+TEST(GradientBits, OfLongFiltersAreThoseOfOneStepAtATime) {
+  if (!cantFail(CPUTarget::get("native")).hasFMA)
+    GTEST_SKIP() << "a GPU fuses its multiply-adds";
+  for (auto [taps, dilation] : {std::pair{17, 1}, {31, 2}}) {
+    Problem problem{ElementType::F32, taps, dilation, 0, 17, {40, 0, 3, 1700}};
+    problem.silu = false;
+    FixtureCase fixture = getBackward(problem.getFixture());
+    EXPECT_TRUE(runForBits(Target::get("Tuned"), fixture) ==
+                runForBits(Target::get("CUDAForward"), fixture))
+        << "K=" << taps;
+  }
 }
 
 TEST(GradientScratch, TheHeaderAndTheKernelsAgree) {

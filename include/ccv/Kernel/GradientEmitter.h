@@ -31,9 +31,6 @@ public:
     int64_t rows, lanes;
     /// The most channels that the worker has.
     int64_t maxChannels;
-    /// Whether it has room for the rows of many taps. A GPU's thread has not,
-    /// and keeps them in the op's scratch.
-    bool hasStack;
   };
 
   /// Scratch is allocated at the start of `scratchBlock`.
@@ -84,11 +81,8 @@ private:
   mlir::Value getWeights(Index tap, Span columns);
   mlir::Value getWeightsIfUsed(const Steps &step, Index tap);
   mlir::Value getScratchRows(Index tile, Span rows);
-  bool isLocal() const { return arithmetic.unrollTaps || shape.hasStack; }
-  bool needsSamplesGrad() const {
-    return operands.has(Operand::InputGrad) ||
-           operands.has(Operand::InitialStateGrad);
-  }
+  /// The rows of many taps do not fit registers, and are in the op's scratch.
+  bool isLocal() const { return arithmetic.unrollTaps; }
 
   LocBuilder &b;
   mlir::Block *scratchBlock;

@@ -66,8 +66,7 @@ static void emitGradient(LocBuilder &b, StatefulOp op,
   GradientEmitter emitter(
       b, entry, batch,
       {op, /*unrollTaps=*/true, /*fma=*/true, SiLUForm::Approximate},
-      {schedule.getRows(), /*lanes=*/1, /*maxChannels=*/1, /*hasStack=*/false},
-      {channel, 1});
+      {schedule.getRows(), /*lanes=*/1, /*maxChannels=*/1}, {channel, 1});
   Index numTiles = GradientEmitter::getPositions(batch).numTiles;
   Value hasChannel = isLess(b, channel, batch.getNumChannels());
   buildIf(

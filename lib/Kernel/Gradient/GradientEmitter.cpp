@@ -1,10 +1,10 @@
 //===- GradientEmitter.cpp - A gradient kernel's steps --------------------===//
 
 #include "ccv/Kernel/GradientEmitter.h"
+#include "Tiling.h"
 #include "ccv/Contract/GradientScratch.h"
 #include "ccv/Kernel/Storage.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -97,19 +97,8 @@ Value GradientEmitter::getWeightsIfUsed(const Steps &step, Index tap) {
   return row;
 }
 
-/// Views some of a tile's rows of the scratch, from the worker's channels on.
 Value GradientEmitter::getScratchRows(Index tile, Span rows) {
-  auto metadata = memref::ExtractStridedMetadataOp::create(
-      b, operands.getOp().getArray(Operand::Scratch));
-  Index step(b, metadata.getConstifiedMixedStrides().front());
-  Index rowStep = operands.getNumChannels() * step;
-  Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
-                 (tile * countScratchRows(taps) + rows.begin) * rowStep +
-                 channels.begin * step;
-  return memref::ReinterpretCastOp::create(
-      b, metadata.getBaseBuffer(), offset.getFoldResult(b),
-      {rows.size.getFoldResult(b), channels.size.getFoldResult(b)},
-      {rowStep.getFoldResult(b), step.getFoldResult(b)});
+  return ccv::getScratchRows(b, operands, tile, rows, channels);
 }
 
 //===----------------------------------------------------------------------===//
@@ -200,15 +189,9 @@ Value GradientEmitter::passSlopes(const Steps &steps, Value slopes, Value first,
 void GradientEmitter::emitBand(const Steps &steps) {
   int64_t count = steps.count;
   int64_t numRows = taps - 1 + count;
-  Value rows = getTokens(Operand::Input, steps, history, numRows);
-  Value staged = allocate(numRows, steps.columns);
-  if (arithmetic.unrollTaps)
-    buildWidenTile(b, arithmetic, rows, staged);
-  else
-    forEachRow(numRows, [&](Index row) {
-      buildWidenTile(b, arithmetic, getRows(rows, row, 1),
-                     getRows(staged, row, 1));
-    });
+  Value staged = buildWidenTile(
+      b, arithmetic, getTokens(Operand::Input, steps, history, numRows),
+      allocate(numRows, steps.columns));
   auto samples = [&](Index tap) { return getRows(staged, tap, count); };
   Value slopes = computeSlopes(steps, samples, allocate(count, steps.columns));
   addToSums(steps, samples, slopes);
@@ -253,7 +236,7 @@ void GradientEmitter::emitEdge(const Steps &step, Value isOwn) {
     computeSlopes(step, samples, slopes);
     buildIf(b, isOwn, [&] { addToSums(step, samples, slopes); });
   });
-  if (!needsSamplesGrad())
+  if (!needsSamplesGrad(operands))
     return;
 
   Value first = buildZeroFill(b, allocate(1, step.columns));
@@ -283,7 +266,7 @@ void GradientEmitter::emitPhase(const SequenceShare &share, Index first,
                                 Index stop) {
   const Sequence &sequence = share.sequence;
   Index begin = first;
-  if (needsSamplesGrad()) {
+  if (needsSamplesGrad(operands)) {
     begin = first - min(first / dilation, taps - 1) * dilation;
     forEachSpan([&](Span columns) {
       forEachRow(taps - 1, [&](Index row) {
@@ -321,15 +304,7 @@ void GradientEmitter::emitPhase(const SequenceShare &share, Index first,
 }
 
 void GradientEmitter::emitShare(const SequenceShare &share) {
-  // Whoever has the last token ends the sequence, and without any its owner.
-  Index length = share.sequence.length, stop = share.end;
-  if (needsSamplesGrad()) {
-    Index owned =
-        select(b, isEqual(b, length, 0), select(b, share.isOwner, 1, 0),
-               share.end - share.begin);
-    stop = select(b, allOf(b, {isEqual(b, stop, length), isLess(b, 0, owned)}),
-                  length + history, stop);
-  }
+  Index stop = findEndOfSteps(b, operands, share);
   buildFor(b, share.begin, min(share.begin + dilation, stop), 1,
            [&](Index first) { emitPhase(share, first, stop); });
 }

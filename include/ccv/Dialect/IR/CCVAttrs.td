@@ -130,7 +130,10 @@ def CCV_CPUGradientScheduleAttr
                "std::max<int64_t>(lanes, 1)">,
     CCV_Number<"rows", "", "1", "16", "tokens in a register tile">,
     CCV_Number<"lanes", "", "1", "64", "channels in a register tile">,
-    CCV_Flag<"fma", "whether multiply-adds are fused">]> {
+    CCV_Flag<"fma", "whether multiply-adds are fused">
+  ], [
+    CCV_Number<"strip_kib", "48", "1", "96",
+               "stack for the rows of a strip, unless its taps need more">]> {
   let summary = "How a gradient is laid out on a CPU";
   let description = [{
     The tokens of a work item are no choice, since they fix the order of the sums.
