@@ -4,6 +4,7 @@
 #include "NumPy.h"
 #include "Op.h"
 #include "Torch.h"
+#include "ccv/Runtime/HugePages.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -48,6 +49,11 @@ NB_MODULE(_native, module) {
   module.def("describe_attributes", describeAttributes);
   module.def("describe_operands", describeOperands);
   module.def("needs_dispatcher", needsDispatcher);
+  module.def("needs_only_autograd", needsOnlyAutograd);
+  module.def("advise_huge_pages", [](uintptr_t address, size_t bytes) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    ccv::adviseHugePages(reinterpret_cast<void *>(address), bytes);
+  });
   module.def("check_status", checkStatus, nb::arg().none());
   module.def("count_kernels", countKernels);
   module.def("count_launches", ccvCountLaunches);

@@ -183,6 +183,27 @@ bool ccv::python::needsDispatcher(const nb::tuple &arguments) {
   return isTrue(nb::getattr(arguments[0], torch.isMeta));
 }
 
+/// A backward pass can be given wrappers of the plain type that have none.
+static bool hasData(nb::handle tensor) {
+  nb::dlpack::dltensor view;
+  if (getTorchExchangeAPI().exportBorrowed(tensor.ptr(), &view) == 0)
+    return view.data != nullptr ||
+           std::count(view.shape, view.shape + view.ndim, 0) > 0;
+  PyErr_Clear();
+  return false;
+}
+
+bool ccv::python::needsOnlyAutograd(const nb::tuple &arguments) {
+  if (!isTorch(arguments[0]) || !watchers || isUnderTransform() ||
+      isTrue(nb::getattr(arguments[0], torch.isMeta)))
+    return false;
+  for (nb::handle value : arguments)
+    if (!value.is_none() && isTorch(value) &&
+        !(isOrdinary(value) && hasData(value)))
+      return false;
+  return true;
+}
+
 bool ccv::python::areAllInMemory(const nb::tuple &arguments) {
   for (nb::handle value : arguments)
     if (!value.is_none() && isTorch(value) &&

@@ -17,6 +17,10 @@ bool isTorch(nb::handle object);
 /// need not if each tensor is no more than its memory, and nothing is watching.
 bool needsDispatcher(const nb::tuple &arguments);
 
+/// Whether the dispatcher would do nothing for such a call but have autograd
+/// record it, if that.
+bool needsOnlyAutograd(const nb::tuple &arguments);
+
 /// Whether each tensor among these has memory of its own that can be viewed.
 /// The caller rules out those of torch.func, whose type is the plain one.
 bool areAllInMemory(const nb::tuple &arguments);

@@ -212,6 +212,8 @@ def _define(
         return _gradients.call(op, pool, derivative, *arguments)
 
     _library.impl(op, record, "Autograd")
+    if derivative is not None:
+        _gradients.DIFFERENTIABLE[op] = kernel, derivative
     if pool is not None:
         _library.impl(
             op, functools.partial(_call_without_negation, op, pool), "Negative"

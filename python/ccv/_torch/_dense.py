@@ -275,7 +275,8 @@ class Convolution:
 
     def _call_packed(self, tokens: Tensor, seq_idx: Tensor) -> Tensor:
         seq_idx = match_mesh({"seq_idx": seq_idx}, tokens)["seq_idx"]
-        output: Tensor = _custom_ops.packed_causal_conv(
+        output: Tensor = _gradients.call_quickly(
+            _custom_ops.packed_causal_conv,
             tokens, self._weight, self._bias, seq_idx,
             self._activation or "none", self._dilation,
         )  # fmt: skip

@@ -30,7 +30,8 @@ def derive_plain(
 ) -> Gradients:
     if wanted.isdisjoint(OPERANDS):
         return {}
-    gradients = _ops._varlen_causal_conv_grad.default(
+    gradients = _gradients.call_quickly(
+        _ops._varlen_causal_conv_grad.default,
         call["input"], call["weight"], call["cumulative_sequence_length"],
         call["bias"], call["initial_state"], output_grad, final_state_grad,
         call["activation"], call["dilation"], call["tokens_per_sequence"],

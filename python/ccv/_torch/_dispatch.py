@@ -123,7 +123,7 @@ def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
     if torch.compiler.is_exporting() and _onnx_export.is_running():
         results = _onnx_export.write_node(named)
     else:
-        results = ops.varlen_causal_conv(**named)
+        results = _gradients.call_quickly(ops.varlen_causal_conv, *named.values())
     return (
         _deliver(results[0], out),
         _deliver(results[1], final_state),

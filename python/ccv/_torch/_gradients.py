@@ -1,6 +1,7 @@
 """The ops under autograd: a derivative is right, or an error."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from ccv import _native
 from ccv._torch._private import (
     call_below_autograd,
     is_protected_view,
@@ -29,6 +31,9 @@ _NOT_SAVED = ("residual", "state", "destination")
 
 # As in _derivatives.
 Derivative = Callable[..., dict[str, Tensor]]
+
+# The kernel and the derivative, of each op that has both.
+DIFFERENTIABLE: dict[Any, tuple[Callable[..., Any], Derivative]] = {}
 
 
 def _refuse_gradient(
@@ -114,44 +119,52 @@ def name_arguments(op: Any, arguments: Sequence[Any]) -> dict[str, Any]:
     return _get_defaults(op) | dict(zip(_get_defaults(op), arguments, strict=False))
 
 
+@functools.cache
+def _list_saved(op: Any) -> list[str]:
+    return [
+        argument.name
+        for argument in op._schema.arguments
+        if "Tensor" in str(argument.type) and argument.name not in _NOT_SAVED
+    ]
+
+
 def save_arguments(
     ctx: Any, op: Any, derive: Derivative, arguments: Sequence[Any], results: Any
 ) -> None:
-    """For a Function whose inputs are `op`, `derive` and then those arguments."""
-    given = dict(zip(_get_defaults(op), arguments, strict=False))
-    needs = zip(given, ctx.needs_input_grad[2:], strict=True)
-    ctx.wanted = {name for name, is_needed in needs if is_needed}
-    ctx.derive, ctx.given = derive, list(given)
-    given = {k: v for k, v in given.items() if k not in _NOT_SAVED}
-    tensors = {k: v for k, v in given.items() if isinstance(v, Tensor)}
-    ctx.saved_names = list(tensors)
-    ctx.call = _get_defaults(op) | given | dict.fromkeys(tensors)
+    """For a Function whose last inputs are those arguments, after two others."""
+    call = name_arguments(op, arguments)
+    wanted = set(itertools.compress(call, ctx.needs_input_grad[2:]))
+    saved = [name for name in _list_saved(op) if call[name] is not None]
     # Autograd refuses to save a tensor that was made in inference mode.
     ctx.save_for_backward(
-        *(t.clone() if t.is_inference() else t for t in tensors.values())
+        *[t.clone() if t.is_inference() else t for t in map(call.get, saved)]
     )
     ctx.set_materialize_grads(False)
+    names = list(call)[: len(arguments)]
+    call |= dict.fromkeys(saved + [name for name in _NOT_SAVED if name in call])
+    ctx.record = derive, call, names, saved, wanted
     # A state that is kept from call to call need not keep the graph alive.
-    if "capture_count" in ctx.call and ctx.wanted.isdisjoint(_SAMPLES):
+    is_forward = "initial_state" in call and "output_grad" not in call
+    if is_forward and wanted.isdisjoint(_SAMPLES):
         ctx.mark_non_differentiable(*results[1:])
 
 
 def differentiate(ctx: Any, *result_grads: Tensor | None) -> tuple[Tensor | None, ...]:
+    derive, call, names, saved, wanted = ctx.record
     gradients = {}
     if any(gradient is not None for gradient in result_grads):
-        call = ctx.call | dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
-        gradients = ctx.derive(call, ctx.wanted, *result_grads)
-    ordered = (gradients.get(n) if n in ctx.wanted else None for n in ctx.given)
-    return None, None, *ordered
+        call = call | dict(zip(saved, ctx.saved_tensors, strict=True))
+        gradients = derive(call, wanted, *result_grads)
+    return None, None, *[gradients.get(n) if n in wanted else None for n in names]
 
 
 class _Differentiated(torch.autograd.Function):
     """Keeps the arguments, and nothing else."""
 
     @staticmethod
-    def forward(ctx: Any, op: Any, derive: Derivative, *arguments: Any) -> Any:
-        results = call_below_autograd(op, *arguments)
-        save_arguments(ctx, op, derive, arguments, results)
+    def forward(ctx: Any, op: Any, run: Callable[..., Any], *arguments: Any) -> Any:
+        results = run(*arguments)
+        save_arguments(ctx, op, DIFFERENTIABLE[op][1], arguments, results)
         return results
 
     backward = staticmethod(differentiate)
@@ -204,4 +217,15 @@ def call(
         return call_below_autograd(op, *arguments)
     if derivative is None:
         return _call_on_pool(op, arguments)
-    return _Differentiated.apply(op, derivative, *arguments)
+    run = functools.partial(call_below_autograd, op)
+    return _Differentiated.apply(op, run, *arguments)
+
+
+def call_quickly(op: Any, *arguments: Any) -> Any:
+    """As `op(*arguments)`, but without the dispatcher if nothing else needs that."""
+    if torch.compiler.is_compiling() or not _native.needs_only_autograd(arguments):
+        return op(*arguments)
+    kernel = DIFFERENTIABLE[op][0]
+    if not _native.needs_dispatcher(arguments) or torch.is_inference_mode_enabled():
+        return kernel(*arguments)
+    return _Differentiated.apply(op, kernel, *arguments)
