@@ -158,10 +158,10 @@ def causal_conv1d_bwd_function(
     if initial_states is None and return_dinitial_states:
         initial_states = x.new_zeros((*x.shape[:2], weight.shape[-1] - 1))
     x_grad, weight_grad, bias_grad, states_grad = conv.differentiate(
-        dout, seq_idx, initial_states, dfinal_states
+        dout, seq_idx, initial_states, dfinal_states, dx
     )
     return (
-        x_grad if dx is None else dx.copy_(x_grad),
+        x_grad,
         weight_grad.to(weight.dtype),
         None if bias is None or bias_grad is None else bias_grad.to(bias.dtype),
         states_grad if return_dinitial_states else None,

@@ -198,7 +198,8 @@ bool ccv::python::needsOnlyAutograd(const nb::tuple &arguments) {
       isTrue(nb::getattr(arguments[0], torch.isMeta)))
     return false;
   for (nb::handle value : arguments)
-    if (!value.is_none() && isTorch(value) &&
+    if (!value.is_none() && !nb::isinstance<nb::int_>(value) &&
+        !nb::isinstance<nb::str>(value) &&
         !(isOrdinary(value) && hasData(value)))
       return false;
   return true;

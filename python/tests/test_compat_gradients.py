@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 import torch
-from gradient_support import assert_right_gradients, differentiate, formula
+from gradient_support import assert_right_gradients, differentiate, formula, is_float
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
@@ -93,14 +93,14 @@ def test_final_states_alone(taps):
     assert_right_gradients(convolve, call, grads, exact=convolve_exactly)
 
 
-@pytest.mark.parametrize("seq_idx", [None, SEQ_IDX])
-def test_states_in_place(seq_idx):
+@pytest.mark.parametrize(("seq_idx", "length"), [(None, 7), (SEQ_IDX, 7), (None, 40)])
+def test_states_in_place(seq_idx, length):
     def update(input, weight, bias, initial, seq_idx, activation, returns_states):
         state = initial.clone()
         call = (input, weight, bias, seq_idx, state, True, state, activation)
         return causal_conv1d_fn(*call)[0], state
 
-    call, grads = create_call(seq_idx, has_states=True)
+    call, grads = create_call(seq_idx, True, length, is_channel_last=length < 40)
     assert_right_gradients(update, call, grads, exact=convolve_exactly)
 
 
@@ -140,7 +140,8 @@ def test_both_passes_compile_as_one_graph(seq_idx, has_states):
 
 
 @pytest.mark.parametrize("has_states", [False, True])
-def test_a_second_derivative(has_states):
+@pytest.mark.parametrize(("seq_idx", "length"), [(SEQ_IDX, 7), (None, 40)])
+def test_a_second_derivative(seq_idx, length, has_states):
     def derive(function):
         def derived(**call):
             loss = sum(result.sin().sum() for result in function(**call))
@@ -148,7 +149,7 @@ def test_a_second_derivative(has_states):
 
         return derived
 
-    call, grads = create_call(SEQ_IDX, has_states)
+    call, grads = create_call(seq_idx, has_states, length, is_channel_last=length < 40)
     found = differentiate(derive(convolve), call, grads)
     expected = differentiate(derive(convolve_exactly), call, grads, dtype=torch.float64)
     for name, exact in expected.items():
@@ -213,3 +214,72 @@ def test_an_infinite_weight_reaches_only_what_its_tap_touches(
     ).sum().backward()  # fmt: skip
     assert x.grad.flatten().tolist() == of_tokens
     assert not has_state or state.grad.flatten().tolist() == of_state
+
+
+def place_along_time(batch, order):
+    """In all three, a channel's tokens are adjacent."""
+    if order == "a slice":
+        return torch.cat([batch, batch], dim=1).contiguous()[:, C:]
+    if order == "channels outermost":
+        return batch.transpose(0, 1).contiguous().transpose(0, 1)
+    return batch.contiguous()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_adjacent_tokens_give_the_same_bits_wherever_the_rows_lie(dtype):
+    call, grads = create_call(None, has_states=True, length=800)
+    call = {k: v.to(dtype) if is_float(v) else v for k, v in call.items()}
+    grads = [grad.to(dtype) for grad in grads]
+    packed, found = differentiate(convolve, call, grads), []
+    for order in ("contiguous", "a slice", "channels outermost"):
+        call["input"] = place_along_time(call["input"], order)
+        for output_grad in (grads[0], place_along_time(grads[0], order)):
+            found.append(differentiate(convolve, call, [output_grad, grads[1]]))
+        # This allows for one rounding, and not for one in each row.
+        assert_right_gradients(convolve, call, grads, exact=convolve_exactly)
+    assert_identical(found, found[:1] * 6)
+    for name in ("input", "initial"):
+        assert torch.equal(found[0][name], packed[name])
+
+
+@pytest.mark.parametrize("backend", [None, "aot_eager"])
+@pytest.mark.parametrize("order", ["contiguous", "a slice", "channels last"])
+def test_a_training_step_does_not_copy_the_batch(order, backend):
+    x, weight = torch.randn(3, 800, C).mT, torch.randn(C, 4, requires_grad=True)
+    x = x if order == "channels last" else place_along_time(x, order)
+    x.requires_grad_()
+    step = causal_conv1d_fn
+    if backend:
+        torch.compiler.reset()
+        step = torch.compile(step, fullgraph=True, backend=backend)
+    output_grad = step(x, weight).detach()
+    torch.autograd.grad(step(x, weight), (x, weight), output_grad)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        x_grad, _ = torch.autograd.grad(step(x, weight), (x, weight), output_grad)
+    sizes = [event.self_cpu_memory_usage for event in profile.events()]
+    # The output, and the input's gradient.
+    assert sum(size for size in sizes if size > 0) < 2.5 * x.nbytes
+    assert x_grad.stride() == output_grad.stride()
+
+
+def test_adjacent_tokens_compile_with_the_eager_bits_for_any_length():
+    torch.compiler.reset()
+    compiled = torch.compile(
+        convolve, fullgraph=True, dynamic=True, backend="aot_eager"
+    )
+    for stance, length in [("default", 40), ("fail_on_recompile", 33)]:
+        call, grads = create_call(None, True, length, is_channel_last=False)
+        with torch.compiler.set_stance(stance):
+            found = differentiate(compiled, call, grads)
+        assert_identical(found, differentiate(convolve, call, grads))
+
+
+def test_the_ops_for_adjacent_tokens_pass_opcheck():
+    call, grads = create_call(None, True, length=40, is_channel_last=False)
+    operands, ops = list(call.values())[:4], torch.ops.ccv
+    leaves = [operand.clone().requires_grad_() for operand in operands]
+    for op, arguments in [
+        (ops._causal_conv_of_rows, (*leaves, "silu", 1)),
+        (ops._causal_conv_of_rows_grad, (*operands, *grads, "silu", 1, *[True] * 4)),
+    ]:
+        assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}

@@ -84,3 +84,17 @@ def test_update():
         x, other, weight, None, "silu", counts, slots
     )
     assert_identical((found, pool), (expected, other))
+
+
+@pytest.mark.parametrize("is_in_place", [False, True])
+def test_dx_of_adjacent_tokens_is_written_directly_unless_it_is_read(is_in_place):
+    x, dout, dxz = (torch.randn(3, n * C, 800) for n in (1, 1, 2))
+    arguments = (x, torch.randn(C, 4), torch.randn(C), dout, None, None, None)
+    expected = compat.causal_conv1d_bwd_function(*arguments, None, False, True)
+    dx = dout if is_in_place else dxz[:, :C]
+    with torch.profiler.profile(profile_memory=True) as profile:
+        found = compat.causal_conv1d_bwd_function(*arguments, dx, False, True)
+    assert found[0] is dx
+    assert_identical(found, expected)
+    largest = max(event.self_cpu_memory_usage for event in profile.events())
+    assert (largest >= x.nbytes) == is_in_place

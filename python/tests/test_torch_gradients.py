@@ -8,6 +8,7 @@ import pytest
 import torch
 from gradient_support import assert_right_gradients, differentiate, formula, is_float
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from torch_support import assert_identical, tensors
 
@@ -353,3 +354,42 @@ def test_an_infinite_tap_of_the_dynamic_mode_spares_the_last_token():
         kernel_delta=torch.zeros(4, 2, 1), previous_mask=torch.ones(4, 1),
     )[0].sum().backward()  # fmt: skip
     assert x.grad.flatten().tolist() == [torch.inf, 1, torch.inf, 1]
+
+
+@pytest.mark.parametrize("fused", [[], ["input_gate"]], ids=["plain", "gated"])
+def test_an_eager_step_skips_the_dispatcher_and_has_its_bits(fused):
+    class Watches(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            return op(*args, **(kwargs or {}))
+
+    def list_ops():
+        with torch.profiler.profile() as profile:
+            found = differentiate(ccv.varlen_causal_conv, call, grads)
+        return found, [e.name for e in profile.events() if e.name.startswith("ccv::")]
+
+    call, grads = create_call(fused=fused)
+    found, ops = list_ops()
+    with Watches():
+        expected, watched_ops = list_ops()
+    assert watched_ops and not ops
+    assert_identical(found, expected)
+
+
+def test_the_input_gradient_is_laid_out_like_the_input():
+    x, *others = tensors()
+    x = x.T.contiguous().T.requires_grad_()
+    compiled = torch.compile(ccv.varlen_causal_conv, backend="aot_eager")
+    for convolve in (ccv.varlen_causal_conv, compiled):
+        y = convolve(x, *others)[0]
+        assert torch.autograd.grad(y, x, y.detach())[0].stride() == x.stride()
+
+
+def test_an_eager_backward_pass_takes_gradients_with_no_memory():
+    x, *others = tensors(lengths=[3], channels=2)
+    y = ccv.varlen_causal_conv(x.requires_grad_(), *others)[0]
+    # The derivative of sgn is a tensor of zeros that has no data.
+    assert not torch.autograd.grad(y.sgn().sum(), x, retain_graph=True)[0].any()
+    grads = torch.eye(6).view(6, 3, 2)
+    (found,) = torch.autograd.grad(y, x, grads, True, is_grads_batched=True)
+    each = [torch.autograd.grad(y, x, grad, True)[0] for grad in grads]
+    assert torch.equal(found, torch.stack(each))

@@ -5,7 +5,6 @@ silence, and its first call imports the compiler, which takes seconds.
 """
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -13,12 +12,14 @@ import torch
 from torch import Tensor
 from torch.utils.module_tracker import ModuleTracker
 
-from ccv import _native, _ops
+from ccv import _ops
 from ccv._torch import (
+    _backward,
     _compiler,
     _derivatives,
     _gradients,
     _onnx_export,
+    _rows,
     _runs,
     _second_derivatives,
     _transforms,
@@ -26,8 +27,16 @@ from ccv._torch import (
 from ccv._torch._derivatives import Call
 from ccv._torch._private import FunctionalTensorMode
 from ccv._torch._schemas import PublicOp
+from ccv._torch._sizes import count_sequences, measure_history
 
 _library = torch.library.Library("ccv", "FRAGMENT")
+
+
+def _keep_wanted(
+    gradients: tuple[Tensor, ...], wants: tuple[bool, ...]
+) -> list[Tensor | None]:
+    pairs = zip(gradients, wants, strict=True)
+    return [gradient if is_wanted else None for gradient, is_wanted in pairs]
 
 
 def _varlen_causal_conv_grad(
@@ -48,22 +57,57 @@ def _varlen_causal_conv_grad(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """A gradient that is not wanted is empty."""
     wants = (wants_input, wants_weight, wants_bias, wants_initial_state)
-    gradients = _allocate_gradients((input, weight, bias, initial_state), wants)
-    (tokens, channels), taps = input.shape, weight.shape[-1]
-    sequences = count_sequences(input, cumulative_sequence_length, tokens_per_sequence)
-    floats = _native.count_scratch(tokens, sequences, channels, taps)
-    if initial_state is None:
-        # There may be a sequence for each token, so they share their zeros.
-        zeros = input.new_zeros((1, channels, measure_history(weight, dilation)))
-        initial_state = zeros.expand(sequences, -1, -1)
-    pairs = zip(gradients, wants, strict=True)
+    # As in Invocation::allocateResults.
+    is_transposed = input.stride(0) == 1 and input.stride(-1) > 1
+    operands = (input, weight, bias, initial_state)
+    gradients = _allocate_gradients(operands, wants, is_transposed)
+    _backward.advise(gradients[0])
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state,
         output_grad, final_state_grad, activation, dilation, tokens_per_sequence,
-        *(gradient if is_wanted else None for gradient, is_wanted in pairs),
-        input.new_empty(floats, dtype=torch.float32),
+        *_keep_wanted(gradients, wants),
     )  # fmt: skip
-    _GRAD.call_directly(arguments)
+    _backward.launch(arguments)
+    return gradients
+
+
+def _causal_conv_of_rows(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    initial_state: Tensor | None,
+    activation: str,
+    dilation: int,
+) -> tuple[Tensor, Tensor]:
+    """Returns the output and the final states of a [B, C, L] batch."""
+    results = _shape_rows({"input": input, "weight": weight, "dilation": dilation})
+    _backward.advise(results[0])
+    _rows.convolve(input, weight, bias, initial_state, activation, dilation, results)
+    return results
+
+
+def _causal_conv_of_rows_grad(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    initial_state: Tensor | None,
+    output_grad: Tensor | None,
+    final_state_grad: Tensor | None,
+    activation: str,
+    dilation: int,
+    wants_input: bool,
+    wants_weight: bool,
+    wants_bias: bool,
+    wants_initial_state: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    wants = (wants_input, wants_weight, wants_bias, wants_initial_state)
+    operands = (input, weight, bias, initial_state)
+    gradients = _allocate_gradients(operands, wants, is_transposed=False)
+    _backward.advise(gradients[0])
+    _rows.differentiate(
+        *operands, output_grad, final_state_grad, activation, dilation,
+        _keep_wanted(gradients, wants),
+    )  # fmt: skip
     return gradients
 
 
@@ -107,19 +151,6 @@ def _preserve_state(state: Tensor, destination: Tensor) -> Tensor:
 # Shapes. A `Call` has all of an op's arguments by name.
 
 
-def count_sequences(input: Tensor, offsets: Tensor | None, length: int) -> int:
-    if offsets is not None:
-        return offsets.numel() - 1
-    # torch._check_value would import SymPy, which takes a second.
-    if length <= 0:
-        raise ValueError("C3: expected offsets or a length")
-    return input.shape[0] // length
-
-
-def measure_history(weight: Tensor, dilation: int) -> int:
-    return max((weight.shape[-1] - 1) * dilation, 0)
-
-
 def _trace(op: Any, shape: Callable[[Call], Any], *arguments: Any) -> Any:
     """The kernel for fake and meta tensors. One of those is enough to get here."""
     devices = {str(value.device) for value in arguments if isinstance(value, Tensor)}
@@ -131,19 +162,27 @@ def _trace(op: Any, shape: Callable[[Call], Any], *arguments: Any) -> Any:
     return shape(_gradients.name_arguments(op, arguments))
 
 
-def _shape_results(call: Call) -> tuple[Tensor, Tensor]:
+def _is_transposed(tokens: Tensor) -> bool:
+    """As in Invocation::allocateResults."""
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
+    rows, columns = tokens.stride()
+    return guard_or_false(rows == 1) and not guard_or_false(columns <= 1)
+
+
+def _allocate_tokens(like: Tensor, is_transposed: bool) -> Tensor:
+    if is_transposed:
+        return like.new_empty_strided(like.shape, (1, like.shape[0]))
+    return like.new_empty(like.shape)
+
+
+def _shape_results(call: Call) -> tuple[Tensor, Tensor]:
     input = call["input"]
     torch._check_value(input.dim() == 2, lambda: "C1: input: expected shape [N, C]")
     offsets, length = call["cumulative_sequence_length"], call["tokens_per_sequence"]
     sequences = count_sequences(input, offsets, length)
     update = input.new_empty((sequences, call["state_update_capacity"], input.shape[1]))
-    # As in Invocation::allocateResults.
-    rows, columns = input.stride()
-    if guard_or_false(rows == 1) and not guard_or_false(columns <= 1):
-        return input.new_empty_strided(input.shape, (1, input.shape[0])), update
-    return input.new_empty(input.shape), update
+    return _allocate_tokens(input, _is_transposed(input)), update
 
 
 def _shape_varlen(call: Call) -> tuple[Tensor, Tensor, Tensor]:
@@ -154,14 +193,21 @@ def _shape_varlen(call: Call) -> tuple[Tensor, Tensor, Tensor]:
     return output, output.new_empty((update.shape[0], output.shape[1], history)), update
 
 
+def _shape_rows(call: Call) -> tuple[Tensor, Tensor]:
+    x, history = call["input"], measure_history(call["weight"], call["dilation"])
+    return x.new_empty(x.shape), x.new_empty((*x.shape[:2], history))
+
+
 def _allocate_gradients(
-    operands: tuple[Any, ...], wants: tuple[bool, ...]
+    operands: tuple[Any, ...], wants: tuple[bool, ...], is_transposed: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    input, weight, bias, state = (
-        operand.new_empty(operand.shape) if is_wanted else operands[0].new_empty(0)
-        for operand, is_wanted in zip(operands, wants, strict=True)
+    input = operands[0]
+    weight, bias, state = (
+        operand.new_empty(operand.shape) if is_wanted else input.new_empty(0)
+        for operand, is_wanted in zip(operands[1:], wants[1:], strict=True)
     )
-    return input, weight, bias, state
+    tokens = _allocate_tokens(input, is_transposed) if wants[0] else input.new_empty(0)
+    return tokens, weight, bias, state
 
 
 def _shape_grad(call: Call) -> tuple[Tensor, ...]:
@@ -169,6 +215,7 @@ def _shape_grad(call: Call) -> tuple[Tensor, ...]:
     return _allocate_gradients(
         tuple(call[name] for name in names),
         tuple(call[f"wants_{name}"] for name in names),
+        call["input"].dim() == 2 and _is_transposed(call["input"]),
     )
 
 
@@ -240,6 +287,13 @@ varlen_causal_conv_grad = _define(
     "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
     _second_derivatives.derive_gradient,
 )  # fmt: skip
+causal_conv_of_rows = _define(
+    "_causal_conv_of_rows", _causal_conv_of_rows, _shape_rows, _derivatives.derive_rows
+)
+causal_conv_of_rows_grad = _define(
+    "_causal_conv_of_rows_grad", _causal_conv_of_rows_grad, _shape_grad,
+    _second_derivatives.derive_rows_gradient,
+)  # fmt: skip
 packed_causal_conv = _define(
     "_packed_causal_conv",
     _packed_causal_conv,
@@ -248,10 +302,4 @@ packed_causal_conv = _define(
 )
 preserve_state = _define(
     "_preserve_state", _preserve_state, _shape_preserved, _derivatives.derive_preserved
-)
-
-_GRAD = _native.Op(
-    "varlen_causal_conv_grad",
-    list(inspect.signature(_varlen_causal_conv_grad).parameters)[:-4]
-    + ["input_grad", "weight_grad", "bias_grad", "initial_state_grad", "scratch"],
 )

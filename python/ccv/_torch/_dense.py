@@ -8,17 +8,29 @@ from torch import Tensor
 
 from ccv import _native
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
-from ccv._torch import _custom_ops, _gradients, _runs
+from ccv._torch import _custom_ops, _gradients, _rows, _runs
 from ccv._torch._conversions import match_mesh, match_types
-from ccv._torch._derivatives import derive_packed, derive_plain
+from ccv._torch._derivatives import OPERANDS, derive_packed, derive_plain, derive_rows
+from ccv._torch._sizes import measure_history
 
-# Below this many tokens a row, transposing costs less than a call for each row.
+# Below this many tokens a row, the kernels gain more from a transposed copy than it
+# costs.
 _MIN_ROW_LENGTH = 32
 
 
 def _pack(batch: Tensor) -> Tensor:
     tokens = batch.transpose(1, 2).flatten(0, 1)
     return tokens if tokens.stride(1) == 1 else tokens.contiguous()
+
+
+def _can_write(result: Tensor, *operands: Tensor | None) -> bool:
+    """Whether a kernel may write `result` itself, and no copy has to."""
+    if torch.compiler.is_compiling() or _native.needs_dispatcher((result, *operands)):
+        return False
+    storages = {t.untyped_storage().data_ptr() for t in operands if t is not None}
+    return (
+        0 not in result.stride() and result.untyped_storage().data_ptr() not in storages
+    )
 
 
 class Convolution:
@@ -39,7 +51,7 @@ class Convolution:
         self._x = x
         self._weight, self._bias = match_types(x, weight, bias)
         self._activation, self._dilation = activation, dilation
-        self._history = _custom_ops.measure_history(weight, dilation)
+        self._history = measure_history(weight, dilation)
 
     def run(
         self, initial: Tensor | None = None, final: Tensor | None = None
@@ -54,13 +66,17 @@ class Convolution:
             output, final = self._call(_pack(self._x), initial, final)
             return self._unpack(output), final
 
-        output = x.new_empty(x.shape)
-        initial = x.new_zeros(shape) if initial is None else initial
-        # If a later row were refused, an earlier one must not have written `final`.
-        new = x.new_empty(shape)
-        for row in range(x.shape[0]):
-            states = slice(row, row + 1)
-            self._call(x[row].T, initial[states], new[states], output[row].T)
+        operands = (x, self._weight, self._bias)
+        if (
+            initial is not None
+            and final is not None
+            and _gradients.may_be_wanted(*operands, initial)
+        ):
+            initial = _custom_ops.preserve_state(initial, final)
+        output, new = _gradients.call_quickly(
+            _custom_ops.causal_conv_of_rows,
+            *operands, initial, self._activation or "none", self._dilation,
+        )  # fmt: skip
         return output, new if final is None else final.copy_(new)
 
     def run_packed(self, seq_idx: Tensor) -> Tensor:
@@ -120,12 +136,56 @@ class Convolution:
         seq_idx: Tensor | None,
         initial: Tensor | None,
         final_grad: Tensor | None,
+        x_grad: Tensor | None,
     ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
-        """Returns the gradients of `x`, the weight, the bias and `initial`."""
-        x = self._x
+        """Returns the gradients of `x`, the weight, the bias and `initial`.
+
+        The first goes to `x_grad`, if that is given.
+        """
         self._check_states(initial, final_grad)
         if seq_idx is not None:
             self._check_seq_idx(seq_idx)
+        if seq_idx is None and self._goes_by_row(initial, output_grad, final_grad):
+            grads = self._derive_rows(output_grad, initial, final_grad, x_grad)
+        else:
+            grads = self._derive_tokens(output_grad, seq_idx, initial, final_grad)
+        if x_grad is not None and grads["input"] is not x_grad:
+            grads["input"] = x_grad.copy_(grads["input"])
+        others = grads["weight"], grads.get("bias"), grads.get("initial_state")
+        return grads["input"], *others
+
+    def _derive_rows(
+        self,
+        output_grad: Tensor,
+        initial: Tensor | None,
+        final_grad: Tensor | None,
+        x_grad: Tensor | None,
+    ) -> dict[str, Tensor]:
+        operands = (self._x, self._weight, self._bias, initial)
+        named = dict(zip(OPERANDS, operands, strict=True))
+        given = {name: value for name, value in named.items() if value is not None}
+        activation = self._activation or "none"
+        if x_grad is None or not _can_write(x_grad, *operands, output_grad, final_grad):
+            call = named | {"activation": activation, "dilation": self._dilation}
+            return derive_rows(call, given.keys(), output_grad, final_grad)
+        grads = {
+            name: x_grad if name == "input" else value.new_empty(value.shape)
+            for name, value in given.items()
+        }
+        _rows.differentiate(
+            *operands, output_grad, final_grad, activation, self._dilation,
+            [grads.get(name) for name in OPERANDS],
+        )  # fmt: skip
+        return grads
+
+    def _derive_tokens(
+        self,
+        output_grad: Tensor,
+        seq_idx: Tensor | None,
+        initial: Tensor | None,
+        final_grad: Tensor | None,
+    ) -> dict[str, Tensor]:
+        x = self._x
         operands = {
             "input": _pack(x),
             "weight": self._weight,
@@ -147,8 +207,7 @@ class Convolution:
             grads = derive_packed(call, given.keys(), _pack(output_grad))
         else:
             grads = self._derive_after_states(seq_idx, given, output_grad, final_grad)
-        others = grads["weight"], grads.get("bias"), grads.get("initial_state")
-        return self._unpack(grads["input"]), *others
+        return grads | {"input": self._unpack(grads["input"])}
 
     def _derive_after_states(
         self,
@@ -231,17 +290,18 @@ class Convolution:
                 f"found {seq_idx.dtype} {list(seq_idx.shape)}"
             )
 
-    def _goes_by_row(self, *states: Tensor | None) -> bool:
-        """A batch with contiguous time has no [N, C] view, but each row of it has."""
+    def _goes_by_row(self, *others: Tensor | None) -> bool:
+        """Whether the batch is for the ops that take it with its tokens adjacent."""
         x = self._x
-        return (
-            not torch.compiler.is_compiling()
-            and x.is_cpu
-            # A graph that others will run must not depend on the number of rows.
-            and not _native.needs_dispatcher((x, self._weight, self._bias, *states))
-            and x.stride(2) == 1
-            and x.shape[2] >= _MIN_ROW_LENGTH
-        )
+        if not x.is_cpu or x.stride(2) != 1 or hasattr(x, "placements"):
+            return False
+        # A graph that others will run must have the op that they know.
+        if torch.compiler.is_dynamo_compiling():
+            is_for_pytorch = not torch.compiler.is_exporting()
+        else:
+            operands = (x, self._weight, self._bias, *others)
+            is_for_pytorch = _native.needs_only_autograd(operands)
+        return is_for_pytorch and x.shape[2] >= _MIN_ROW_LENGTH and x.numel() > 0
 
     def _make_offsets(self) -> Tensor | None:
         """Returns None if the length will do."""

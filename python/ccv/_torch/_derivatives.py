@@ -22,6 +22,11 @@ OPERANDS = ("input", "weight", "bias", "initial_state")
 _ops = torch.ops.ccv
 
 
+def _name_wanted(gradients: tuple[Tensor, ...], wanted: Set[str]) -> Gradients:
+    pairs = zip(OPERANDS, gradients, strict=True)
+    return {name: gradient for name, gradient in pairs if name in wanted}
+
+
 def derive_plain(
     call: Call,
     wanted: Set[str],
@@ -37,8 +42,21 @@ def derive_plain(
         call["activation"], call["dilation"], call["tokens_per_sequence"],
         *(name in wanted for name in OPERANDS),
     )  # fmt: skip
-    pairs = zip(OPERANDS, gradients, strict=True)
-    return {name: gradient for name, gradient in pairs if name in wanted}
+    return _name_wanted(gradients, wanted)
+
+
+def derive_rows(
+    call: Call,
+    wanted: Set[str],
+    output_grad: Tensor | None,
+    final_state_grad: Tensor | None,
+) -> Gradients:
+    gradients = _gradients.call_quickly(
+        _ops._causal_conv_of_rows_grad.default,
+        *(call[name] for name in OPERANDS), output_grad, final_state_grad,
+        call["activation"], call["dilation"], *(name in wanted for name in OPERANDS),
+    )  # fmt: skip
+    return _name_wanted(gradients, wanted)
 
 
 def widen(tensor: Tensor | None) -> Tensor | None:

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from ccv import _native, _ops
 from ccv._torch import _custom_ops as ops
-from ccv._torch import _destinations, _gradients, _onnx_export, _private
+from ccv._torch import _destinations, _eager, _gradients, _onnx_export, _private
 from ccv._torch._conversions import match_mesh
+from ccv._torch._sizes import count_sequences, measure_history
 
 # For the operands that may be lists.
 _DTYPES = {
@@ -46,7 +47,7 @@ def _deliver(result: Tensor, destination: Tensor | None) -> Tensor:
 
 
 def _count_sequences(named: dict[str, Any]) -> int:
-    return ops.count_sequences(
+    return count_sequences(
         named["input"],
         named["cumulative_sequence_length"],
         named["tokens_per_sequence"],
@@ -61,7 +62,7 @@ def _find_shape(result: str, named: dict[str, Any]) -> tuple[int, ...]:
         return (_count_sequences(named), named["state_update_capacity"], *shape[1:])
     if named["initial_state"] is not None:
         return tuple(named["initial_state"].shape)
-    history = ops.measure_history(named["weight"], named["dilation"])
+    history = measure_history(named["weight"], named["dilation"])
     return (_count_sequences(named), *shape[1:], history)
 
 
@@ -108,6 +109,8 @@ def _call_on_pool(op: Any, named: dict[str, Any], tokens: Tensor) -> Any:
 
 
 def varlen_causal_conv(arguments: tuple[Any, ...]) -> tuple[Tensor, ...]:
+    if (results := _eager.convolve(arguments)) is not None:
+        return results
     named = _name("varlen_causal_conv", arguments, leader="input")
     out, final_state, state_update = _take_destinations(
         "varlen_causal_conv", named, "out", "final_state", "state_update"

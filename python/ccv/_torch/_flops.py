@@ -1,5 +1,6 @@
 """Importing this has FlopCounterMode count ccv's ops as it counts a convolution."""
 
+import math
 from typing import Any
 
 import torch
@@ -9,7 +10,7 @@ from ccv._torch import _custom_ops as ops
 
 
 def _count_forward(input: torch.Size, weight: torch.Size, *_: Any, **__: Any) -> int:
-    return 2 * input[0] * input[1] * weight[-1]
+    return 2 * math.prod(input) * weight[-1]
 
 
 def _count_backward(*arguments: Any, **_: Any) -> int:
@@ -17,6 +18,10 @@ def _count_backward(*arguments: Any, **_: Any) -> int:
     return int(wants_input + wants_weight) * _count_forward(*arguments)
 
 
-for _op in (ops.varlen_causal_conv, ops.pooled_causal_conv, ops.packed_causal_conv):
+for _op in (
+    ops.varlen_causal_conv, ops.pooled_causal_conv, ops.packed_causal_conv,
+    ops.causal_conv_of_rows,
+):  # fmt: skip
     register_flop_formula(_op.overloadpacket)(_count_forward)
-register_flop_formula(ops.varlen_causal_conv_grad.overloadpacket)(_count_backward)
+for _op in (ops.varlen_causal_conv_grad, ops.causal_conv_of_rows_grad):
+    register_flop_formula(_op.overloadpacket)(_count_backward)

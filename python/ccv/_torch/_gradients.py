@@ -128,6 +128,14 @@ def _list_saved(op: Any) -> list[str]:
     ]
 
 
+def save_tensors(ctx: Any, tensors: Sequence[Tensor | None]) -> None:
+    # Autograd refuses to save a tensor that was made in inference mode.
+    ctx.save_for_backward(
+        *[t.clone() if t is not None and t.is_inference() else t for t in tensors]
+    )
+    ctx.set_materialize_grads(False)
+
+
 def save_arguments(
     ctx: Any, op: Any, derive: Derivative, arguments: Sequence[Any], results: Any
 ) -> None:
@@ -135,11 +143,7 @@ def save_arguments(
     call = name_arguments(op, arguments)
     wanted = set(itertools.compress(call, ctx.needs_input_grad[2:]))
     saved = [name for name in _list_saved(op) if call[name] is not None]
-    # Autograd refuses to save a tensor that was made in inference mode.
-    ctx.save_for_backward(
-        *[t.clone() if t.is_inference() else t for t in map(call.get, saved)]
-    )
-    ctx.set_materialize_grads(False)
+    save_tensors(ctx, [call[name] for name in saved])
     names = list(call)[: len(arguments)]
     call |= dict.fromkeys(saved + [name for name in _NOT_SAVED if name in call])
     ctx.record = derive, call, names, saved, wanted
@@ -221,11 +225,21 @@ def call(
     return _Differentiated.apply(op, run, *arguments)
 
 
+def can_skip_dispatcher(arguments: tuple[Any, ...]) -> bool:
+    """Whether a kernel may run on these, in a Function if a gradient is wanted."""
+    return (
+        not torch.compiler.is_compiling()
+        and _native.needs_only_autograd(arguments)
+        # That mode records nothing, even under enable_grad.
+        and not (torch.is_grad_enabled() and torch.is_inference_mode_enabled())
+    )
+
+
 def call_quickly(op: Any, *arguments: Any) -> Any:
-    """As `op(*arguments)`, but without the dispatcher if nothing else needs that."""
-    if torch.compiler.is_compiling() or not _native.needs_only_autograd(arguments):
+    """As `op(*arguments)`, but without the dispatcher if nothing needs that."""
+    if not can_skip_dispatcher(arguments):
         return op(*arguments)
     kernel = DIFFERENTIABLE[op][0]
-    if not _native.needs_dispatcher(arguments) or torch.is_inference_mode_enabled():
-        return kernel(*arguments)
-    return _Differentiated.apply(op, kernel, *arguments)
+    if are_wanted(*arguments):
+        return _Differentiated.apply(op, kernel, *arguments)
+    return kernel(*arguments)

@@ -1,0 +1,40 @@
+"""The gradient's kernel, which no public function calls."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ccv import _native
+from ccv._torch._sizes import count_sequences, measure_history
+
+_GRAD = _native.Op(
+    "varlen_causal_conv_grad",
+    [
+        "input", "weight", "cumulative_sequence_length", "bias", "initial_state",
+        "output_grad", "final_state_grad", "activation", "dilation",
+        "tokens_per_sequence",
+        "input_grad", "weight_grad", "bias_grad", "initial_state_grad", "scratch",
+    ],
+)  # fmt: skip
+
+
+def advise(batch: Tensor | None) -> None:
+    """Spares a new result most of its page faults, as _native does for its own."""
+    if batch is not None and batch.is_cpu:
+        _native.advise_huge_pages(batch.data_ptr(), batch.nbytes)
+
+
+def launch(arguments: tuple[Any, ...]) -> None:
+    """There is an argument for each of those parameters but the scratch."""
+    input, weight, offsets, bias, state, *others = arguments
+    dilation, length = others[3:5]
+    (tokens, channels), taps = input.shape, weight.shape[-1]
+    sequences = count_sequences(input, offsets, length)
+    if state is None and sequences > 1:
+        # There may be a sequence for each token, so they share their zeros.
+        zeros = input.new_zeros((1, channels, measure_history(weight, dilation)))
+        state = zeros.expand(sequences, -1, -1)
+    floats = _native.count_scratch(tokens, sequences, channels, taps)
+    scratch = torch.empty(floats, dtype=torch.float32, device=input.device)
+    _GRAD.call_directly((input, weight, offsets, bias, state, *others, scratch))
