@@ -12,6 +12,7 @@ from torch import Tensor
 import ccv
 from benchmark import contenders, timing, workloads
 from benchmark.workloads import Workload
+from ccv._torch import _backward
 
 _PREFILL = "^(prefill|cached|ragged|lfm2|dilated)-"
 _RELATIVE = {torch.float32: 1e-5, torch.float16: 2**-11, torch.bfloat16: 2**-8}
@@ -43,22 +44,33 @@ def _check(work: Workload, contender: str, found: Gradients, grad: Tensor) -> No
 
 
 def _create_ccv(work: Workload, grad: Tensor) -> dict[str, Callable[[], Any]]:
-    x, weight, state = leaves = _make_leaves(work.x, work.weight, work.state)
+    """The direct calls skip autograd, and allocate their results too."""
+    plain = (work.x, work.weight, work.state)
+    leaves = _make_leaves(*plain)
     offsets = torch.tensor(work.offsets, dtype=torch.int32)
 
-    def forward() -> Tensor:
+    def forward(x: Tensor, weight: Tensor, state: Tensor) -> Tensor:
         return ccv.varlen_causal_conv(
             x, weight, offsets, None, state,
             activation=work.activation, dilation=work.dilation,
         )[0]  # fmt: skip
 
-    output = forward()
-    _check(work, "ccv", torch.autograd.grad(forward(), leaves, grad), grad)
-    return {
-        "forward": forward,
-        "backward": lambda: torch.autograd.grad(output, leaves, grad, True),
-        "both": lambda: torch.autograd.grad(forward(), leaves, grad),
-    }
+    def backward() -> Gradients:
+        x_grad, weight_grad, state_grad = found = [*map(torch.empty_like, plain)]
+        _backward.advise(x_grad)
+        arguments = (
+            work.x, work.weight, offsets, None, work.state, grad, None,
+            work.activation, work.dilation, 0, x_grad, weight_grad, None, state_grad,
+        )  # fmt: skip
+        _backward.launch(arguments)
+        return found
+
+    def both() -> Gradients:
+        return torch.autograd.grad(forward(*leaves), leaves, grad)
+
+    for run in (backward, both):
+        _check(work, "ccv", run(), grad)
+    return {"forward": lambda: forward(*plain), "backward": backward, "both": both}
 
 
 def _write_out(work: Workload, taps: Tensor, block: int) -> Callable[..., Gradients]:
@@ -128,41 +140,137 @@ def _create_peers(work: Workload, grad: Tensor) -> dict[str, Callable[[], Any]]:
     return peers
 
 
-def _measure(case: dict[str, Any]) -> tuple[float, list[float]]:
-    """Returns the time of ccv's backward pass, and the three ratios."""
-    work = Workload.read(case)
-    grad = (torch.rand(work.x.shape) * 2 - 1).to(work.x.dtype)
-    peers = _create_peers(work, grad)
-    timings = timing.time_interleaved(_create_ccv(work, grad) | peers, 5)
-    times = {name: timed.seconds for name, timed in timings.items()}
-    (tokens, channels), taps = work.x.shape, work.weight.shape[2]
-    floats = ccv._native.count_scratch(tokens, len(work.state), channels, taps)
-    return times["backward"], [
-        times["backward"] / times["forward"],
-        min(times[name] for name in peers) / times["both"],
-        4 * floats / work.x.nbytes,
+def _draw_like(tokens: Tensor) -> Tensor:
+    return (torch.rand(tokens.shape) * 2 - 1).to(tokens.dtype)
+
+
+def _time(calls: dict[str, Callable[[], Any]], rounds: int = 9) -> dict[str, float]:
+    timings = timing.time_interleaved(calls, rounds)
+    return {name: timed.seconds for name, timed in timings.items()}
+
+
+def _time_both_orders(work: Workload) -> list[dict[str, float]]:
+    """With a token's channels adjacent, and then with a channel's tokens."""
+    grad = _draw_like(work.x)
+    transposed = dataclasses.replace(work, x=work.x.T.contiguous().T)
+    return [
+        _time(_create_ccv(work, grad)),
+        _time(_create_ccv(transposed, grad.T.contiguous().T)),
     ]
 
 
+def _print_header(*titles: str) -> None:
+    print(f"\n| {' | '.join(titles)} |")
+    print("| --- |" + " ---: |" * (len(titles) - 1))
+
+
+def _print_row(name: str, *cells: str) -> None:
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def _print_mean(title: str, ratios: Sequence[float]) -> None:
+    if ratios:
+        mean, least, most = statistics.geometric_mean(ratios), min(ratios), max(ratios)
+        print(f"{title}: a mean of {mean:.3g}, from {least:.3g} to {most:.3g}")
+
+
+def _compare_with_forward(cases: list[dict[str, Any]]) -> None:
+    orders = ["Channels adjacent", "Tokens adjacent"]
+    _print_header("Workload", *(t for o in orders for t in (f"{o}, µs", "÷ forward")))
+    ratios: list[list[float]] = [[], []]
+    for case in cases:
+        cells = []
+        for own, times in zip(
+            ratios, _time_both_orders(Workload.read(case)), strict=True
+        ):
+            own.append(times["backward"] / times["forward"])
+            cells += [f"{times['backward'] * 1e6:.0f}", f"{own[-1]:.2f}"]
+        _print_row(case["name"], *cells)
+    for order, own in zip(orders, ratios, strict=True):
+        _print_mean(order, own)
+
+
+def _make_work(tokens: int, channels: int, taps: int, activation: str) -> Workload:
+    shapes = [(tokens, channels), (channels, 1, taps), (1, channels, taps - 1)]
+    x, weight, state = (torch.rand(shape) * 2 - 1 for shape in shapes)
+    return Workload(f"K = {taps}", x, weight, state, [0, tokens], activation, 1)
+
+
+def _time_long_filters() -> None:
+    """The sums of the weights and of the input each take K multiply-adds a sample."""
+    orders = ["Channels adjacent", "Tokens adjacent"]
+    _print_header("Taps", *(t for o in orders for t in (f"{o}, µs", "GFMA/s")))
+    for taps in (17, 31, 64, 128):
+        work, cells = _make_work(2048, 1024, taps, "none"), []
+        for times in _time_both_orders(work):
+            rate = 2 * taps * work.x.numel() / times["backward"]
+            cells += [f"{times['backward'] * 1e6:.0f}", f"{rate / 1e9:.1f}"]
+        _print_row(str(taps), *cells)
+
+
+def _time_autograd() -> None:
+    """The call is so small that its kernels take no time."""
+    work = _make_work(32, 16, 4, "silu")
+    grad, operands = _draw_like(work.x), (work.x, work.weight, work.state)
+    leaves = _make_leaves(*operands)
+
+    class Nothing(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx: Any, *tensors: Tensor) -> Tensor:
+            return grad.detach()
+
+        @staticmethod
+        def backward(ctx: Any, *_: Tensor) -> tuple[Tensor, ...]:
+            return operands
+
+    def nothing() -> Gradients:
+        return torch.autograd.grad(Nothing.apply(*leaves), leaves, grad)
+
+    times = _time(_create_ccv(work, grad) | {"nothing": nothing}, rounds=45)
+    _print_header("A tiny forward and backward pass", "µs")
+    for name, seconds in [
+        ("Direct calls", times["forward"] + times["backward"]),
+        ("Through autograd", times["both"]),
+        ("A `torch.autograd.Function` that does nothing", times["nothing"]),
+    ]:
+        _print_row(name, f"{seconds * 1e6:.0f}")
+
+
+def _compare_with_compile(cases: list[dict[str, Any]]) -> None:
+    title, ratios = "`torch.compile` ÷ ccv", []
+    _print_header("Workload", "Both passes, µs", title, "Scratch ÷ input")
+    for case in cases:
+        work = Workload.read(case)
+        grad = _draw_like(work.x)
+        peers = _create_peers(work, grad)
+        times = _time({"ccv": _create_ccv(work, grad)["both"]} | peers, rounds=5)
+        ratios.append(min(times[name] for name in peers) / times["ccv"])
+        (tokens, channels), taps = work.x.shape, work.weight.shape[2]
+        floats = ccv._native.count_scratch(tokens, len(work.state), channels, taps)
+        share = 4 * floats / work.x.nbytes
+        _print_row(
+            work.name, f"{times['ccv'] * 1e6:.0f}", f"{ratios[-1]:.2f}", f"{share:.3f}"
+        )
+    _print_mean(title, ratios)
+
+
 def main() -> None:
+    tables: dict[str, Callable[[], None]] = {
+        "forward": lambda: _compare_with_forward(cases),
+        "long": _time_long_filters,
+        "autograd": _time_autograd,
+        "compile": lambda: _compare_with_compile(cases),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--filter", default="", metavar="REGEX")
-    pattern = f"(?={_PREFILL}).*(?:{parser.parse_args().filter})"
+    parser.add_argument("--tables", nargs="+", choices=list(tables), default=tables)
+    options = parser.parse_args()
+    cases = workloads.list_cases(f"(?={_PREFILL}).*(?:{options.filter})")
     timing.keep_freed_memory()
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    titles = ["Backward ÷ forward", "`torch.compile` ÷ ccv", "Scratch ÷ input"]
-    print(f"| Workload | Backward, µs | {' | '.join(titles)} |")
-    print("| --- | ---: | ---: | ---: | ---: |")
-    rows = []
-    for case in workloads.list_cases(pattern):
-        seconds, ratios = _measure(case)
-        rows.append(ratios)
-        cells = "{:.2f} | {:.2f} | {:.3f}".format(*ratios)
-        print(f"| {case['name']} | {seconds * 1e6:.1f} | {cells} |", flush=True)
-    for title, column in zip(titles, zip(*rows, strict=True), strict=False):
-        mean, least, most = statistics.geometric_mean(column), min(column), max(column)
-        print(f"{title}: a mean of {mean:.3g}, from {least:.3g} to {most:.3g}")
+    for name in options.tables:
+        tables[name]()
 
 
 if __name__ == "__main__":
