@@ -22,8 +22,8 @@
 
 namespace ccv {
 
-/// Emits the work on some channels, for both targets. No result's bits depend
-/// on its shape.
+/// Emits the work on some channels, a band of steps at a time, for both
+/// targets. No result's bits depend on its shape.
 class GradientEmitter {
 public:
   struct Shape {

@@ -10,10 +10,10 @@
 using namespace ccv;
 using namespace mlir;
 
-/// Where tokens are adjacent, a block of this many words of each of this many
-/// channels is transposed at once. A word holds one token, or two of 16 bits.
-static constexpr int64_t blockWords = InLaneTransposer::laneBits / 32;
-static constexpr int64_t blockChannels = 2 * blockWords;
+/// Where tokens are adjacent, a block of this many by as many channels is
+/// transposed at once, as words of 32 bits in the halves of a register.
+static constexpr int64_t blockSize = 8;
+static constexpr int64_t wordsPerHalf = InLaneTransposer::laneBits / 32;
 
 static bool hasAdjacentRows(Value tile) {
   return cast<MemRefType>(tile.getType()).getStridesAndOffset().first[0] == 1;
@@ -26,8 +26,30 @@ static int64_t getElementBytes(Value tile) {
 static Value castBits(LocBuilder &b, Value vector, Type element) {
   int64_t bits =
       getLength(vector) * getElementTypeOrSelf(vector).getIntOrFloatBitWidth();
-  return b.createOrFold<vector::BitCastOp>(
-      VectorType::get(bits / element.getIntOrFloatBitWidth(), element), vector);
+  return vector::BitCastOp::create(
+      b, VectorType::get(bits / element.getIntOrFloatBitWidth(), element),
+      vector);
+}
+
+/// Exchanges the upper right quarter of a block with the lower left.
+static SmallVector<Value> swapQuarters(LocBuilder &b, ArrayRef<Value> vectors) {
+  SmallVector<Value> swapped;
+  for (int64_t first : {int64_t{0}, wordsPerHalf})
+    for (int64_t i : llvm::seq(wordsPerHalf))
+      swapped.push_back(concatenate(
+          b, {cut(b, vectors[i], first, wordsPerHalf),
+              cut(b, vectors[wordsPerHalf + i], first, wordsPerHalf)}));
+  return swapped;
+}
+
+/// Transposes each quarter of a block of words.
+static SmallVector<Value> transposeQuarters(LocBuilder &b,
+                                            ArrayRef<Value> vectors) {
+  SmallVector<Value> transposed;
+  for (; !vectors.empty(); vectors = vectors.drop_front(wordsPerHalf))
+    transposed.append(InLaneTransposer(b, 32).toRows(
+        llvm::to_vector(vectors.take_front(wordsPerHalf))));
+  return transposed;
 }
 
 /// Returns the same view with an offset of its own. LLVM then sees that its
@@ -43,58 +65,66 @@ static Value getColumn(LocBuilder &b, Value block, int64_t column) {
   return getSlice(b, block, {{0, getSize(b, block, 0)}, Index(column)});
 }
 
+SmallVector<Value> Strip::convert(ArrayRef<Value> rows, Type element) const {
+  SmallVector<int64_t> shape(2, blockSize);
+  Value from =
+      allocateScratch(b, scratchBlock, shape, getElementTypeOrSelf(rows[0]));
+  Value to = allocateScratch(b, scratchBlock, shape, element);
+  writeRows(b, rows, from);
+  (element.isF32() ? buildWidenTile : buildRoundTile)(b, arithmetic, from, to);
+  return getRows(b, readTile(b, to));
+}
+
+/// Two bf16 move as one word, since each widens from it in one instruction.
+bool Strip::goesInPairs(Value block) const {
+  return arithmetic.dataType.isBF16() && getElementBytes(block) == 2;
+}
+
 void Strip::loadBlock(Value block, Value to) const {
-  Type element = getElementTypeOrSelf(block);
-  Type word = element.isF32() ? element : b.getI32Type();
-  auto load = [&](int64_t column) {
-    return castBits(b, readTile(b, getColumn(b, block, column)), word);
-  };
-  SmallVector<Value> rows = InLaneTransposer(b, 32).toRows(
-      llvm::map_to_vector(llvm::seq(blockWords), [&](int64_t column) {
-        return concatenate(b, {load(column), load(blockWords + column)});
-      }));
-  if (!element.isF32() && arithmetic.dataType.isBF16()) {
-    rows = splitPairs(b, rows);
-  } else if (!element.isF32()) {
-    for (Value words : std::exchange(rows, {})) {
-      Value both = pick(
-          b, castBits(b, words, element), 2 * blockChannels, [](int64_t i) {
-            return (2 * (i % blockChannels)) + (i / blockChannels);
-          });
-      for (int64_t first : {int64_t{0}, blockChannels})
-        rows.push_back(cut(b, both, first, blockChannels));
-    }
+  if (goesInPairs(block)) {
+    loadPairs(block, to);
+    return;
   }
-  Value stored = allocateLike(block);
-  writeRows(b, rows, stored);
-  buildWidenTile(b, arithmetic, stored, to);
+  SmallVector<Value> vectors = swapQuarters(
+      b, llvm::map_to_vector(llvm::seq(blockSize), [&](int64_t column) {
+        return readTile(b, getColumn(b, block, column));
+      }));
+  writeRows(b, transposeQuarters(b, convert(vectors, b.getF32Type())), to);
+}
+
+void Strip::loadPairs(Value block, Value to) const {
+  auto load = [&](int64_t column) {
+    return castBits(b, readTile(b, getColumn(b, block, column)),
+                    b.getI32Type());
+  };
+  SmallVector<Value> words = transposeQuarters(
+      b, llvm::map_to_vector(llvm::seq(wordsPerHalf), [&](int64_t column) {
+        return concatenate(b, {load(column), load(wordsPerHalf + column)});
+      }));
+  writeRows(b, convert(splitPairs(b, words), b.getF32Type()), to);
 }
 
 void Strip::storeBlock(Value from, Value block) const {
-  Value stored = buildRoundTile(b, arithmetic, from, allocateLike(block));
-  SmallVector<Value> rows = getRows(b, readTile(b, stored));
-  if (arithmetic.dataType.isBF16()) {
-    rows = joinPairs(b, rows);
-  } else if (arithmetic.dataType.isF16()) {
-    SmallVector<Value> halves = std::exchange(rows, {});
-    for (size_t row = 0; row < halves.size(); row += 2)
-      rows.push_back(castBits(
-          b, vector::InterleaveOp::create(b, halves[row], halves[row + 1]),
-          b.getI32Type()));
+  if (goesInPairs(block)) {
+    storePairs(from, block);
+    return;
   }
-  SmallVector<Value> columns = InLaneTransposer(b, 32).toColumns(rows);
-  for (int64_t column : llvm::seq(blockChannels)) {
-    Value words = cut(b, columns[column % blockWords],
-                      column / blockWords * blockWords, blockWords);
-    writeRows(b, castBits(b, words, getElementTypeOrSelf(block)),
-              getColumn(b, block, column));
-  }
+  SmallVector<Value> columns = swapQuarters(
+      b, convert(transposeQuarters(b, getRows(b, readTile(b, from))),
+                 getElementTypeOrSelf(block)));
+  for (int64_t column : llvm::seq(blockSize))
+    writeRows(b, columns[column], getColumn(b, block, column));
 }
 
-Value Strip::allocateLike(Value tile) const {
-  auto type = cast<MemRefType>(tile.getType());
-  return allocateScratch(b, scratchBlock, type.getShape(),
-                         type.getElementType());
+void Strip::storePairs(Value from, Value block) const {
+  Type element = getElementTypeOrSelf(block);
+  SmallVector<Value> words = transposeQuarters(
+      b, joinPairs(b, convert(getRows(b, readTile(b, from)), element)));
+  for (int64_t column : llvm::seq(blockSize)) {
+    Value half = cut(b, words[column % wordsPerHalf],
+                     column / wordsPerHalf * wordsPerHalf, wordsPerHalf);
+    writeRows(b, castBits(b, half, element), getColumn(b, block, column));
+  }
 }
 
 void Strip::moveRow(Locate locate, Value array, Index row, Span columns,
@@ -115,15 +145,14 @@ void Strip::moveElements(Locate locate, const Rows &rows, bool isLoad) const {
   });
 }
 
-void Strip::moveBlocks(Locate locate, const Rows &rows, int64_t height,
-                       bool isLoad) const {
-  buildFor(b, 0, lanes, blockChannels, [&](Index column) {
-    buildFor(b, rows.begin, rows.end, height, [&](Index row) {
+void Strip::moveBlocks(Locate locate, const Rows &rows, bool isLoad) const {
+  buildFor(b, 0, lanes, blockSize, [&](Index column) {
+    buildFor(b, rows.begin, rows.end, blockSize, [&](Index row) {
       // The last block overlaps the one before it.
-      Span some(min(row, rows.end - height), height);
+      Span some(min(row, rows.end - blockSize), blockSize);
       Value block =
-          rebase(b, locate(some, {channels.begin + column, blockChannels}));
-      Value staged = getSlice(b, rows.array, {some, {column, blockChannels}});
+          rebase(b, locate(some, {channels.begin + column, blockSize}));
+      Value staged = getSlice(b, rows.array, {some, {column, blockSize}});
       if (isLoad)
         loadBlock(block, staged);
       else
@@ -134,11 +163,11 @@ void Strip::moveBlocks(Locate locate, const Rows &rows, int64_t height,
 
 void Strip::move(Locate locate, const Rows &rows, bool isLoad) const {
   Value first = locate({rows.begin, 1}, {channels.begin, 1});
-  bool inBlocks = hasAdjacentRows(first) && lanes % blockChannels == 0;
-  int64_t height = inBlocks ? 4 * blockWords / getElementBytes(first) : 1;
+  bool inBlocks = hasAdjacentRows(first) && lanes % blockSize == 0;
+  int64_t height = inBlocks ? blockSize : 1;
   auto moveAllLanes = [&] {
     if (inBlocks)
-      moveBlocks(locate, rows, height, isLoad);
+      moveBlocks(locate, rows, isLoad);
     else
       buildFor(b, rows.begin, rows.end, 1, [&](Index row) {
         moveRow(locate, rows.array, row, {0, lanes}, isLoad);

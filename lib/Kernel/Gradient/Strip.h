@@ -51,13 +51,17 @@ public:
 private:
   void move(Locate locate, const Rows &rows, bool isLoad) const;
   void moveElements(Locate locate, const Rows &rows, bool isLoad) const;
-  void moveBlocks(Locate locate, const Rows &rows, int64_t height,
-                  bool isLoad) const;
+  void moveBlocks(Locate locate, const Rows &rows, bool isLoad) const;
   void moveRow(Locate locate, mlir::Value array, Index row, Span columns,
                bool isLoad) const;
   void loadBlock(mlir::Value block, mlir::Value to) const;
   void storeBlock(mlir::Value from, mlir::Value block) const;
-  mlir::Value allocateLike(mlir::Value tile) const;
+  void loadPairs(mlir::Value block, mlir::Value to) const;
+  void storePairs(mlir::Value from, mlir::Value block) const;
+  bool goesInPairs(mlir::Value block) const;
+  /// Widens or rounds the rows of a block.
+  llvm::SmallVector<mlir::Value> convert(llvm::ArrayRef<mlir::Value> rows,
+                                         mlir::Type element) const;
 
   LocBuilder &b;
   mlir::Block *scratchBlock;

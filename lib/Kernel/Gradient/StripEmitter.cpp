@@ -17,27 +17,29 @@ StripEmitter::StripEmitter(LocBuilder &b, Block *scratchBlock,
     : b(b), scratchBlock(scratchBlock), operands(operands),
       arithmetic(arithmetic), shape(shape), channels(channels),
       taps(arithmetic.taps), history(operands.getOp().getHistorySize()) {
-  // Each tap has a weight and a sum. Both arrays have the steps and a halo, and
-  // the samples one more.
-  int64_t room = (shape.bytes / (4 * shape.lanes)) - (2 * taps);
-  int64_t longestShare = (3 * getGradientTileSize(taps) / 2) + 1;
-  // The sums take a share's steps one phase of the dilation after another. So a
-  // run can have adjacent steps only if it has the whole share.
-  int64_t dilation = history > 0 ? operands.getOp().getDilation() : 1;
-  gap = (2 * longestShare) + (3 * history) <= room ? dilation : 1;
-  stride = dilation / gap;
-  halo = (taps - 1) * gap;
-  capacity = std::min(std::max((room - (3 * halo)) / 2, (taps + 1) / 2),
-                      longestShare + halo);
   int64_t numGroups = llvm::divideCeil(taps, shape.rows);
   group = llvm::divideCeil(taps, numGroups);
+  // A last group works on spare taps, and a last register tile on spare rows.
+  int64_t allTaps = numGroups * group;
+  // Beside the steps, `slopes` has one halo, and `samples` two with those taps.
+  int64_t numGaps = (2 * (taps - 1)) + (allTaps - 1);
+  auto countFitting = [&](int64_t rowsInGap) {
+    int64_t room = shape.bytes / (4 * shape.lanes);
+    return (room - (2 * taps) - (numGaps * rowsInGap)) / 2;
+  };
+  // The sums take a share's steps one phase of the dilation after another. So a
+  // run can have adjacent steps only if it has the whole share.
+  int64_t longestShare = (3 * getGradientTileSize(taps) / 2) + 1;
+  int64_t dilation = history > 0 ? operands.getOp().getDilation() : 1;
+  gap = countFitting(dilation) >= longestShare ? dilation : 1;
+  stride = dilation / gap;
+  halo = (taps - 1) * gap;
+  capacity = std::clamp(countFitting(gap), (taps + 1) / 2, longestShare + halo);
 
-  // A last register tile, or a last group, works on spare rows.
-  int64_t spare = shape.rows * gap;
   weights = allocate(taps);
-  sums = allocate((numGroups * group) + 1);
-  samples = allocate(capacity + (2 * halo) + spare);
-  slopes = allocate(capacity + halo + spare);
+  sums = allocate(allTaps + 1);
+  samples = allocate(capacity + halo + ((allTaps - 1) * gap) + shape.rows);
+  slopes = allocate(capacity + halo + shape.rows);
   if (operands.has(Operand::Bias))
     bias = buildZeroFill(b, allocate(1));
   // Subnormals in the lanes that are left over could be slow.
@@ -128,8 +130,8 @@ void StripEmitter::addProduct(Value row, Value rows, Value to) {
 // The passes
 //===----------------------------------------------------------------------===//
 
-/// The copies come in bursts too short for a CPU to foresee. So the pass that
-/// takes longest asks for what the next run will copy.
+/// The copies come in bursts too short for a CPU to foresee. So one pass asks
+/// for what the next run will copy.
 void StripEmitter::prefetch(const Run &run, Span rows) {
   // After the last strip, that is the first one's later steps.
   Index first = run.strip.getChannels().begin;

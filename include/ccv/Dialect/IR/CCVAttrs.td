@@ -137,6 +137,7 @@ def CCV_CPUGradientScheduleAttr
   let summary = "How a gradient is laid out on a CPU";
   let description = [{
     The tokens of a work item are no choice, since they fix the order of the sums.
+    Only a kernel with over 16 taps, or whose channels are not adjacent, has strips.
   }];
 }
 
