@@ -16,6 +16,8 @@ static constexpr int64_t maxScratchBytes = 96 << 10;
 
 /// What a strip leaves of that, for its spare rows and for spills.
 static constexpr int64_t spillBytes = 6 << 10;
+/// With fewer rows, too much of a run is the steps before it.
+static constexpr int64_t minStripRows = 512;
 /// With more, a strip's passes are as fast with a loop over the taps.
 static constexpr int64_t maxUnrolledStripTaps = 8;
 /// A strip goes on for this long, if it can, so that each channel streams.
@@ -65,8 +67,14 @@ CPUGradientScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
     lanes /= 2;
   // Twelve registers of sums keep both multipliers busy.
   int64_t rows = taps <= 4 ? 4 : 12 / llvm::divideCeil(lanes, perRegister);
-  // The strips of a block share the pages and the cache lines of a token.
-  int64_t widest = isScattered(op, Operand::Input) ? 64 : 256;
+  int64_t widest = 64;
+  if (!isScattered(op, Operand::Input)) {
+    // Each step may have pages of its own. The strips of a block share those,
+    // if a run is short enough for the TLB.
+    widest = 256;
+    stripBytes =
+        std::min(stripBytes, std::max(minStripRows, 14 * taps) * lanes * 4);
+  }
   return CPUGradientScheduleAttr::get(
       op.getContext(), chooseBlock(taps, lanes, bytes, widest), rows, lanes,
       target.hasFMA, /*strip_kib=*/stripBytes / 1024);
