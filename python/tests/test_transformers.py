@@ -11,6 +11,7 @@ from transformers_support import CONFIGS, HAS_FORWARD, HAS_SEAMS, create_model, 
 
 import ccv
 import ccv.transformers
+from ccv._torch import _backward
 from ccv._transformers import _model_functions
 
 
@@ -110,9 +111,15 @@ def test_a_compiled_block_is_fused(launches):
     assert "output_gate" in graphs[0]
 
 
-def count_backward_kernels(profile):
-    names = [event.name for event in profile.events()]
-    return names.count("ccv::_varlen_causal_conv_grad")
+@pytest.fixture
+def passes(monkeypatch):
+    """Has an element for each call of the gradient's kernel."""
+    calls, op = [], _backward._GRAD
+    watched = types.SimpleNamespace(
+        call_directly=lambda arguments: calls.append(op.call_directly(arguments))
+    )
+    monkeypatch.setattr(_backward, "_GRAD", watched)
+    return calls
 
 
 def train(name):
@@ -135,12 +142,8 @@ def train(name):
 
 @pytest.mark.parametrize("name", ["qwen3_5", "lfm2"])
 @pytest.mark.slow
-def test_training_follows_the_same_loss(name, launches, monkeypatch):
-    theirs, passes, op = train(name), [], ccv._torch._custom_ops._GRAD
-    watched = types.SimpleNamespace(
-        call_directly=lambda arguments: passes.append(op.call_directly(arguments))
-    )
-    monkeypatch.setattr(ccv._torch._custom_ops, "_GRAD", watched)
+def test_training_follows_the_same_loss(name, launches, passes):
+    theirs = train(name)
     ccv.transformers.enable()
     ours = train(name)
     assert len(passes) == 20 and ours[-1] < ours[0] - 1
@@ -148,7 +151,7 @@ def test_training_follows_the_same_loss(name, launches, monkeypatch):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_a_checkpointed_model_has_the_same_gradients(name, launches):
+def test_a_checkpointed_model_has_the_same_gradients(name, launches, passes):
     model, tokens = create_model(name).train(), torch.randint(3, 97, (2, 9))
     model.gradient_checkpointing_enable()
 
@@ -158,9 +161,8 @@ def test_a_checkpointed_model_has_the_same_gradients(name, launches):
 
     theirs = differentiate()
     ccv.transformers.enable()
-    with torch.profiler.profile() as profile:
-        ours = differentiate()
-    assert count_backward_kernels(profile) == (2 if name == "mamba2" else 1)
+    ours = differentiate()
+    assert len(passes) == (2 if name == "mamba2" else 1)
     model.gradient_checkpointing_disable()
     assert_close(differentiate(), ours, rtol=0, atol=0)
 
@@ -192,14 +194,13 @@ def test_gradients_that_are_left_to_the_model(is_compiled, launches):
     assert_close(differentiate(), theirs, rtol=0, atol=0)
 
 
-def test_a_compiled_block_trains_on_ccv(launches):
+def test_a_compiled_block_trains_on_ccv(launches, passes):
     block, x = create_model("lfm2").model.layers[0].conv, torch.randn(2, 9, 64)
     expected = torch.autograd.grad(block(x).mean(), block.conv.weight)
     ccv.transformers.enable()
     loss = torch.compile(block, backend="aot_eager", fullgraph=True)(x).mean()
-    with torch.profiler.profile() as profile:
-        assert_close(torch.autograd.grad(loss, block.conv.weight), expected)
-    assert count_backward_kernels(profile) == 1
+    assert_close(torch.autograd.grad(loss, block.conv.weight), expected)
+    assert len(passes) == 1
 
 
 def attempt(function, *args, **kwargs):

@@ -27,7 +27,7 @@ _get_other_operands = _select(
     name for name in _NAMES if name in _native.describe_operands().keys() - _OPERANDS
 )
 _get_capacity = _select(["state_update_capacity"])
-_KERNEL = _ops.NATIVE["varlen_causal_conv"]
+_KERNEL = _native.Op("varlen_causal_conv", _NAMES)
 
 
 class _VarlenCausalConv(torch.autograd.Function):
