@@ -56,10 +56,14 @@ CPUGradientScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
   int64_t taps = op.getNumTaps(), perRegister = target.vectorBits / 32;
   int64_t bytes = std::min(scratchBytes, maxScratchBytes);
   int64_t lanes = 2 * perRegister;
-  if (!goesByStrips(op))
+  if (!goesByStrips(op)) {
+    // Rows often share a set of the cache, which shows if they take little
+    // work.
+    bool isLight = taps <= 4 && op.getActivationKind() == Activation::None;
     return CPUGradientScheduleAttr::get(
         op.getContext(), chooseBlock(taps, lanes, bytes, /*widest=*/2048),
-        /*rows=*/4, lanes, target.hasFMA);
+        /*rows=*/isLight ? 3 : 4, lanes, target.hasFMA);
+  }
 
   int64_t stripBytes = std::max<int64_t>(bytes - spillBytes, 1024);
   // Of a strip's rows, 5K are not a run's own steps.

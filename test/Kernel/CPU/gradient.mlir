@@ -18,7 +18,7 @@
 !s = memref<?x?x3xbf16>
 
 // AVX2-LABEL: func @bands
-// AVX2: <channel_block = 1024, rows = 4, lanes = 16, fma = true>
+// AVX2: <channel_block = 1024, rows = 3, lanes = 16, fma = true>
 func.func @bands(%x: !rows, %w: !w, %s: !s, %dy: !rows, %dx: !rows) {
   ccv.varlen_causal_conv_grad input(%x : !rows) weight(%w : !w) initial_state(%s : !s)
       output_grad(%dy : !rows) input_grad(%dx : !rows)
