@@ -70,6 +70,16 @@ static std::vector<uint32_t> runForBits(Target &target,
   return bits;
 }
 
+/// Returns the placement in which each channel's tokens are adjacent, with a
+/// gap that leaves the channels unaligned.
+static Placement placeAlongTime(const FixtureCase &fixture,
+                                llvm::ArrayRef<Operand> operands) {
+  Placement placement;
+  for (Operand operand : operands)
+    placement.strides[operand] = {1, fixture.tensors[operand]->shape[0] + 1};
+  return placement;
+}
+
 namespace {
 
 class Gradient : public EveryTarget {
@@ -275,16 +285,6 @@ TEST(GradientBits, DoNotDependOnTheOrderOfBlocks) {
       runForBits(Target::get("CUDAForward"), fixture);
   for (const char *name : {"CUDAReverse", "CUDAShuffled"})
     EXPECT_TRUE(runForBits(Target::get(name), fixture) == expected) << name;
-}
-
-/// Returns the placement in which each channel's tokens are adjacent, with a
-/// gap that leaves the channels unaligned.
-static Placement placeAlongTime(const FixtureCase &fixture,
-                                llvm::ArrayRef<Operand> operands) {
-  Placement placement;
-  for (Operand operand : operands)
-    placement.strides[operand] = {1, fixture.tensors[operand]->shape[0] + 1};
-  return placement;
 }
 
 /// One order goes by bands, and the other by strips.

@@ -20,8 +20,8 @@ static constexpr int64_t spillBytes = 6 << 10;
 static constexpr int64_t minStripRows = 512;
 /// With more, a strip's passes are as fast with a loop over the taps.
 static constexpr int64_t maxUnrolledStripTaps = 8;
-/// A strip goes on for this long, if it can, so that each channel streams.
-static constexpr int64_t minStripTokens = 2048;
+/// An item of strips has tiles for this many, so that each channel streams.
+static constexpr int64_t stripItemTokens = 2048;
 
 /// Whether a token's channels are not next to each other.
 static bool isScattered(StatefulOp op, Operand operand) {
@@ -57,8 +57,7 @@ CPUGradientScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
   int64_t bytes = std::min(scratchBytes, maxScratchBytes);
   int64_t lanes = 2 * perRegister;
   if (!goesByStrips(op)) {
-    // Rows often share a set of the cache, which shows if they take little
-    // work.
+    // Rows often share a set of the cache, which slows a light kernel.
     bool isLight = taps <= 4 && op.getActivationKind() == Activation::None;
     return CPUGradientScheduleAttr::get(
         op.getContext(), chooseBlock(taps, lanes, bytes, /*widest=*/2048),
@@ -113,7 +112,7 @@ void ccv::expandGradient(LocBuilder &b, StatefulOp op,
   Index numTiles = GradientEmitter::getPositions(sizes).numTiles;
   if (goesByStrips(op)) {
     int64_t perItem =
-        llvm::divideCeil(minStripTokens, getGradientTileSize(taps));
+        llvm::divideCeil(stripItemTokens, getGradientTileSize(taps));
     forEachItem(ceilDiv(numTiles, perItem), [&](const KernelOperands &batch,
                                                 Span channels, Index number) {
       Index end = min((number + 1) * perItem,
