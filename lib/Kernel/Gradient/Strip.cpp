@@ -182,26 +182,35 @@ void Strip::move(Locate locate, const Rows &rows, bool isLoad) const {
 void Strip::prefetch(Locate locate, Index rowsAhead, Index channelsAhead,
                      Span rows) const {
   Value first = locate({0, 1}, {channels.begin, 1});
-  if (!hasAdjacentRows(first))
-    return;
   auto metadata = memref::ExtractStridedMetadataOp::create(b, first);
+  Index rowStride(b, metadata.getConstifiedMixedStrides().front());
   Index stride(b, metadata.getConstifiedMixedStrides().back());
+  Index start = Index(b, metadata.getConstifiedMixedOffset()) +
+                rowsAhead * rowStride + channelsAhead * stride;
   constexpr int64_t unbounded = int64_t{1} << 56;
   Value memory = memref::ReinterpretCastOp::create(
       b, metadata.getBaseBuffer(), b.getIndexAttr(0),
       ArrayRef<OpFoldResult>(b.getIndexAttr(unbounded)),
       ArrayRef<OpFoldResult>(b.getIndexAttr(1)));
+  auto fetch = [&](Index offset) {
+    memref::PrefetchOp::create(b, memory, offset.getValue(b), /*isWrite=*/false,
+                               /*localityHint=*/2, /*isDataCache=*/true);
+  };
 
-  // Lines are numbered across the channels. One that also has earlier tokens is
-  // in a cache, so each is found by its end.
+  // A line that an earlier strip shares is in a cache, so each is found by its
+  // end.
   int64_t perLine = cacheLineBytes / getElementBytes(first);
-  Index line = rows.begin * lanes / perLine;
-  Index start = Index(b, metadata.getConstifiedMixedOffset()) + rowsAhead +
-                channelsAhead * stride + (perLine - 1);
-  start = start + line / lanes * perLine + line % lanes * stride;
-  int64_t count = llvm::divideCeil(*rows.size.getConstant() * lanes, perLine);
-  for (int64_t i : llvm::seq(count))
-    memref::PrefetchOp::create(b, memory, (start + stride * i).getValue(b),
-                               /*isWrite=*/false, /*localityHint=*/2,
-                               /*isDataCache=*/true);
+  int64_t count = *rows.size.getConstant();
+  if (hasAdjacentRows(first)) {
+    // Lines are numbered across the channels.
+    Index line = rows.begin * lanes / perLine;
+    start =
+        start + (perLine - 1) + line / lanes * perLine + line % lanes * stride;
+    for (int64_t i = 0; i * perLine < count * lanes; ++i)
+      fetch(start + stride * i);
+  } else if (stride.getConstant() == 1) {
+    for (int64_t row : llvm::seq(count))
+      for (int64_t lane = lanes - 1; lane >= 0; lane -= perLine)
+        fetch(start + (rows.begin + row) * rowStride + lane);
+  }
 }

@@ -130,8 +130,8 @@ void StripEmitter::addProduct(Value row, Value rows, Value to) {
 // The passes
 //===----------------------------------------------------------------------===//
 
-/// The copies come in bursts too short for a CPU to foresee. So one pass asks
-/// for what the next run will copy.
+/// The copies come in bursts too short for a CPU to foresee. So the slowest
+/// pass asks for what the next run will copy.
 void StripEmitter::prefetch(const Run &run, Span rows) {
   // After the last strip, that is the first one's later steps.
   Index first = run.strip.getChannels().begin;
@@ -174,7 +174,8 @@ void StripEmitter::computeSlopes(const Run &run) {
   if (arithmetic.activation == Activation::None)
     return;
   buildFor(b, run.begin, run.end, shape.rows, [&](Index row) {
-    prefetch(run, {row - run.begin, shape.rows});
+    if (areSlopesSlowest())
+      prefetch(run, {row - run.begin, shape.rows});
     Value before = allocate(shape.rows);
     convolve(
         [&](Index tap) {
@@ -194,8 +195,11 @@ void StripEmitter::addToSums(const Run &run) {
       buildCopy(b, getRows(sums, {*tap, group}), ofTaps);
     buildFor(b, halo, halo + gap, 1, [&](Index first) {
       buildFor(b, first, run.end, gap, [&](Index row) {
-        if (tap && group == taps && arithmetic.activation == Activation::None)
-          prefetch(run, {row - halo, 1});
+        // Each group of taps asks for its share of the rows.
+        if (tap && !areSlopesSlowest())
+          prefetch(run, {(*tap / group * run.count + row - halo) /
+                             ceilDiv(taps, group),
+                         1});
         if (tap)
           addProduct(getRows(slopes, row),
                      getRows(samples, {row + *tap * gap, group, gap}), ofTaps);

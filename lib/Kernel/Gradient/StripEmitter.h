@@ -57,6 +57,9 @@ private:
   void passSlopesAtEdge(const Run &run, Index row);
   void storeResults(const Run &run);
   void prefetch(const Run &run, Span rows);
+  bool areSlopesSlowest() const {
+    return arithmetic.activation != Activation::None && arithmetic.unrollTaps;
+  }
 
   void forEachStrip(llvm::function_ref<void(const Strip &)> emit);
   Strip::Rows getWantedSums() const;
