@@ -154,46 +154,32 @@ Attribute ccv::chooseCPUSchedule(StatefulOp op, const CPUTarget &target,
   return chooseSchedule(op, target, scratchKiB * 1024);
 }
 
-namespace {
-/// What the two kinds of schedule have in common.
-struct Footprint {
-  int64_t bytesPerChannel, block, lanes;
-  bool fma;
-};
-} // namespace
-
-/// Returns nothing unless `given` is a CPU's schedule for an op of this kind.
-static std::optional<Footprint> getFootprint(StatefulOp op, Attribute given) {
-  if (auto schedule = dyn_cast_if_present<CPUGradientScheduleAttr>(given);
-      schedule && op.isGradient())
-    return Footprint{3 * op.getNumTaps() * 4, schedule.getChannelBlock(),
-                     schedule.getLanes(), schedule.getFma()};
-  auto schedule = dyn_cast_if_present<CPUScheduleAttr>(given);
-  if (!schedule || op.isGradient())
-    return std::nullopt;
-  Staging staging(op, schedule);
-  return Footprint{staging.bytesPerChannel, staging.stagedChannels,
-                   schedule.getLanes(), schedule.getFma()};
-}
-
 std::optional<int64_t> ccv::countScratchBytes(StatefulOp op,
                                               Attribute schedule) {
-  std::optional<Footprint> own = getFootprint(op, schedule);
-  if (!own)
+  if (auto backward = dyn_cast_if_present<CPUGradientScheduleAttr>(schedule);
+      backward && op.isGradient())
+    return countGradientBytes(op, backward);
+  auto forward = dyn_cast_if_present<CPUScheduleAttr>(schedule);
+  if (!forward || op.isGradient())
     return std::nullopt;
-  return own->bytesPerChannel * (own->block + own->lanes);
+  // A row of scratch has a spare tile.
+  Staging staging(op, forward);
+  return staging.bytesPerChannel *
+         (staging.stagedChannels + forward.getLanes());
 }
 
 StringRef ccv::findMisfit(StatefulOp op, Attribute schedule,
                           const CPUTarget &target, int64_t scratchKiB) {
-  std::optional<Footprint> own = getFootprint(op, schedule);
-  if (!own)
+  std::optional<int64_t> bytes = countScratchBytes(op, schedule);
+  if (!bytes)
     return "it is for another kind of kernel";
-  if (own->fma != target.hasFMA)
+  bool fma = op.isGradient() ? cast<CPUGradientScheduleAttr>(schedule).getFma()
+                             : cast<CPUScheduleAttr>(schedule).getFma();
+  if (fma != target.hasFMA)
     return "its `fma` would change results";
-  // A block of one tile is the least that there is.
-  if (own->block > own->lanes &&
-      countScratchBytes(op, schedule) > scratchKiB * 1024)
+  // With the most taps, even the default may be over a small budget.
+  if (*bytes > scratchKiB * 1024 &&
+      bytes > countScratchBytes(op, chooseCPUSchedule(op, target, scratchKiB)))
     return "it would take too much of the stack";
   return {};
 }

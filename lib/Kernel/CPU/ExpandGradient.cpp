@@ -83,6 +83,14 @@ CPUGradientScheduleAttr ccv::chooseGradientSchedule(StatefulOp op,
       target.hasFMA, /*strip_kib=*/stripBytes / 1024);
 }
 
+int64_t ccv::countGradientBytes(StatefulOp op,
+                                CPUGradientScheduleAttr schedule) {
+  int64_t taps = op.getNumTaps(), lanes = schedule.getLanes();
+  if (goesByStrips(op))
+    return std::max(schedule.getStripKib() << 10, 6 * taps * lanes * 4);
+  return 3 * taps * 4 * (schedule.getChannelBlock() + lanes);
+}
+
 void ccv::expandGradient(LocBuilder &b, StatefulOp op,
                          CPUGradientScheduleAttr schedule,
                          const CPUTarget &target, Batch::Trust trust) {

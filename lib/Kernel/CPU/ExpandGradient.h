@@ -13,6 +13,9 @@ CPUGradientScheduleAttr chooseGradientSchedule(StatefulOp op,
                                                const CPUTarget &target,
                                                int64_t scratchBytes);
 
+/// Returns about how much stack a work item's rows take.
+int64_t countGradientBytes(StatefulOp op, CPUGradientScheduleAttr schedule);
+
 /// Emits a loop over the tiles, and then one that adds up their sums.
 void expandGradient(LocBuilder &b, StatefulOp op,
                     CPUGradientScheduleAttr schedule, const CPUTarget &target,
