@@ -7,6 +7,7 @@
 #include "ccv/Kernel/Storage.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
 using namespace mlir;

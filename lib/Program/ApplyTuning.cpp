@@ -37,8 +37,9 @@ public:
   using Base::Base;
 
   void runOnOperation() override {
-    if (arch.empty() &&
-        !(target = CPUTarget::getOrEmitError(cpu, getOperation()))) {
+    if (arch.empty())
+      target = CPUTarget::getOrEmitError(cpu, getOperation());
+    if (arch.empty() && !target) {
       signalPassFailure();
       return;
     }

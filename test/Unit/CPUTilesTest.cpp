@@ -43,6 +43,22 @@ static void checkEachWidth(Target &target) {
     }
 }
 
+/// Returns strides that put the last dimension but one of `operands` innermost.
+static Placement transpose(const FixtureCase &fixture,
+                           llvm::ArrayRef<Operand> operands) {
+  Placement placement;
+  for (Operand operand : operands) {
+    if (!fixture.tensors[operand])
+      continue;
+    const auto &shape = fixture.tensors[operand]->shape;
+    placement.strides[operand] =
+        shape.size() == 2
+            ? ArrayType::Extents{1, shape[0]}
+            : ArrayType::Extents{shape[1] * shape[2], 1, shape[1]};
+  }
+  return placement;
+}
+
 namespace {
 
 TEST(CPUTiles, NarrowAndOverlappingTilesCoverEachWidth) {
@@ -81,22 +97,6 @@ TEST(CPUTiles, TilesAlongTimeCoverEachLength) {
         checkEachWay(Target::get("Tuned"),
                      {type, 4, dilation, 0, 9, {length, 2, 20}}, placement);
       }
-}
-
-/// Returns strides that put the last dimension but one of `operands` innermost.
-static Placement transpose(const FixtureCase &fixture,
-                           llvm::ArrayRef<Operand> operands) {
-  Placement placement;
-  for (Operand operand : operands) {
-    if (!fixture.tensors[operand])
-      continue;
-    const auto &shape = fixture.tensors[operand]->shape;
-    placement.strides[operand] =
-        shape.size() == 2
-            ? ArrayType::Extents{1, shape[0]}
-            : ArrayType::Extents{shape[1] * shape[2], 1, shape[1]};
-  }
-  return placement;
 }
 
 /// A column has 12 rows or 4, a strip 48 rows of 64 channels, and a work item

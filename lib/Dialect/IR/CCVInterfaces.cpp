@@ -188,7 +188,7 @@ std::optional<Specialization> StatefulOp::getSpecialization() {
   if (kernel.get(AttrKind::CaptureCapacity) == ArrayType::dynamic)
     return std::nullopt;
 
-  for (auto [fused, gate, least] :
+  for (const auto &[fused, gate, least] :
        {std::tuple(getProducer(), Operand::InputGate, 1),
         {getConsumer(), Operand::OutputGate, 1},
         {getConsumer(), Operand::Residual, 2}})

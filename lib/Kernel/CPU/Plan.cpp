@@ -2,6 +2,9 @@
 
 #include "Plan.h"
 
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/TypeUtilities.h"
+
 #include <numeric>
 
 using namespace ccv;

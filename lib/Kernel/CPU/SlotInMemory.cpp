@@ -3,6 +3,9 @@
 #include "SlotInMemory.h"
 #include "FlatState.h"
 
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace ccv;
 using namespace mlir;
 
