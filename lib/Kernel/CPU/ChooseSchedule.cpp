@@ -65,14 +65,20 @@ static CPUScheduleAttr chooseColumns(StatefulOp op, const CPUTarget &target,
                                      int64_t scratchBytes, bool alongTime) {
   // Each of d phases of an item stages a history of its own.
   int64_t tokenTile = std::clamp<int64_t>(128 * op.getDilation(), 512, 1 << 20);
+  // Where decode takes whole rows of a state, only its sequences can be shared
+  // among threads. Else they share the packed weights of a strip.
+  Type state = op.getArray(getOldState(op.getKind())).getType();
+  int64_t sequenceCost = hasSamplesInnermost(state)
+                             ? 16
+                             : std::min<int64_t>(4 * op.getNumTaps(), 512);
   // Twelve sums, two weights and two samples fill the registers of AVX2.
   auto create = [&](int64_t lanes, int64_t stripTiles) {
     return CPUScheduleAttr::get(
         op.getContext(), tokenTile, /*channel_block=*/1024,
         /*rows=*/12, lanes, /*unroll_taps=*/false, /*window=*/false,
         target.hasFMA, alongTime, /*stages=*/1, /*narrow_lanes=*/lanes,
-        /*masks=*/false, /*streams=*/false, /*whole_slots=*/false,
-        /*sequence_cost=*/16, /*decode_width=*/0, stripTiles, streamOutputKiB);
+        /*masks=*/false, /*streams=*/false, /*whole_slots=*/false, sequenceCost,
+        /*decode_width=*/0, stripTiles, streamOutputKiB);
   };
   int64_t lanes = 2 * target.vectorBits / 32, tiles = maxStripChannels / lanes;
   // Along time each channel is a stream, and they may all share a set of the
