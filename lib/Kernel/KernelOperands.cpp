@@ -7,7 +7,6 @@
 #include "ccv/Kernel/Storage.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -49,7 +48,9 @@ static int64_t getRunRank(Value view) {
 /// Returns null for an operand that a kernel does not cut into tiles.
 static Value viewOperand(LocBuilder &b, StatefulOp op, Operand operand) {
   Value array = op.getArray(operand);
-  if (!array || !isa<FloatType>(getElementTypeOrSelf(array)) ||
+  // The array's own type would not tell, since a producer may read integers.
+  Elements elements = getInfo(operand).elements;
+  if (!array || elements == Elements::Integers || elements == Elements::Flags ||
       llvm::is_contained(
           {Operand::KernelDelta, Operand::PreviousMask, Operand::Scratch},
           operand) ||
