@@ -116,6 +116,7 @@ typedef struct CcvCall {
   void *stream;
 
   /// If not 0, there are no `offsets`, and each sequence has this many tokens.
+  /// It may stay 0 for a stacked batch, whose tokens are [B, L, C].
   int64_t tokensPerSequence;
 
   /// A CcvOp.

@@ -68,6 +68,8 @@ public:
         present(types.getPresent()) {
     sizes.fill(ArrayType::dynamic);
     size(Dim::One) = 1;
+    isStacked = types[Operand::Input] && types[Operand::Input]->rank == 3 &&
+                !types[Operand::Offsets];
   }
 
   Status check() {
@@ -118,7 +120,27 @@ private:
 
   bool checkInput() {
     return match(Operand::Input) && checkChannels("C1", "input") &&
+           (!isStacked || checkStack()) &&
            checkLimit("input", "tokens", size(Dim::Tokens), maxCount);
+  }
+
+  bool checkStack() {
+    for (Operand operand : present)
+      if (isFused(operand) || operand == Operand::KernelDelta)
+        return fail("C1", "input",
+                    "shape [N, C] with " + std::string(getName(operand)),
+                    describeShape(*types[Operand::Input]));
+    int64_t sequences = size(Dim::Sequences), length = size(Dim::Length);
+    if (!checkLimit("input", "sequences", sequences, maxCount) ||
+        !checkLimit("input", "tokens", length, maxCount))
+      return false;
+    if (isStatic(sequences) && isStatic(length))
+      size(Dim::Tokens) = sequences * length;
+    int64_t given = attributes.tokensPerSequence;
+    return given == 0 || given == length || !isStatic(given) ||
+           !isStatic(length) ||
+           fail("C3", "tokens_per_sequence", "0 or L = " + to_string(length),
+                to_string(given));
   }
 
   bool checkWeight() {
@@ -140,6 +162,8 @@ private:
   }
 
   bool checkOffsets() {
+    if (isStacked)
+      return true;
     if (attributes.tokensPerSequence != 0)
       return checkTokensPerSequence();
     if (!match(Operand::Offsets))
@@ -233,8 +257,14 @@ private:
     int64_t slots = size(Dim::Slots);
     int64_t &sequences = size(Dim::Sequences);
     // Where nothing else tells B, each slot has a sequence.
-    if (!isStatic(attributes.tokensPerSequence))
+    if (!isStatic(attributes.tokensPerSequence) && isStatic(slots)) {
+      if (isStatic(sequences) && sequences != slots)
+        return fail("C5", "state_pool",
+                    "S = B = " + to_string(sequences) +
+                        ", since there are no slots",
+                    to_string(slots));
       sequences = slots;
+    }
     return !isStatic(slots) || sequences <= slots ||
            fail("C5", "state_pool",
                 "S of at least B = " + to_string(sequences) +
@@ -365,9 +395,9 @@ private:
 
   /// Fills in the sizes that were not known yet.
   bool matchShape(Operand operand) {
-    const std::array<Dim, 3> &dims = getDims(operand);
+    std::array<Dim, 3> dims = getDims(operand, isStacked);
     ArrayType expected{ElementType::Unsupported,
-                       getRank(operand),
+                       getRank(operand, isStacked),
                        {size(dims[0]), size(dims[1]), size(dims[2])}};
     const std::optional<ArrayType> &found = types[operand];
     bool matches = found && found->rank == expected.rank;
@@ -397,7 +427,7 @@ private:
     std::string expectation = "shape [";
     for (int64_t dim = 0; dim < expected.rank; ++dim)
       expectation.append(dim == 0 ? "" : ", ")
-          .append(getSymbol(getDims(operand)[dim]));
+          .append(getSymbol(getDims(operand, isStacked)[dim]));
     expectation += "]";
     std::string known = describeShape(expected);
     if (known.find_first_of("0123456789") != std::string::npos)
@@ -433,6 +463,7 @@ private:
   const Attributes &attributes;
   const PerOperand<ArrayType> &types;
   OperandSet present, matched;
+  bool isStacked;
   std::array<int64_t, dimSymbols.size()> sizes;
   Status status = Status::success();
 };

@@ -36,6 +36,7 @@ static bool isRowMajor(const Buffer &buffer) {
 Specialization Specialization::get(const Call &call) {
   Specialization result;
   result.kind = call.kind;
+  result.isStacked = call.isStacked();
   result.stateWidth = call.getStateWidth();
   result.dataType = call.buffers[getTokens(call.kind)]->type.elementType;
   result.stateType = call.buffers[getOldState(call.kind)]->type.elementType;
@@ -106,6 +107,8 @@ Status Specialization::checkAccepts(const Call &call) const {
   CCV_TRY(match("op", kind, found.kind));
   for (Operand operand : allOperands)
     CCV_TRY(match(getName(operand), has(operand), found.has(operand)));
+  CCV_TRY(match("input rank", getRank(Operand::Input, isStacked),
+                getRank(Operand::Input, found.isStacked)));
   CCV_TRY(match("data type", dataType, found.dataType));
   CCV_TRY(match("weight type", weightType, found.weightType));
   CCV_TRY(match("taps", taps, found.taps));
@@ -144,9 +147,9 @@ ArrayType Specialization::getType(Operand operand) const {
   std::array byElements = {dataType,          weightType, ElementType::I32,
                            ElementType::Bool, stateType,  ElementType::F32};
   ArrayType type{byElements[static_cast<size_t>(info.elements)],
-                 getRank(operand)};
+                 getRank(operand, isStacked)};
   for (int64_t dim = 0; dim < type.rank; ++dim)
-    type.shape[dim] = getSize(*this, info.dims[dim]);
+    type.shape[dim] = getSize(*this, getDims(operand, isStacked)[dim]);
   return type;
 }
 
@@ -154,10 +157,10 @@ ArrayType::Extents Specialization::getStrides(Operand operand) const {
   MemoryOrder order = getOrder(operand);
   if (order == MemoryOrder::Strided)
     return {dynamic, dynamic, dynamic};
-  if (order == MemoryOrder::Transposed && isState(operand))
-    return {dynamic, 1, dynamic};
   if (order == MemoryOrder::Transposed &&
-      getDims(operand) == getDims(Operand::Input))
+      (isState(operand) || (isPerToken(operand) && isStacked)))
+    return {dynamic, 1, dynamic};
+  if (order == MemoryOrder::Transposed && isPerToken(operand))
     return {1, dynamic};
   if (order == MemoryOrder::Transposed && operand == Operand::Weight)
     return {1, dynamic, dynamic};

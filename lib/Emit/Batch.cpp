@@ -19,9 +19,14 @@ Batch::Batch(LocBuilder &b, StatefulOp op, Trust trust)
     numSequences = getSize(b, offsets, 0) - 1;
   } else {
     numSequences = getSize(b, slots ? slots : state, 0);
-    commonLength = input ? numTokens / max(numSequences, 1) : 0;
+    if (input && !op.isStacked())
+      commonLength = numTokens / max(numSequences, 1);
   }
-  numChannels = getSize(b, input ? input : state, 1);
+  if (op.isStacked()) {
+    commonLength = getSize(b, input, 1);
+    numTokens = numTokens * commonLength;
+  }
+  numChannels = getSize(b, input ? input : state, op.isStacked() ? 2 : 1);
   std::optional<int64_t> width = op.getStateWidth();
   stateWidth = width ? *width : getSize(b, state, 2);
 }

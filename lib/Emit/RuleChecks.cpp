@@ -188,7 +188,8 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
       {Dim::Taps, op.getNumTaps()},
       {Dim::Capacity, batch.getCapacity()},
       {Dim::History, op.getHistorySize()},
-      {Dim::Width, batch.getStateWidth()}};
+      {Dim::Width, batch.getStateWidth()},
+      {Dim::Length, batch.getCommonLength()}};
   for (OpOperand &use : op->getOpOperands())
     for (auto [position, dim] : llvm::enumerate(op.getDims(use)))
       for (const auto &[counted, size] : sizes) {

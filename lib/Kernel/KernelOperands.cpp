@@ -205,10 +205,17 @@ Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
 
 Value KernelOperands::getTokens(Operand operand, const Sequence &sequence,
                                 Span tokens, Span channels) const {
+  Value view = *views[operand];
   if (getRank(operand) == 3)
-    return getTile(*views[operand], {sequence.index, tokens, channels});
-  tokens.begin = sequence.start + tokens.begin;
-  return getTile(*views[operand], {tokens, channels});
+    return getTile(view, {sequence.index, tokens, channels});
+  // Upstream crashes on a view that both drops a dimension and has a step.
+  if (cast<MemRefType>(view.getType()).getRank() == 3)
+    view = getSlice(
+        b, view,
+        {sequence.index, {0, getSize(b, view, 1)}, {0, getSize(b, view, 2)}});
+  else
+    tokens.begin = sequence.start + tokens.begin;
+  return getTile(view, {tokens, channels});
 }
 
 SmallVector<Value> KernelOperands::getFused(ValueRange inputs,

@@ -23,7 +23,7 @@ static int64_t loadSlot(const Call &call, Operand operand, int64_t index) {
 
 static int64_t getLength(const Call &call, int64_t index) {
   if (!call.buffers[Operand::Offsets])
-    return call.attributes.tokensPerSequence;
+    return call.getNumTokens() / call.getNumSequences();
   return load(call, Operand::Offsets, index + 1) -
          load(call, Operand::Offsets, index);
 }

@@ -79,6 +79,8 @@ std::string TuningFile::getKey(StringRef target, Phase phase,
     os << " weights=" << getName(kernel.weightType);
   if (kernel.stateType != kernel.dataType)
     os << " pool=" << getName(kernel.stateType);
+  if (kernel.isStacked)
+    os << " stacked";
   for (AttrKind attr : allAttrKinds)
     if (kernel.get(attr) != getInfo(attr).defaultNumber)
       os << ' ' << getName(attr) << '=' << spell(attr, kernel.get(attr));

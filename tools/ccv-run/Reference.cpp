@@ -48,7 +48,9 @@ struct ReferenceSequence {
       start = index * tokens.getShape()[1];
       length = getInteger(call, Operand::Accepted, index);
     } else if (!call.arrays[Operand::Offsets]) {
-      length = call.attributes.tokensPerSequence;
+      length = tokens.getShape().size() == 3
+                   ? tokens.getShape()[1]
+                   : call.attributes.tokensPerSequence;
       start = index * length;
     } else {
       start = getInteger(call, Operand::Offsets, index);
@@ -250,6 +252,9 @@ static void computeGradient(const HostCall &call, const Sequences &sequences,
 }
 
 static int64_t countSequences(const HostCall &call) {
+  if (const std::optional<HostArray> &input = call.arrays[Operand::Input];
+      input && input->getShape().size() == 3)
+    return input->getShape()[0];
   if (int64_t length = call.attributes.tokensPerSequence)
     return call[Operand::Input].getShape()[0] / length;
   if (call.arrays[Operand::Offsets])

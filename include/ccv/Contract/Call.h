@@ -21,13 +21,20 @@ struct Call {
   PerOperand<Buffer> buffers;
 
   // These hold for a call that has passed checkTypes.
+  bool isStacked() const {
+    return buffers[Operand::Input] && buffers[Operand::Input]->type.rank == 3;
+  }
   /// N, which is 0 for a commit.
   int64_t getNumTokens() const {
+    if (isStacked())
+      return getSize(Operand::Input, 0) * getSize(Operand::Input, 1);
     return buffers[Operand::Input] ? getSize(Operand::Input, 0) : 0;
   }
   int64_t getNumSequences() const {
     if (buffers[Operand::Offsets])
       return getSize(Operand::Offsets, 0) - 1;
+    if (isStacked())
+      return getSize(Operand::Input, 0);
     if (buffers[Operand::Input])
       return getNumTokens() / attributes.tokensPerSequence;
     return getSize(Operand::Slots, 0);

@@ -4,7 +4,8 @@
 // Python can share it. N is the number of tokens, B of sequences, C of channels
 // and K of taps; d is the dilation, P = (K - 1) * d the samples of history and
 // U the capture capacity. A pool has S slots of W samples. In the dynamic mode,
-// a token has J deltas for each group of g channels.
+// a token has J deltas for each group of g channels. A *stacked* batch has B
+// sequences of L tokens, and gives its tokens as [B, L, C] in place of [N, C].
 //
 //===----------------------------------------------------------------------===//
 
@@ -77,12 +78,13 @@ enum class Dim : uint8_t {
   Deltas,
   Groups,
   Scratch,
+  Length,
 };
 
 /// What the docs and the messages call each Dim.
-inline constexpr std::array<std::string_view, 14> dimSymbols = {
+inline constexpr std::array<std::string_view, 15> dimSymbols = {
     "",  "N", "B", "B + 1", "C", "1",     "K",
-    "U", "P", "S", "W",     "J", "C / g", "X"};
+    "U", "P", "S", "W",     "J", "C / g", "X", "L"};
 
 constexpr std::string_view getSymbol(Dim dim) {
   return dimSymbols[static_cast<size_t>(dim)];
@@ -147,9 +149,21 @@ constexpr const std::array<Dim, 3> &getDims(Operand operand) {
   return getInfo(operand).dims;
 }
 
-constexpr int64_t getRank(Operand operand) {
+/// Whether it has an element for each token and channel.
+constexpr bool isPerToken(Operand operand) {
+  return getDims(operand)[0] == Dim::Tokens &&
+         getDims(operand)[1] == Dim::Channels;
+}
+
+constexpr std::array<Dim, 3> getDims(Operand operand, bool isStacked) {
+  if (isStacked && isPerToken(operand))
+    return {Dim::Sequences, Dim::Length, Dim::Channels};
+  return getDims(operand);
+}
+
+constexpr int64_t getRank(Operand operand, bool isStacked = false) {
   int64_t rank = 0;
-  for (Dim dim : getDims(operand))
+  for (Dim dim : getDims(operand, isStacked))
     rank += dim == Dim::None ? 0 : 1;
   return rank;
 }

@@ -66,8 +66,9 @@ struct Specialization {
   ElementType weightType = ElementType::F32;
   /// That of the data, or in a pool f32.
   ElementType stateType = ElementType::F32;
+  bool isStacked = false;
   /// By Operand, and then as many more as leave the struct without padding.
-  std::array<MemoryOrder, ((allOperands.size() + 3) / 8 * 8) + 4> orders = {};
+  std::array<MemoryOrder, ((allOperands.size() + 4) / 8 * 8) + 3> orders = {};
 };
 static_assert(std::has_unique_object_representations_v<Specialization>);
 

@@ -43,6 +43,8 @@ public:
   Index getNumTokens() const { return numTokens; }
   Index getNumSequences() const { return numSequences; }
   Index getNumChannels() const { return numChannels; }
+  /// L, where there are no offsets.
+  Index getCommonLength() const { return commonLength; }
   /// W, which is P without a pool.
   Index getStateWidth() const { return stateWidth; }
   bool hasState() const { return stateWidth.getConstant() != 0; }
@@ -81,7 +83,6 @@ private:
   mutable StatefulOp op;
   Trust trust;
   Index numTokens = 0, numSequences = 0, numChannels = 0, stateWidth = 0;
-  /// Of every sequence, where there are no offsets.
   Index commonLength = 0;
 };
 

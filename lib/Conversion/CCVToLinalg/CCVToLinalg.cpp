@@ -2,7 +2,9 @@
 
 #include "Forms.h"
 #include "ccv/Conversion/CCVToLinalg/Passes.h"
+#include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Emit/Fused.h"
+#include "ccv/Emit/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,6 +21,37 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
+/// Returns an op on [N, C] copies of a stacked batch, which takes its place.
+static StatefulOp unstack(RewriterBase &rewriter, StatefulOp op) {
+  if (!op.isStacked())
+    return op;
+  rewriter.setInsertionPoint(op);
+  LocBuilder b(op.getLoc(), rewriter);
+  Temporaries temporaries(b, /*areTensors=*/false);
+  PerOperand<Value> arrays = getArrays(op);
+  SmallVector<std::pair<Value, Value>> results;
+  for (Operand operand : arrays.getPresent()) {
+    if (!isPerToken(operand))
+      continue;
+    Value stack = *arrays[operand];
+    Value copy = temporaries.allocate(
+        {getSize(b, stack, 0), getSize(b, stack, 1), getSize(b, stack, 2)},
+        op.getDataType());
+    if (isOutput(operand))
+      results.emplace_back(copy, stack);
+    else
+      buildCopy(b, stack, copy);
+    arrays[operand] = memref::CollapseShapeOp::create(
+        b, copy, ArrayRef<ReassociationIndices>{{0, 1}, {2}});
+  }
+  StatefulOp flat = createLike(b, op, arrays, Fusion());
+  for (auto [copy, stack] : results)
+    buildCopy(b, copy, stack);
+  temporaries.release();
+  rewriter.eraseOp(op);
+  return flat;
+}
+
 namespace {
 
 struct LowerToLinalg : OpInterfaceRewritePattern<StatefulOp> {
@@ -29,6 +62,7 @@ struct LowerToLinalg : OpInterfaceRewritePattern<StatefulOp> {
                                 PatternRewriter &rewriter) const override {
     // The host's compiler decides what to fuse.
     op = unfuseConsumer(rewriter, unfuseProducer(rewriter, op));
+    op = unstack(rewriter, op);
     rewriter.setInsertionPoint(op);
     LocBuilder b(op.getLoc(), rewriter);
     bool mayLoop = form != LinalgForm::Gather;

@@ -80,7 +80,7 @@ Operand StatefulOp::identify(OpOperand &use) {
 std::array<Dim, 3> StatefulOp::getDims(OpOperand &use) {
   Operand operand = identify(use);
   return isFused(operand) ? getFusedDims(use.get().getType())
-                          : ccv::getDims(operand);
+                          : ccv::getDims(operand, isStacked());
 }
 
 bool StatefulOp::mayBeOutput(OpOperand &use) {
@@ -119,6 +119,19 @@ bool StatefulOp::reads(OpOperand &use) {
 
 bool StatefulOp::isOnTensors() {
   return isa<TensorType>(getOperation()->getOperand(0).getType());
+}
+
+bool StatefulOp::isStacked() {
+  return convolves() &&
+         cast<ShapedType>(getArray(Operand::Input).getType()).getRank() == 3;
+}
+
+bool StatefulOp::hasAdjacentTokens(Operand operand) {
+  Value array = getArray(operand);
+  // Tensors bufferize to the identity layout.
+  auto type = array ? dyn_cast<MemRefType>(array.getType()) : MemRefType();
+  return type && !type.isLastDimUnitStride() &&
+         type.getStridesAndOffset().first[type.getRank() - 2] == 1;
 }
 
 bool StatefulOp::capturesTokens() {
@@ -169,7 +182,7 @@ static Buffer describe(StatefulOp op, Operand operand) {
   Buffer buffer{ArrayType::get(classify(element), type.getShape())};
   llvm::copy(memref.getStridesAndOffset().first, buffer.strides.begin());
   // A static 0 or 1 for N, B, C or S must not excuse a stride.
-  for (auto [size, dim] : llvm::zip(buffer.type.shape, getDims(operand)))
+  for (auto [size, dim] : llvm::zip(buffer.type.shape, getDims(operand, op.isStacked())))
     if (!isSpecialized(dim))
       size = ArrayType::dynamic;
   if (isState(operand))

@@ -343,6 +343,11 @@ static LogicalResult verifyOp(StatefulOp op) {
   if (llvm::Error error =
           checkTypes(op.getKind(), op.getContractAttributes(), types))
     return op.emitError(toString(std::move(error)));
+  // A tensor has no strides, and can always be collapsed.
+  if (op.isStacked() && (op.isOnTensors() || op->getNumRegions() > 0))
+    return op.emitError("C1: input: expected shape [N, C] ")
+           << (op.isOnTensors() ? "on tensors" : "with regions") << ", found "
+           << op.getArray(Operand::Input).getType();
   if (failed(verifyFusedShapes(op)) || failed(verifyContainers(op)))
     return failure();
 

@@ -34,18 +34,15 @@ static constexpr int64_t maxNarrowTaps = 9;
 static constexpr int64_t streamOutputKiB = 32 << 10, neverKiB = 1 << 30;
 
 /// Tensors bufferize to the identity layout.
-static bool hasUnitStride(Value tokens, bool alongTime) {
+static bool hasAdjacentChannels(Value tokens) {
   auto type = tokens ? dyn_cast<MemRefType>(tokens.getType()) : MemRefType();
-  if (!type)
-    return !alongTime;
-  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-  return (alongTime ? strides.front() : strides.back()) == 1;
+  return !type || type.isLastDimUnitStride();
 }
 
 /// Returns how many operands have an element for each token and channel.
 static int64_t countStreams(StatefulOp op) {
   return llvm::count_if(op->getOpOperands(), [&](OpOperand &use) {
-    return op.getDims(use) == getDims(Operand::Input);
+    return op.getDims(use) == getDims(Operand::Input, op.isStacked());
   });
 }
 
@@ -95,12 +92,11 @@ static CPUScheduleAttr chooseColumns(StatefulOp op, const CPUTarget &target,
 
 static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
                                       int64_t scratchBytes) {
-  auto haveUnitStride = [&](bool alongTime) {
-    return hasUnitStride(op.getArray(getTokens(op.getKind())), alongTime) &&
-           hasUnitStride(op.getArray(Operand::Output), alongTime);
-  };
-  bool alongChannels = haveUnitStride(/*alongTime=*/false);
-  bool alongTime = !alongChannels && haveUnitStride(/*alongTime=*/true);
+  bool alongChannels =
+      hasAdjacentChannels(op.getArray(getTokens(op.getKind()))) &&
+      hasAdjacentChannels(op.getArray(Operand::Output));
+  bool alongTime = op.hasAdjacentTokens(Operand::Input) &&
+                   op.hasAdjacentTokens(Operand::Output);
 
   int64_t taps = op.getNumTaps();
   if (taps > maxUnrolledTaps)

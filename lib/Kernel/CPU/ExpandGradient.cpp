@@ -31,8 +31,7 @@ static bool isScattered(StatefulOp op, Operand operand) {
   if (!type || type.isLastDimUnitStride())
     return false;
   // The gradient of a sum has strides of 0, and is as good as in a cache.
-  return operand != Operand::OutputGrad ||
-         type.getStridesAndOffset().first.front() == 1;
+  return operand != Operand::OutputGrad || op.hasAdjacentTokens(operand);
 }
 
 /// Bands stream best, but need few taps and whole rows of channels.

@@ -49,6 +49,11 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     /// Whether the op depends on the contents of one of its operands.
     bool reads(::mlir::OpOperand &use);
     bool isOnTensors();
+    /// Whether its tokens are [B, L, C].
+    bool isStacked();
+    /// Whether an operand with an element for each token and channel has each
+    /// channel's tokens next to each other, and not each token's channels.
+    bool hasAdjacentTokens(Operand operand);
     /// Whether it has tokens and weights, which a commit has not.
     bool convolves() { return getKind() != OpKind::Commit; }
     bool isGradient() { return getKind() == OpKind::Grad; }

@@ -132,7 +132,8 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
     `initial_state` as `final_state`. No other destination may share memory with
     an operand. The behavior is undefined unless the offsets run from 0 to N
     without decreasing and the dynamic sizes agree. Without `offsets`, N must be
-    a multiple of B, and each sequence has N / B tokens.
+    a multiple of B, and each sequence has N / B tokens. On memrefs, `input` and
+    `output` may then be *stacked*, as [B, L, C], if there are no regions or deltas.
 
     ```mlir
     %output, %final_state = ccv.varlen_causal_conv activation("silu")
