@@ -144,6 +144,9 @@ typedef struct CcvCall {
   /// At least ccvCountScratch elements of f32, of rank 1, which it overwrites.
   /// It needs them for `weightGrad` or `biasGrad`, and with over 16 taps.
   CcvArray scratch;
+
+  /// For a pool or a gradient, a flag for each sequence that is padding.
+  CcvArray padding;
 } CcvCall;
 
 /// No later version needs more.

@@ -89,7 +89,7 @@ private:
     return checkInput() && checkWeight() && checkOffsets() &&
            matchIfPresent(Operand::Bias) &&
            (hasPool(kind) ? checkPool() : match(Operand::InitialState)) &&
-           checkEqualLengths() && checkCaptureCount();
+           checkEqualLengths() && checkCaptureCount() && checkPadding();
   }
 
   bool checkCommit() {
@@ -279,6 +279,16 @@ private:
       return fail("C6", "capture_count",
                   "no operand, since state_update_capacity is 0",
                   describeShape(*type));
+    return true;
+  }
+
+  bool checkPadding() {
+    for (Operand other :
+         {Operand::Cursor, Operand::FinalStateGrad, Operand::InitialStateGrad})
+      if (types[Operand::Padding] && types[other])
+        return fail("C5", "padding",
+                    "no operand with " + std::string(getName(other)),
+                    describeShape(*types[Operand::Padding]));
     return true;
   }
 

@@ -92,13 +92,16 @@ Sequence Batch::loadSequence(Index index) const {
 void Batch::loadSlots(Sequence &sequence) const {
   Index index = sequence.index;
   sequence.readSlot = sequence.writeSlot = index;
-  sequence.isPadding = getBool(b, false);
+  Value padding = op.getArray(Operand::Padding);
+  sequence.isPadding =
+      padding ? loadElement(b, padding, index) : getBool(b, false);
   sequence.readsState = sequence.writesState = getBool(b, true);
   if (!hasPool(op.getKind()))
     return;
 
   sequence.readSlot = sequence.writeSlot = loadSlot(Operand::Slots, index);
-  sequence.isPadding = isLess(b, sequence.readSlot, 0);
+  sequence.isPadding =
+      anyOf(b, {isLess(b, sequence.readSlot, 0), sequence.isPadding});
   if (Value flags = op.getArray(Operand::HasInitialState))
     sequence.readsState = loadElement(b, flags, index);
   if (op.getArray(Operand::WriteSlots)) {

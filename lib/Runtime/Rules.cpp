@@ -30,6 +30,8 @@ static int64_t getLength(const Call &call, int64_t index) {
 
 static bool touchesNoSlot(const Call &call, int64_t index) {
   return loadSlot(call, Operand::Slots, index) < 0 ||
+         (call.buffers[Operand::Padding] &&
+          load<uint8_t>(call, Operand::Padding, index)) ||
          (call.buffers[Operand::Cursor] && getLength(call, index) == 0);
 }
 
@@ -86,8 +88,7 @@ static Status checkOffsets(const Call &call) {
 
 /// The kernel would take any other byte for true in one place and for false in
 /// the next.
-static Status checkFlags(const Call &call) {
-  constexpr Operand flags = Operand::HasInitialState;
+static Status checkFlags(const Call &call, Operand flags) {
   for (int64_t index = 0; call.buffers[flags] && index < call.getSize(flags, 0);
        ++index)
     if (unsigned flag = load<uint8_t>(call, flags, index); flag > 1)
@@ -179,7 +180,8 @@ Status ccv::checkRules(const Call &call) {
   OpKind kind = call.kind;
   if (call.buffers[Operand::Offsets])
     CCV_TRY(checkOffsets(call));
-  CCV_TRY(checkFlags(call));
+  CCV_TRY(checkFlags(call, Operand::HasInitialState));
+  CCV_TRY(checkFlags(call, Operand::Padding));
   if (call.buffers[Operand::Slots]) {
     CCV_TRY(checkSlotRange(call));
     CCV_TRY(checkSlotConflicts(call));

@@ -36,7 +36,9 @@ struct ReferenceSequence {
       : states(call.getOldStates()), tokens(call[getTokens(call.kind)]),
         gate(call.arrays[Operand::InputGate]), channels(states.getShape()[1]),
         width(states.getShape()[2]),
-        slot(getSlot(call, Operand::Slots, index, index)),
+        slot(getInteger(call, Operand::Padding, index)
+                 ? -1
+                 : getSlot(call, Operand::Slots, index, index)),
         writeSlot(slot < 0 ? -1
                            : getSlot(call, Operand::WriteSlots, index, slot)),
         hasState(getInteger(call, Operand::HasInitialState, index, 1)),
@@ -219,6 +221,8 @@ static void computeGradient(const HostCall &call, const Sequences &sequences,
       sums[index] += term;
   };
   for (const ReferenceSequence &sequence : sequences) {
+    if (sequence.slot < 0)
+      continue;
     int64_t history = sequence.history;
     auto addToSample = [&](int64_t c, int64_t i, double term) {
       if (i < history)

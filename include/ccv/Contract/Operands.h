@@ -83,8 +83,8 @@ enum class Dim : uint8_t {
 
 /// What the docs and the messages call each Dim.
 inline constexpr std::array<std::string_view, 15> dimSymbols = {
-    "",  "N", "B", "B + 1", "C", "1",     "K",
-    "U", "P", "S", "W",     "J", "C / g", "X", "L"};
+    "",  "N", "B", "B + 1", "C",     "1", "K", "U",
+    "P", "S", "W", "J",     "C / g", "X", "L"};
 
 constexpr std::string_view getSymbol(Dim dim) {
   return dimSymbols[static_cast<size_t>(dim)];
@@ -120,7 +120,7 @@ inline constexpr uint8_t none = 0, varlen = getBit(OpKind::Varlen),
                          commit = getBit(OpKind::Commit),
                          grad = getBit(OpKind::Grad), convs = varlen | pooled,
                          pools = pooled | commit, taps = convs | grad,
-                         plain = varlen | grad;
+                         plain = varlen | grad, sparse = pooled | grad;
 inline constexpr Dim n = Dim::Tokens, b = Dim::Sequences,
                      bPlusOne = Dim::Offsets, c = Dim::Channels, one = Dim::One,
                      k = Dim::Taps, u = Dim::Capacity, p = Dim::History,

@@ -17,8 +17,8 @@ struct Sequence {
 
   /// Where its state is read and written. Without a pool, both are `index`.
   Index readSlot = 0, writeSlot = 0;
-  /// Each is an i1, and without a pool a constant. The last two say nothing
-  /// about padding.
+  /// Each is an i1, which is a constant where the op leaves no choice. The last
+  /// two say nothing about padding.
   mlir::Value isPadding, readsState, writesState;
   /// Only SlotMap needs this.
   Index cursor = 0;

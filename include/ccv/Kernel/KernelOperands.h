@@ -58,6 +58,11 @@ public:
     return getTokens(Operand::StateUpdate, sequence, tokens, channels);
   }
 
+  mlir::Value getInputGrad(const Sequence &sequence, Span tokens,
+                           Span channels) const {
+    return getTokens(Operand::InputGrad, sequence, tokens, channels);
+  }
+
   // These serve the gradients of their operands too.
   mlir::Value getState(Operand operand, Index slot, Span samples,
                        Span channels) const;

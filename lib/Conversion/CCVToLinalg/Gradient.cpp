@@ -41,12 +41,12 @@ public:
       }));
     if (Value to = op.getArray(Operand::WeightGrad))
       outputs.push_back(emitSum(to, numTokens, [&](ArrayRef<Index> at) {
-        return Term{loadElement(b, slopes, {at[3], at[0]}),
-                    loadSample(at[3], at[0], at[2])};
+        return Term{loadSlope(at[3], at[0]),
+                    dropPadding(at[3], loadSample(at[3], at[0], at[2]))};
       }));
     if (Value to = op.getArray(Operand::BiasGrad))
       outputs.push_back(emitSum(to, numTokens, [&](ArrayRef<Index> at) {
-        return Term{loadElement(b, slopes, {at[1], at[0]}), getConstant(1)};
+        return Term{loadSlope(at[1], at[0]), getConstant(1)};
       }));
     if (Value to = op.getArray(Operand::InitialStateGrad))
       outputs.push_back(
@@ -115,7 +115,8 @@ private:
                      Index tap) {
     Index token = sample - tap * op.getDilation();
     Value exists =
-        allOf(b, {isAtMost(b, 0, token), isLess(b, token, sequence.length)});
+        allOf(b, {isAtMost(b, 0, token), isLess(b, token, sequence.length),
+                  negate(b, sequence.isPadding)});
     Index row = select(b, exists, sequence.start + token, numTokens);
     // A weight that is not finite would make NaN of a dz that does not exist.
     Value isUsed =
@@ -131,6 +132,17 @@ private:
           loadElement(b, last, {sequence.index, channel, max(place, 0)}));
     }
     return term;
+  }
+
+  /// Padding may hold NaN, so both factors of a product must go.
+  Value dropPadding(Index row, Value factor) {
+    if (!op.getArray(Operand::Padding))
+      return factor;
+    return keepIf(b, negate(b, findSequence(row).isPadding), factor);
+  }
+
+  Value loadSlope(Index row, Index channel) {
+    return dropPadding(row, loadElement(b, slopes, {row, channel}));
   }
 
   Value loadWeight(Index channel, Index tap) {

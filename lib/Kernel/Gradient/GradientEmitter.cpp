@@ -341,7 +341,9 @@ void GradientEmitter::emitTile(Index tile) {
   });
   getPositions(operands).forEachShare(
       b, operands, tile, [&](const SequenceShare &share) { emitShare(share); },
-      /*emitPadding=*/nullptr);
+      [&](const SequenceShare &share) {
+        clearInputGrad(b, operands, share, channels, shape.lanes);
+      });
   if (isLocal() &&
       (operands.has(Operand::WeightGrad) || operands.has(Operand::BiasGrad))) {
     Value kept = getScratchRows(tile, {0, taps + 1});

@@ -336,5 +336,7 @@ void StripEmitter::emitTile(Index tile) {
   GradientEmitter::getPositions(operands).forEachShare(
       b, operands, tile,
       [&](const SequenceShare &share) { emitShare(tile, share); },
-      /*emitPadding=*/nullptr);
+      [&](const SequenceShare &share) {
+        clearInputGrad(b, operands, share, channels, shape.lanes);
+      });
 }

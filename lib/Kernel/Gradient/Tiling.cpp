@@ -20,6 +20,24 @@ Index ccv::findEndOfSteps(LocBuilder &b, const KernelOperands &operands,
                 length + operands.getOp().getHistorySize(), share.end);
 }
 
+void ccv::clearInputGrad(LocBuilder &b, const KernelOperands &operands,
+                         const SequenceShare &share, Span channels,
+                         int64_t lanes) {
+  if (!operands.has(Operand::InputGrad))
+    return;
+  Index split = roundDown(channels.size, lanes);
+  buildFor(b, share.begin, share.end, 1, [&](Index token) {
+    auto clear = [&](Index begin, Index end, int64_t count) {
+      buildFor(b, begin, end, count, [&](Index at) {
+        buildZeroFill(b, operands.getInputGrad(share.sequence, {token, 1},
+                                               {channels.begin + at, count}));
+      });
+    };
+    clear(0, split, lanes);
+    clear(split, channels.size, 1);
+  });
+}
+
 Value ccv::getScratchRows(LocBuilder &b, const Batch &batch, Index tile,
                           Span rows, Span channels) {
   StatefulOp op = batch.getOp();

@@ -18,6 +18,10 @@ inline bool needsSamplesGrad(const KernelOperands &operands) {
 Index findEndOfSteps(LocBuilder &b, const KernelOperands &operands,
                      const SequenceShare &share);
 
+/// Stores the zeros of a share that is padding, `lanes` channels at a time.
+void clearInputGrad(LocBuilder &b, const KernelOperands &operands,
+                    const SequenceShare &share, Span channels, int64_t lanes);
+
 /// Views some of a tile's rows of the scratch.
 mlir::Value getScratchRows(LocBuilder &b, const Batch &batch, Index tile,
                            Span rows, Span channels);

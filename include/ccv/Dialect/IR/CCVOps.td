@@ -208,8 +208,8 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
 def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     ["state_layout", "pad_slot"], [
     "input", "weight", "offsets", "bias", "state_pool", "slots",
-    "has_initial_state", "write_slots", "cursor", "capture_count", "output",
-    "state_update"]> {
+    "has_initial_state", "write_slots", "cursor", "padding", "capture_count",
+    "output", "state_update"]> {
   let summary = "The causal convolution, with its states in a pool";
   let description = [{
     `ccv.varlen_causal_conv`, with the states in the slots of `state_pool`, of
@@ -221,7 +221,9 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     `write_slots[b]`, by default the same one, unless that is negative. A
     negative `slots[b]` marks padding, which touches no slot. The output and
     capture of padding are zero, and so are the output rows past `offsets[B]`.
-    A consumer leaves those rows zero, unless it yields `on_padding`.
+    A consumer leaves those rows zero, unless it yields `on_padding`. Where
+    `padding[b]` is true, that marks padding too. It is for a batch of which most
+    sequences are, and a GPU's work then follows the others.
 
     Without `slots`, sequence `b` uses slot `b`, and there are no `write_slots`.
     With neither `offsets` nor `slots`, B is S.
@@ -250,6 +252,7 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     CCV_Array:$state_pool,
     Optional<CCV_Array>:$state_update), common, (ins
     Optional<CCV_Array>:$cursor,
+    Optional<CCV_Array>:$padding,
     CCV_Choice<"shift">:$state_layout,
     CCV_Integer<"-1">:$pad_slot));
 }
@@ -293,6 +296,9 @@ def CCV_VarlenCausalConvGradOp
     timing. `scratch` is f32 that a kernel overwrites. Without it, the pipelines
     allocate what they need.
 
+    Where `padding[b]` is true, sequence `b` adds to no sum, and its rows of
+    `input_grad` are zero. There are then no gradients of states.
+
     ```mlir
     %input_grad, %weight_grad = ccv.varlen_causal_conv_grad activation("silu")
         input(%x : !tokens) weight(%w : !weights) offsets(%o : !offsets)
@@ -314,14 +320,15 @@ def CCV_VarlenCausalConvGradOp
     Optional<CCV_Array>:$bias_grad,
     Optional<CCV_Array>:$initial_state_grad,
     Optional<CCV_Array>:$scratch,
+    Optional<CCV_Array>:$padding,
     CCV_Choice<"none">:$activation,
     CCV_Integer<"1">:$dilation);
   let hasCanonicalizeMethod = 1;
   let assemblyFormat = CCV_Settings<["activation", "dilation"]>.format #
       CCV_Clauses<[
-          "input", "weight", "offsets", "bias", "initial_state", "output_grad",
-          "final_state_grad", "input_grad", "weight_grad", "bias_grad",
-          "initial_state_grad", "scratch"]>.format;
+          "input", "weight", "offsets", "bias", "initial_state", "padding",
+          "output_grad", "final_state_grad", "input_grad", "weight_grad",
+          "bias_grad", "initial_state_grad", "scratch"]>.format;
 }
 
 def CCV_YieldOp : Op<CCV_Dialect, "yield", [Pure, ReturnLike, Terminator,
