@@ -147,6 +147,10 @@ typedef struct CcvCall {
 
   /// For a pool or a gradient, a flag for each sequence that is padding.
   CcvArray padding;
+
+  /// If 1, a pooled convolution on sm_90 or later may start before the kernel
+  /// ahead of it on the stream has ended. No result depends on it.
+  int64_t enablePDL;
 } CcvCall;
 
 /// No later version needs more.

@@ -148,7 +148,7 @@ private:
         source.descriptor.assertions.push_back(assertion.getMsg().str());
       if (isa<StatefulOp>(op) && source.isKernel())
         source.descriptor.modules.push_back(
-            {"", getGeometry(cast<StatefulOp>(op))});
+            {"", getGeometry(cast<StatefulOp>(op), cuda.arch)});
     });
     return success();
   }

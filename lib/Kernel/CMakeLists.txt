@@ -49,6 +49,7 @@ ccv_add_library(CCVKernelCPU
 
 ccv_add_library(CCVKernelCUDA
   CUDA/ChooseSchedule.cpp
+  CUDA/EarlyStart.cpp
   CUDA/ExpandSchedule.cpp
   CUDA/Launch.cpp
   CUDA/LowerApproximateMath.cpp

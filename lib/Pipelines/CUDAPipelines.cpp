@@ -41,7 +41,7 @@ void ccv::buildCUDATilingStage(OpPassManager &pm,
   pm.addPass(createShareKernelsPass());
   pm.addPass(createApplyTuningPass({/*cpu=*/"", options.arch}, options.tuning));
   pm.addPass(createChooseCUDASchedulePass({options.arch}));
-  pm.addPass(createExpandCUDASchedulePass());
+  pm.addPass(createExpandCUDASchedulePass({options.arch}));
   pm.addPass(createOutlineNeighboursPass());
   pm.addPass(createLowerDynamicExpansionsPass());
   if (options.streamArgument)

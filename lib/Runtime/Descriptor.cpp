@@ -12,7 +12,7 @@ using namespace ccv;
 /// Raise this with any change to what compiled code and the runtime assume of
 /// each other: these bytes, a kernel's parameters, its grid, or Services.h. The
 /// two tables count by themselves.
-static constexpr int revision = 1;
+static constexpr int revision = 2;
 
 static uint32_t getFormat() {
   static const uint32_t format = [] {

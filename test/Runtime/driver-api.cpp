@@ -25,6 +25,8 @@ template <>
 struct Translate<CaptureMode> : Translate<CUstreamCaptureMode> {};
 template <>
 struct Translate<CaptureStatus *> : Translate<CUstreamCaptureStatus *> {};
+template <>
+struct Translate<const LaunchConfig *> : Translate<const CUlaunchConfig *> {};
 template <typename... Parameters>
 struct Translate<Result(Parameters...)>
     : Translate<CUresult(typename Translate<Parameters>::Type...)> {};
@@ -63,3 +65,15 @@ static_assert(agree(JITOption::ErrorLogSize,
 static_assert(agree(CaptureMode::Global, CU_STREAM_CAPTURE_MODE_GLOBAL));
 static_assert(agree(CaptureStatus::None, CU_STREAM_CAPTURE_STATUS_NONE));
 static_assert(agree(CaptureStatus::Active, CU_STREAM_CAPTURE_STATUS_ACTIVE));
+static_assert(agree(LaunchOption::ProgrammaticStreamSerialization,
+                    CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+
+#define LIE_ALIKE(Ours, ours, Theirs, theirs)                                  \
+  static_assert(sizeof(Ours) == sizeof(Theirs) &&                              \
+                offsetof(Ours, ours) == offsetof(Theirs, theirs))
+LIE_ALIKE(LaunchAttribute, value, CUlaunchAttribute, value);
+LIE_ALIKE(LaunchConfig, threads, CUlaunchConfig, blockDimX);
+LIE_ALIKE(LaunchConfig, sharedBytes, CUlaunchConfig, sharedMemBytes);
+LIE_ALIKE(LaunchConfig, stream, CUlaunchConfig, hStream);
+LIE_ALIKE(LaunchConfig, attributes, CUlaunchConfig, attrs);
+LIE_ALIKE(LaunchConfig, numAttributes, CUlaunchConfig, numAttrs);

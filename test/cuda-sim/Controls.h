@@ -17,6 +17,8 @@ struct Statistics {
   int64_t sectors = 0;
   /// The blocks that stored something.
   int64_t workingBlocks = 0;
+  /// The prefetches of memory that exists.
+  int64_t prefetches = 0;
   /// For each allocation's address, the fewest bytes that an access moved.
   std::map<uint64_t, int> narrowestAccess;
   /// The most global loads of one thread that each had to wait for the one

@@ -409,23 +409,30 @@ Result cuModuleGetGlobal_v2(Pointer *pointer, size_t *bytes, Module module,
   });
 }
 
-Result cuLaunchKernel(Function kernel, unsigned gridX, unsigned gridY,
-                      unsigned gridZ, unsigned blockX, unsigned blockY,
-                      unsigned blockZ, unsigned sharedBytes, Stream handle,
-                      void **parameters, void **extra) {
-  return onStream(Needs::Context, handle, [&](CUstream_st &stream) {
+Result cuLaunchKernelEx(const LaunchConfig *config, Function kernel,
+                        void **parameters, void **extra) {
+  return onStream(Needs::Context, config->stream, [&](CUstream_st &stream) {
     if (kernel->context != getContext())
       return invalidHandle;
     auto isWithin = [](unsigned size, unsigned limit) {
       return size >= 1 && size <= limit;
     };
-    if (!isWithin(gridX, INT32_MAX) || !isWithin(gridY, 65535) ||
-        !isWithin(gridZ, 65535) || !isWithin(blockX, kernel->maxThreads))
+    auto [x, y, z] = config->blocks;
+    auto [threads, threadsY, threadsZ] = config->threads;
+    if (!isWithin(x, INT32_MAX) || !isWithin(y, 65535) || !isWithin(z, 65535) ||
+        !isWithin(threads, kernel->maxThreads))
       return invalidValue;
-    if (blockY != 1 || blockZ != 1 || sharedBytes != 0 || extra)
+    if (threadsY != 1 || threadsZ != 1 || config->sharedBytes != 0 || extra)
       return Result::NotSupported;
 
-    Launch launch{kernel, getContext()->device, {gridX, gridY, gridZ}, blockX};
+    Launch launch{kernel, getContext()->device, config->blocks, threads};
+    for (unsigned i = 0; i < config->numAttributes; ++i) {
+      auto [option, value] = config->attributes[i];
+      if (option != LaunchOption::ProgrammaticStreamSerialization ||
+          machine.controls.architecture < 90)
+        return Result::NotSupported;
+      launch.startsEarly = value[0] != 0;
+    }
     launch.arguments.resize(kernel->parameters.size());
     for (size_t i = 0; i < launch.arguments.size(); ++i)
       std::memcpy(&launch.arguments[i], parameters[i],
@@ -435,6 +442,15 @@ Result cuLaunchKernel(Function kernel, unsigned gridX, unsigned gridY,
     });
     return success;
   });
+}
+
+Result cuLaunchKernel(Function kernel, unsigned gridX, unsigned gridY,
+                      unsigned gridZ, unsigned blockX, unsigned blockY,
+                      unsigned blockZ, unsigned sharedBytes, Stream handle,
+                      void **parameters, void **extra) {
+  LaunchConfig config{
+      {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes, handle};
+  return cuLaunchKernelEx(&config, kernel, parameters, extra);
 }
 
 Result cuMemAlloc_v2(Pointer *pointer, size_t bytes) {

@@ -77,6 +77,9 @@ static int countResults(const Instruction &instruction) {
   switch (instruction.opcode) {
   case Opcode::Store:
   case Opcode::Signal:
+  case Opcode::Prefetch:
+  case Opcode::WaitForPrevious:
+  case Opcode::LaunchDependents:
   case Opcode::Branch:
   case Opcode::IndexedBranch:
   case Opcode::Return:
@@ -99,6 +102,8 @@ struct Thread {
   /// that led here.
   std::vector<int> chains;
   int branchChain = 0;
+  /// Whether the kernel before may still be running.
+  bool isEarly = false;
 };
 
 /// What one load or store has accessed.
@@ -163,6 +168,7 @@ private:
       thread.next = program.instructions.data();
       thread.chains.assign(controls.tracesLoads ? initial.size() : 0, 0);
       thread.branchChain = 0;
+      thread.isEarly = launch.startsEarly;
       runThread(thread);
       numWaiting += thread.next != nullptr;
     }
@@ -239,8 +245,12 @@ private:
       } else if (now.opcode < Opcode::Load) {
         uint64_t high = now.count == 2 ? computeFloat(now, 32) : 0;
         values[now.operands[0]] = (high << 32) | computeFloat(now, 0);
+      } else if (now.opcode < Opcode::Prefetch) {
+        runAccess(now, thread.isEarly);
       } else if (now.opcode < Opcode::Branch) {
-        runAccess(now);
+        thread.isEarly &= now.opcode != Opcode::WaitForPrevious;
+        controls.statistics.prefetches += now.opcode == Opcode::Prefetch &&
+                                          memory.find(values[now.address], 1);
       } else if (now.opcode == Opcode::IndexedBranch) {
         auto index = static_cast<uint32_t>(values[now.operands[0]]);
         if (index >= now.offset)
@@ -414,9 +424,14 @@ private:
     }
   }
 
-  void runAccess(const Instruction &now) {
+  void runAccess(const Instruction &now, bool isEarly) {
     size_t width = now.type.bits / 8;
     char *data = locate(now, width * now.count);
+    if (isEarly && now.opcode != Opcode::Peek) {
+      uint64_t address = values[now.address] + now.offset;
+      footprint.push_back({address, address + (width * now.count),
+                           now.opcode != Opcode::Load, /*isEarly=*/true});
+    }
     hasStored |= now.opcode == Opcode::Store;
     for (int i = 0; i < now.count; ++i, data += width) {
       uint64_t &value = values[now.operands[i]];

@@ -15,6 +15,8 @@ struct Launch {
   std::array<unsigned, 3> grid;
   unsigned threads;
   std::vector<uint64_t> arguments;
+  /// Whether it may overlap the work ahead of it, until it waits.
+  bool startsEarly = false;
 };
 
 /// Runs one thread at a time, to its end or to a vote of its warp, and records

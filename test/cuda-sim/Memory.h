@@ -27,6 +27,8 @@ struct Allocation {
 struct Extent {
   uint64_t begin = UINT64_MAX, end = 0;
   bool isWritten = false;
+  /// Whether it did so before it waited for the work ahead of it.
+  bool isEarly = false;
 };
 
 using Footprint = std::vector<Extent>;

@@ -39,7 +39,8 @@ static int getFirstVersion(int architecture) {
 /// Returns the PTX version and the architecture that an instruction needs.
 static std::pair<int, int> getRequirements(const std::string &name,
                                            const Form &form) {
-  for (const char *prefix : {"add.rn.bf16", "sub.rn.bf16", "mul.rn.bf16"})
+  for (const char *prefix :
+       {"add.rn.bf16", "sub.rn.bf16", "mul.rn.bf16", "griddepcontrol"})
     if (name.rfind(prefix, 0) == 0)
       return {78, 90};
   if (name.find(".relu.") != std::string::npos)
@@ -134,6 +135,10 @@ static FormTable buildForms() {
       {"cvta.to.global.u64", {Opcode::Move, 2}},
       {"atom.global.or.b32", {Opcode::AtomicOr, 2, word, word}},
       {"st.volatile.global.b32", {Opcode::Signal, 1, word, word}},
+      {"ld.volatile.global.b32", {Opcode::Peek, 1, word, word}},
+      {"prefetch.global.L2", {Opcode::Prefetch, 0}},
+      {"griddepcontrol.wait", {Opcode::WaitForPrevious, 0}},
+      {"griddepcontrol.launch_dependents", {Opcode::LaunchDependents, 0}},
       {"vote.sync.ballot.b32", {Opcode::Ballot, 3}},
       {"bra", {Opcode::Branch, 0}},
       {"bra.uni", {Opcode::Branch, 0}},

@@ -72,7 +72,12 @@ enum class Opcode : uint8_t {
   Store,
   /// A volatile store, which two streams may make to one word.
   Signal,
+  /// A volatile load, whose value may be stale.
+  Peek,
   AtomicOr,
+  Prefetch,
+  WaitForPrevious,
+  LaunchDependents,
   Branch,
   IndexedBranch,
   Ballot,

@@ -23,7 +23,7 @@ bool Clock::includes(const Clock &other) const {
 void Timeline::enqueue(int stream, Clock &clock, Work work) {
   clock.include(host);
   clock.advance(stream);
-  pending.push_back({clock, std::move(work)});
+  pending.push_back({stream, clock, std::move(work)});
 }
 
 void Timeline::waitFor(const Clock &clock) {
@@ -43,15 +43,29 @@ void Timeline::waitFor(const Clock &clock) {
     finished.clear();
 }
 
+static bool conflict(Extent first, Extent second) {
+  return (first.isWritten || second.isWritten) && first.begin < second.end &&
+         second.begin < first.end;
+}
+
 void Timeline::checkForRaces(const Step &step) const {
+  const Step *previous = nullptr;
   for (const Step &other : finished) {
+    if (other.stream == step.stream)
+      previous = &other;
     if (step.clock.includes(other.clock))
       continue;
     for (Extent first : other.footprint)
       for (Extent second : step.footprint)
-        if ((first.isWritten || second.isWritten) && first.begin < second.end &&
-            second.begin < first.end)
+        if (conflict(first, second))
           throw std::runtime_error(
               "race: two streams use the same memory, and neither waits");
   }
+  if (!previous)
+    return;
+  for (Extent second : step.footprint)
+    for (Extent first : previous->footprint)
+      if (second.isEarly && conflict(first, second))
+        throw std::runtime_error("race: a kernel uses memory of the one before "
+                                 "it, and has not waited");
 }

@@ -41,6 +41,7 @@ public:
 
 private:
   struct Step {
+    int stream;
     Clock clock;
     Work work;
     Footprint footprint;

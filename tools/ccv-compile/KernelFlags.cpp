@@ -32,9 +32,8 @@ static auto getSwitchedOperands() {
 }
 
 static auto getFlaggedAttributes() {
-  return make_filter_range(allAttrKinds, [](AttrKind attr) {
-    return attr != AttrKind::TokensPerSequence;
-  });
+  return make_filter_range(allAttrKinds,
+                           [](AttrKind attr) { return !isOnlyInCalls(attr); });
 }
 
 static std::string hyphenate(StringRef name) {

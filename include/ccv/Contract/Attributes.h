@@ -118,10 +118,14 @@ constexpr bool takes(OpKind kind, AttrKind attr) {
   return (getInfo(attr).takenBy & table::getBit(kind)) != 0;
 }
 
+constexpr bool isOnlyInCalls(AttrKind attr) {
+  return attr == AttrKind::TokensPerSequence || attr == AttrKind::EnablePDL;
+}
+
 /// Whether the op has it in the IR too, so that a kernel is compiled for one
 /// value.
 constexpr bool isSpecialized(OpKind kind, AttrKind attr) {
-  return takes(kind, attr) && attr != AttrKind::TokensPerSequence;
+  return takes(kind, attr) && !isOnlyInCalls(attr);
 }
 
 /// Returns the number of a choice, if `name` is one of those of `attr`.

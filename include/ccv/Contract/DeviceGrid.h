@@ -39,19 +39,23 @@ struct DeviceGeometry {
   int64_t warpsPerMultiprocessor = 1;
   /// The threads that check a sequence. They share its comparisons for R5.
   int64_t checkersPerSequence = 1;
+  /// 1 if it can wait for the kernel before it by itself.
+  int64_t canStartEarly = 0;
 };
 
 /// What a kernel takes after its operands, so that no thread has to divide.
 template <typename Int>
 struct GridParameters {
-  static constexpr unsigned count = 4;
+  static constexpr unsigned count = 5;
   std::array<Int, count> list() const {
-    return {tileLength, numTiles, meanLength, sequencesPerToken};
+    return {tileLength, numTiles, meanLength, sequencesPerToken, startsEarly};
   }
 
   Int tileLength, numTiles;
   /// N / B and B / N. A thread guesses from these where a sequence lies.
   Int meanLength, sequencesPerToken;
+  /// 1 if it must then do so.
+  Int startsEarly = 0;
 };
 
 template <typename Int>

@@ -156,12 +156,19 @@ SmallVector<Attribute> ccv::listCUDASchedules(StatefulOp op, int architecture) {
   return llvm::to_vector(schedules);
 }
 
-DeviceGeometry ccv::getGeometry(StatefulOp op) {
+DeviceGeometry ccv::getGeometry(StatefulOp op, StringRef arch) {
   if (auto gradient =
           dyn_cast_if_present<CUDAGradientScheduleAttr>(op.getSchedule()))
     return {gradient.getThreads()};
   auto schedule = dyn_cast_if_present<CUDAScheduleAttr>(op.getSchedule());
-  return schedule ? getGeometry(op, schedule) : DeviceGeometry();
+  if (!schedule)
+    return {};
+  DeviceGeometry geometry = getGeometry(op, schedule);
+  int number = 0;
+  geometry.canStartEarly = takes(op.getKind(), AttrKind::EnablePDL) &&
+                           !parseCUDAArchitecture(arch, number).failed() &&
+                           number >= 90;
+  return geometry;
 }
 
 DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "EarlyStart.h"
 #include "ThreadEmitter.h"
 #include "ccv/Kernel/CUDA/Launch.h"
 #include "ccv/Kernel/CUDA/Passes.h"
@@ -59,7 +60,8 @@ static void emitCheckRow(LocBuilder &b, const Batch &batch,
 
 /// Emits the body of a gradient's kernel, in which a thread has one channel.
 static void emitGradient(LocBuilder &b, StatefulOp op,
-                         CUDAGradientScheduleAttr schedule, Index step) {
+                         CUDAGradientScheduleAttr schedule,
+                         const DeviceGeometry &geometry, Index step) {
   Block *entry = b.getInsertionBlock();
   KernelOperands batch(b, op, Batch::Trust::Unchecked);
   Index row = getRow(b), channel = getThread(b);
@@ -75,7 +77,7 @@ static void emitGradient(LocBuilder &b, StatefulOp op,
         buildIf(
             b, isLess(b, row, numTiles),
             [&] { buildIf(b, hasChannel, [&] { emitter.emitTile(row); }); },
-            [&] { emitCheckRow(b, batch, getGeometry(op), row - numTiles); });
+            [&] { emitCheckRow(b, batch, geometry, row - numTiles); });
       },
       [&] { buildIf(b, hasChannel, [&] { emitter.emitTotal(row); }); });
 }
@@ -86,18 +88,25 @@ namespace {
 class KernelEmitter {
 public:
   KernelEmitter(LocBuilder &b, StatefulOp op, CUDAScheduleAttr schedule,
-                ValueRange parameters)
+                const DeviceGeometry &geometry, ValueRange parameters)
       : b(b), entry(b.getInsertionBlock()), schedule(schedule),
-        geometry(getGeometry(op, schedule)),
-        operands(b, op, Batch::Trust::Unchecked),
+        geometry(geometry), operands(b, op, Batch::Trust::Unchecked),
         grid{Index(b, parameters[0]).narrow(), Index(b, parameters[1]),
-             Index(b, parameters[2]).narrow(), Index(b, parameters[3])},
+             Index(b, parameters[2]).narrow(), Index(b, parameters[3]),
+             Index(b, parameters[4])},
         thread(getThread(b)), lane((thread % warpSize).narrow()),
         warpBegin(roundDown(thread, warpSize) * schedule.getLanes()) {}
 
   void emit() {
     Index row = getRow(b);
     Index tile = row - operands.getNumSequences();
+    if (geometry.canStartEarly)
+      buildIf(b, isEqual(b, grid.startsEarly, 1), [&] {
+        buildIf(b, allOf(b, {isLess(b, tile, 0), hasVector()}), [&] {
+          buildEarlyPrefetches(b, operands, row, thread * schedule.getLanes());
+        });
+        buildWaitForPrevious(b);
+      });
     auto emitWork = [&] {
       buildIf(b, isLess(b, warpBegin, operands.getNumChannels()), [&] {
         buildIf(
@@ -266,35 +275,37 @@ static void buildLaunch(LocBuilder &b, StatefulOp op, gpu::GPUFuncOp kernel,
 }
 
 static void expandForward(LocBuilder &host, const Batch &batch,
-                          CUDAScheduleAttr schedule) {
+                          CUDAScheduleAttr schedule,
+                          const DeviceGeometry &geometry) {
   StatefulOp op = batch.getOp();
   if (op.hasFusion())
     expandMath(op, gpuMath);
   gpu::GPUFuncOp kernel = createKernel(
       op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
-        KernelEmitter(b, inner, schedule, grid).emit();
+        KernelEmitter(b, inner, schedule, geometry, grid).emit();
       });
   buildLaunch(host, op, kernel,
-              planGrid<Index>(getGeometry(op), schedule.getMultiprocessors(),
+              planGrid<Index>(geometry, schedule.getMultiprocessors(),
                               batch.getNumTokens(), batch.getNumSequences(),
                               batch.getNumChannels()));
 }
 
 static void expandGradient(LocBuilder &host, const Batch &batch,
-                           CUDAGradientScheduleAttr schedule) {
+                           CUDAGradientScheduleAttr schedule,
+                           const DeviceGeometry &geometry) {
   StatefulOp op = batch.getOp();
   gpu::GPUFuncOp kernel = createKernel(
       op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
-        emitGradient(b, inner, schedule, Index(b, grid.front()));
+        emitGradient(b, inner, schedule, geometry, Index(b, grid.front()));
       });
   for (int64_t step : llvm::seq(sumsOverTokens(op.getPresence()) ? 2 : 1))
     buildLaunch(host, op, kernel,
-                planGradientGrid(getGeometry(op), step, batch.getNumTokens(),
+                planGradientGrid(geometry, step, batch.getNumTokens(),
                                  batch.getNumSequences(),
                                  batch.getNumChannels(), op.getNumTaps()));
 }
 
-static LogicalResult expand(StatefulOp op) {
+static LogicalResult expand(StatefulOp op, StringRef arch) {
   auto forward = dyn_cast_if_present<CUDAScheduleAttr>(op.getSchedule());
   auto gradient =
       dyn_cast_if_present<CUDAGradientScheduleAttr>(op.getSchedule());
@@ -309,10 +320,11 @@ static LogicalResult expand(StatefulOp op) {
     return failure();
   LocBuilder b(op.getLoc(), op);
   Batch batch(b, op, Batch::Trust::Unchecked);
+  DeviceGeometry geometry = getGeometry(op, arch);
   if (forward)
-    expandForward(b, batch, forward);
+    expandForward(b, batch, forward, geometry);
   else
-    expandGradient(b, batch, gradient);
+    expandGradient(b, batch, gradient, geometry);
   op.erase();
   return success();
 }
@@ -321,11 +333,13 @@ namespace {
 
 struct ExpandCUDASchedulePass
     : ccv::impl::ExpandCUDASchedulePassBase<ExpandCUDASchedulePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     SmallVector<StatefulOp> ops;
     getOperation().walk([&](StatefulOp op) { ops.push_back(op); });
     for (StatefulOp op : ops)
-      if (failed(expand(op)))
+      if (failed(expand(op, arch)))
         signalPassFailure();
   }
 };

@@ -57,13 +57,25 @@ Status LoadedCode::unload() const {
 }
 
 Status LoadedCode::launch(size_t module, std::array<int64_t, 3> blocks,
-                          int64_t threads, Stream stream,
-                          void **parameters) const {
+                          int64_t threads, Stream stream, void **parameters,
+                          bool startsEarly) const {
   auto [x, y, z] = blocks;
   if (x > INT32_MAX || z > maxGridRows)
     return violation("limit", "input", "a size that fits one grid",
                      std::to_string(x) + " by " + std::to_string(y * z) +
                          " blocks");
+  if (startsEarly) {
+    LaunchAttribute early{LaunchOption::ProgrammaticStreamSerialization, {1}};
+    LaunchConfig config{{static_cast<unsigned>(x), static_cast<unsigned>(y),
+                         static_cast<unsigned>(z)},
+                        {static_cast<unsigned>(threads), 1, 1},
+                        /*sharedBytes=*/0,
+                        stream,
+                        &early,
+                        /*numAttributes=*/1};
+    return getDriver().cuLaunchKernelEx(&config, kernels[module].function,
+                                        parameters, nullptr);
+  }
   return getDriver().cuLaunchKernel(
       kernels[module].function, x, y, z, threads, 1, 1,
       /*sharedBytes=*/0, stream, parameters, nullptr);
@@ -74,11 +86,13 @@ Status LoadedCode::launch(const Call &call, Stream stream) const {
   const DeviceGeometry &geometry = kernels[module].geometry;
   int64_t tokens = call.getNumTokens(), sequences = call.getNumSequences();
   int64_t channels = call.getNumChannels();
-  if (call.kind != OpKind::Grad)
-    return launchGrid(module, call,
-                      planGrid<int64_t>(geometry, multiprocessors, tokens,
-                                        sequences, channels),
-                      stream);
+  if (call.kind != OpKind::Grad) {
+    DeviceGrid<int64_t> grid = planGrid<int64_t>(geometry, multiprocessors,
+                                                 tokens, sequences, channels);
+    grid.parameters.startsEarly =
+        geometry.canStartEarly * call.attributes.enablePDL;
+    return launchGrid(module, call, grid, stream);
+  }
   int64_t steps = sumsOverTokens(call.getPresence()) ? 2 : 1;
   for (int64_t step = 0; step < steps; ++step)
     CCV_TRY(
@@ -103,5 +117,5 @@ Status LoadedCode::launchGrid(size_t module, const Call &call,
   void *address = mailbox->getAddress();
   parameters[count] = static_cast<void *>(&address);
   return launch(module, grid.blocks, grid.threadsPerBlock, stream,
-                parameters.data());
+                parameters.data(), grid.parameters.startsEarly);
 }

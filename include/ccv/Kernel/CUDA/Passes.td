@@ -26,6 +26,9 @@ def ExpandCUDASchedulePass
     is null here. It is marked `ccv.kernel`, and has a `gpu.module` and a status
     word of its own.
   }];
+  let options = [
+    Option<"arch", "arch", "std::string", [{"sm_90"}], "The GPU architecture">,
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
     "::mlir::gpu::GPUDialect",

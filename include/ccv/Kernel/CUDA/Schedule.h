@@ -19,7 +19,7 @@ DeviceGeometry getGeometry(StatefulOp op, CUDAScheduleAttr schedule);
 
 /// The same for the schedule that `op` has. Lowering refuses one that is amiss,
 /// so that gives any geometry.
-DeviceGeometry getGeometry(StatefulOp op);
+DeviceGeometry getGeometry(StatefulOp op, llvm::StringRef arch);
 
 } // namespace ccv
 

@@ -10,6 +10,7 @@
 
 #include "ccv/Contract/Status.h"
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -46,7 +47,22 @@ enum class Attribute : unsigned {
 enum class JITOption : unsigned { ErrorLog = 5, ErrorLogSize = 6 };
 enum class CaptureMode : unsigned { Global = 0 };
 enum class CaptureStatus : unsigned { None = 0, Active = 1 };
+enum class LaunchOption : unsigned { ProgrammaticStreamSerialization = 6 };
 // NOLINTEND(performance-enum-size)
+
+struct LaunchAttribute {
+  LaunchOption option;
+  /// A union, of which ccv sets only an int.
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> blocks, threads;
+  unsigned sharedBytes;
+  Stream stream;
+  const LaunchAttribute *attributes;
+  unsigned numAttributes;
+};
 
 /// Words a result other than success as "cuInit: CUDA_ERROR_NO_DEVICE (100)".
 Status check(const char *function, Result result);

@@ -23,7 +23,8 @@ public:
 
   /// Enqueues one module on a grid that a function has planned.
   Status launch(size_t module, std::array<int64_t, 3> blocks, int64_t threads,
-                Stream stream, void **parameters) const;
+                Stream stream, void **parameters,
+                bool startsEarly = false) const;
 
   Pointer getConstant(size_t number) const { return constants[number]; }
   Mailbox &getMailbox() const { return *mailbox; }
