@@ -51,6 +51,9 @@ ccv_add_library(CCVKernelCUDA
   CUDA/ChooseSchedule.cpp
   CUDA/EarlyStart.cpp
   CUDA/ExpandSchedule.cpp
+  CUDA/ForwardKernel.cpp
+  CUDA/GradientKernel.cpp
+  CUDA/Grid.cpp
   CUDA/Launch.cpp
   CUDA/LowerApproximateMath.cpp
   CUDA/RegisterWindow.cpp

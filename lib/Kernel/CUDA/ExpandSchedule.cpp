@@ -1,17 +1,11 @@
 //===- ExpandSchedule.cpp - Expand a CUDA schedule ------------------------===//
-//
-// DeviceGrid.h tells what each row of the grid does. A thread takes a few of
-// its channels.
-//
-//===----------------------------------------------------------------------===//
 
-#include "EarlyStart.h"
-#include "ThreadEmitter.h"
+#include "Kernels.h"
 #include "ccv/Kernel/CUDA/Launch.h"
 #include "ccv/Kernel/CUDA/Passes.h"
 #include "ccv/Kernel/CUDA/Schedule.h"
 #include "ccv/Kernel/CUDA/StatusWord.h"
-#include "ccv/Kernel/GradientEmitter.h"
+#include "ccv/Kernel/TileEmitter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -28,201 +22,6 @@ namespace ccv {
 
 using namespace ccv;
 using namespace mlir;
-
-using gpu::Dimension;
-
-template <typename IdOp>
-static Index getId(LocBuilder &b, Dimension dimension) {
-  return Index(b, IdOp::create(b, dimension).getResult());
-}
-
-static Index getRow(LocBuilder &b) {
-  return getId<gpu::BlockIdOp>(b, Dimension::y) +
-         getId<gpu::BlockIdOp>(b, Dimension::z) *
-             getId<gpu::GridDimOp>(b, Dimension::y);
-}
-
-/// Returns a thread's number in its row of the grid.
-static Index getThread(LocBuilder &b) {
-  return getId<gpu::BlockIdOp>(b, Dimension::x) *
-             getId<gpu::BlockDimOp>(b, Dimension::x) +
-         getId<gpu::ThreadIdOp>(b, Dimension::x);
-}
-
-/// For a row of the grid that checks the R rules, counted among those.
-static void emitCheckRow(LocBuilder &b, const Batch &batch,
-                         const DeviceGeometry &geometry, Index row) {
-  Index rowSize = getId<gpu::GridDimOp>(b, Dimension::x) *
-                  getId<gpu::BlockDimOp>(b, Dimension::x);
-  buildRuleChecks(b, batch, row * rowSize + getThread(b),
-                  geometry.checkersPerSequence);
-}
-
-/// Emits the body of a gradient's kernel, in which a thread has one channel.
-static void emitGradient(LocBuilder &b, StatefulOp op,
-                         CUDAGradientScheduleAttr schedule,
-                         const DeviceGeometry &geometry, Index step) {
-  Block *entry = b.getInsertionBlock();
-  KernelOperands batch(b, op, Batch::Trust::Unchecked);
-  Index row = getRow(b), channel = getThread(b);
-  GradientEmitter emitter(
-      b, entry, batch,
-      {op, /*unrollTaps=*/true, /*fma=*/true, SiLUForm::Approximate},
-      {schedule.getRows(), /*lanes=*/1, /*maxChannels=*/1}, {channel, 1});
-  Index numTiles = GradientEmitter::getPositions(batch).numTiles;
-  Value hasChannel = isLess(b, channel, batch.getNumChannels());
-  buildIf(
-      b, isEqual(b, step, 0),
-      [&] {
-        buildIf(
-            b, isLess(b, row, numTiles),
-            [&] { buildIf(b, hasChannel, [&] { emitter.emitTile(row); }); },
-            [&] { emitCheckRow(b, batch, geometry, row - numTiles); });
-      },
-      [&] { buildIf(b, hasChannel, [&] { emitter.emitTotal(row); }); });
-}
-
-namespace {
-
-/// Emits the body of a kernel, for an op on the kernel's arguments.
-class KernelEmitter {
-public:
-  KernelEmitter(LocBuilder &b, StatefulOp op, CUDAScheduleAttr schedule,
-                const DeviceGeometry &geometry, ValueRange parameters)
-      : b(b), entry(b.getInsertionBlock()), schedule(schedule),
-        geometry(geometry), operands(b, op, Batch::Trust::Unchecked),
-        grid{Index(b, parameters[0]).narrow(), Index(b, parameters[1]),
-             Index(b, parameters[2]).narrow(), Index(b, parameters[3]),
-             Index(b, parameters[4])},
-        thread(getThread(b)), lane((thread % warpSize).narrow()),
-        warpBegin(roundDown(thread, warpSize) * schedule.getLanes()) {}
-
-  void emit() {
-    Index row = getRow(b);
-    Index tile = row - operands.getNumSequences();
-    if (geometry.canStartEarly)
-      buildIf(b, isEqual(b, grid.startsEarly, 1), [&] {
-        buildIf(b, allOf(b, {isLess(b, tile, 0), hasVector()}), [&] {
-          buildEarlyPrefetches(b, operands, row, thread * schedule.getLanes());
-        });
-        buildWaitForPrevious(b);
-      });
-    auto emitWork = [&] {
-      buildIf(b, isLess(b, warpBegin, operands.getNumChannels()), [&] {
-        buildIf(
-            b, isLess(b, tile, 0), [&] { emitSequence(row.narrow()); },
-            [&] { emitTile(tile.narrow()); });
-      });
-    };
-    buildIf(b, isLess(b, tile, grid.numTiles), emitWork,
-            [&] { emitCheckRow(b, operands, geometry, tile - grid.numTiles); });
-  }
-
-private:
-  using EmitFn = function_ref<void(ThreadEmitter)>;
-
-  void emitSequence(Index index) {
-    auto emit = [&](ThreadEmitter emitter) {
-      emitter.emitSequence(index, grid.meanLength);
-    };
-    choosePath([&] { buildIf(b, hasVector(), [&] { onVector(emit); }); },
-               [&] { onEachChannel(emit); });
-  }
-
-  void emitTile(Index index) {
-    if (!operands.getOp().convolves())
-      return;
-    Index begin = index * grid.tileLength + geometry.firstTiledToken;
-    Tile tile{begin,
-              min(grid.tileLength, operands.getNumTokens().narrow() - begin)};
-    auto findWork = [&] {
-      return findTileWork(b, operands, tile, lane, geometry.headLength,
-                          grid.sequencesPerToken);
-    };
-    // A thread with no channels must still vote, so it only stores nothing.
-    auto findOwnWork = [&] {
-      TileWork work = findWork();
-      Value none = arith::ConstantIntOp::create(b, 0, 32);
-      for (Value *mask : {&work.computed, &work.zeroed, &work.broken})
-        if (!isZeroInteger(*mask))
-          *mask = arith::SelectOp::create(b, hasVector(), *mask, none);
-      return work;
-    };
-    auto emitVector = [&] {
-      // Among short sequences most tiles have no work, and should load nothing.
-      Value isLong = isLess(b, geometry.headLength, grid.meanLength);
-      Index hasWork = selectLazily(
-          b, negate(b, isLong),
-          [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);
-      buildIf(b, isEqual(b, hasWork, 1), [&] {
-        onVector([&](ThreadEmitter emitter) {
-          emitter.emitTile(tile, findOwnWork);
-        });
-      });
-    };
-    choosePath(emitVector, [&] {
-      TileWork work = findWork();
-      buildIf(b, work.hasAny(b), [&] {
-        onEachChannel([&](ThreadEmitter emitter) {
-          emitter.emitTile(tile, [&] { return work; });
-        });
-      });
-    });
-  }
-
-  /// Alignment is no part of a specialization, so each warp picks its path.
-  void choosePath(function_ref<void()> vectors, function_ref<void()> channels) {
-    if (schedule.getLanes() == 1) {
-      channels();
-      return;
-    }
-    Value isWhole = isEqual(b, getWarpEnd() % schedule.getLanes(), 0);
-    Value isAligned = operands.buildIsAligned(getVectorBytes());
-    buildIf(b, arith::AndIOp::create(b, isWhole, isAligned), vectors, channels);
-  }
-
-  Value hasVector() {
-    return isLess(b, thread * schedule.getLanes(), operands.getNumChannels());
-  }
-
-  /// A thread that has no vector gets the first of its warp.
-  void onVector(EmitFn emit) {
-    Index first =
-        select(b, hasVector(), thread * schedule.getLanes(), warpBegin);
-    KernelOperands aligned = operands.assumeAligned(getVectorBytes());
-    emit({b, entry, schedule, aligned, {first, schedule.getLanes()}});
-  }
-
-  /// Neighbouring threads take neighbouring channels, so accesses coalesce.
-  void onEachChannel(EmitFn emit) {
-    buildFor(b, warpBegin + lane, getWarpEnd(), warpSize, [&](Index channel) {
-      emit({b, entry, schedule, operands, {channel, 1}});
-    });
-  }
-
-  Index getWarpEnd() {
-    return min(warpBegin + warpSize * schedule.getLanes(),
-               operands.getNumChannels());
-  }
-
-  int64_t getVectorBytes() {
-    return schedule.getLanes() *
-           operands.getStorageType().getIntOrFloatBitWidth() / 8;
-  }
-
-  LocBuilder &b;
-  Block *entry;
-  CUDAScheduleAttr schedule;
-  DeviceGeometry geometry;
-  KernelOperands operands;
-  GridParameters<Index> grid;
-  /// Its number in its row of the grid, and in its warp.
-  Index thread, lane;
-  /// The warp's first channel.
-  Index warpBegin;
-};
-
-} // namespace
 
 /// A block that needs more registers than a multiprocessor has cannot launch.
 /// Each quarter of one deals its own to its warps, 8 for a thread at a time.
@@ -282,7 +81,7 @@ static void expandForward(LocBuilder &host, const Batch &batch,
     expandMath(op, gpuMath);
   gpu::GPUFuncOp kernel = createKernel(
       op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
-        KernelEmitter(b, inner, schedule, geometry, grid).emit();
+        emitForwardKernel(b, inner, schedule, geometry, grid);
       });
   buildLaunch(host, op, kernel,
               planGrid<Index>(geometry, schedule.getMultiprocessors(),
@@ -296,7 +95,7 @@ static void expandGradient(LocBuilder &host, const Batch &batch,
   StatefulOp op = batch.getOp();
   gpu::GPUFuncOp kernel = createKernel(
       op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
-        emitGradient(b, inner, schedule, geometry, Index(b, grid.front()));
+        emitGradientKernel(b, inner, schedule, geometry, grid);
       });
   for (int64_t step : llvm::seq(sumsOverTokens(op.getPresence()) ? 2 : 1))
     buildLaunch(host, op, kernel,

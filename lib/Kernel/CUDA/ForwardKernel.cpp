@@ -1,0 +1,159 @@
+//===- ForwardKernel.cpp - Which work each thread takes -------------------===//
+
+#include "EarlyStart.h"
+#include "Grid.h"
+#include "Kernels.h"
+#include "ThreadEmitter.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace ccv;
+using namespace mlir;
+
+namespace {
+
+class KernelEmitter {
+public:
+  KernelEmitter(LocBuilder &b, StatefulOp op, CUDAScheduleAttr schedule,
+                const DeviceGeometry &geometry, ValueRange parameters)
+      : b(b), entry(b.getInsertionBlock()), schedule(schedule),
+        geometry(geometry), operands(b, op, Batch::Trust::Unchecked),
+        grid{Index(b, parameters[0]).narrow(), Index(b, parameters[1]),
+             Index(b, parameters[2]).narrow(), Index(b, parameters[3]),
+             Index(b, parameters[4])},
+        thread(getThread(b)), lane((thread % warpSize).narrow()),
+        warpBegin(roundDown(thread, warpSize) * schedule.getLanes()) {}
+
+  void emit() {
+    Index row = getRow(b);
+    Index tile = row - operands.getNumSequences();
+    if (geometry.canStartEarly)
+      buildIf(b, isEqual(b, grid.startsEarly, 1), [&] {
+        buildIf(b, allOf(b, {isLess(b, tile, 0), hasVector()}), [&] {
+          buildEarlyPrefetches(b, operands, row, thread * schedule.getLanes());
+        });
+        buildWaitForPrevious(b);
+      });
+    auto emitWork = [&] {
+      buildIf(b, isLess(b, warpBegin, operands.getNumChannels()), [&] {
+        buildIf(
+            b, isLess(b, tile, 0), [&] { emitSequence(row.narrow()); },
+            [&] { emitTile(tile.narrow()); });
+      });
+    };
+    buildIf(b, isLess(b, tile, grid.numTiles), emitWork,
+            [&] { emitCheckRow(b, operands, geometry, tile - grid.numTiles); });
+  }
+
+private:
+  using EmitFn = function_ref<void(ThreadEmitter)>;
+
+  void emitSequence(Index index) {
+    auto emit = [&](ThreadEmitter emitter) {
+      emitter.emitSequence(index, grid.meanLength);
+    };
+    choosePath([&] { buildIf(b, hasVector(), [&] { onVector(emit); }); },
+               [&] { onEachChannel(emit); });
+  }
+
+  void emitTile(Index index) {
+    if (!operands.getOp().convolves())
+      return;
+    Index begin = index * grid.tileLength + geometry.firstTiledToken;
+    Tile tile{begin,
+              min(grid.tileLength, operands.getNumTokens().narrow() - begin)};
+    auto findWork = [&] {
+      return findTileWork(b, operands, tile, lane, geometry.headLength,
+                          grid.sequencesPerToken);
+    };
+    // A thread with no channels must still vote, so it only stores nothing.
+    auto findOwnWork = [&] {
+      TileWork work = findWork();
+      Value none = arith::ConstantIntOp::create(b, 0, 32);
+      for (Value *mask : {&work.computed, &work.zeroed, &work.broken})
+        if (!isZeroInteger(*mask))
+          *mask = arith::SelectOp::create(b, hasVector(), *mask, none);
+      return work;
+    };
+    auto emitVector = [&] {
+      // Among short sequences most tiles have no work, and should load nothing.
+      Value isLong = isLess(b, geometry.headLength, grid.meanLength);
+      Index hasWork = selectLazily(
+          b, negate(b, isLong),
+          [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);
+      buildIf(b, isEqual(b, hasWork, 1), [&] {
+        onVector([&](ThreadEmitter emitter) {
+          emitter.emitTile(tile, findOwnWork);
+        });
+      });
+    };
+    choosePath(emitVector, [&] {
+      TileWork work = findWork();
+      buildIf(b, work.hasAny(b), [&] {
+        onEachChannel([&](ThreadEmitter emitter) {
+          emitter.emitTile(tile, [&] { return work; });
+        });
+      });
+    });
+  }
+
+  /// Alignment is no part of a specialization, so each warp picks its path.
+  void choosePath(function_ref<void()> vectors, function_ref<void()> channels) {
+    if (schedule.getLanes() == 1) {
+      channels();
+      return;
+    }
+    Value isWhole = isEqual(b, getWarpEnd() % schedule.getLanes(), 0);
+    Value isAligned = operands.buildIsAligned(getVectorBytes());
+    buildIf(b, arith::AndIOp::create(b, isWhole, isAligned), vectors, channels);
+  }
+
+  Value hasVector() {
+    return isLess(b, thread * schedule.getLanes(), operands.getNumChannels());
+  }
+
+  /// A thread that has no vector gets the first of its warp.
+  void onVector(EmitFn emit) {
+    Index first =
+        select(b, hasVector(), thread * schedule.getLanes(), warpBegin);
+    KernelOperands aligned = operands.assumeAligned(getVectorBytes());
+    emit({b, entry, schedule, aligned, {first, schedule.getLanes()}});
+  }
+
+  /// Neighbouring threads take neighbouring channels, so accesses coalesce.
+  void onEachChannel(EmitFn emit) {
+    buildFor(b, warpBegin + lane, getWarpEnd(), warpSize, [&](Index channel) {
+      emit({b, entry, schedule, operands, {channel, 1}});
+    });
+  }
+
+  Index getWarpEnd() {
+    return min(warpBegin + warpSize * schedule.getLanes(),
+               operands.getNumChannels());
+  }
+
+  int64_t getVectorBytes() {
+    return schedule.getLanes() *
+           operands.getStorageType().getIntOrFloatBitWidth() / 8;
+  }
+
+  LocBuilder &b;
+  Block *entry;
+  CUDAScheduleAttr schedule;
+  DeviceGeometry geometry;
+  KernelOperands operands;
+  GridParameters<Index> grid;
+  /// Its number in its row of the grid, and in its warp.
+  Index thread, lane;
+  /// The warp's first channel.
+  Index warpBegin;
+};
+
+} // namespace
+
+void ccv::emitForwardKernel(LocBuilder &b, StatefulOp op,
+                            CUDAScheduleAttr schedule,
+                            const DeviceGeometry &geometry,
+                            ValueRange parameters) {
+  KernelEmitter(b, op, schedule, geometry, parameters).emit();
+}
