@@ -130,6 +130,24 @@ void Batch::loadCursor(Sequence &sequence) const {
   sequence.isPadding = anyOf(b, {sequence.isPadding, isInvalid});
 }
 
+Index Batch::findSequence(Index row) const {
+  if (!op.getArray(Operand::Offsets))
+    return min(max(row, 0) / max(commonLength, 1).narrowLike(row),
+               numSequences.narrowLike(row) - 1);
+  auto startsBy = [&](Index index) {
+    return isAtMost(b, load(Operand::Offsets, index), row);
+  };
+  // With flags, the real sequences are likely few and first. These loads do not
+  // wait for each other, as those of the search do.
+  Index end = numSequences;
+  if (op.getArray(Operand::Padding))
+    for (int64_t guess : {512, 64, 8}) {
+      Index index = min(guess, numSequences);
+      end = select(b, startsBy(index), end, index);
+    }
+  return (buildPartitionPoint(b, 1, end, startsBy) - 1).narrowLike(row);
+}
+
 Sequence Batch::loadTail() const {
   Index start = clamp(load(Operand::Offsets, numSequences), 0, numTokens);
   return {numSequences, start, numTokens - start};

@@ -110,7 +110,9 @@ Value KernelOperands::buildIsAligned(int64_t bytes) const {
   // ptxas spills a register in one kernel if these are in the table's order.
   for (Operand operand :
        {ccv::getTokens(kind), Operand::Output, Operand::Weight, Operand::Bias,
-        ccv::getOldState(kind), ccv::getNewState(kind), Operand::StateUpdate})
+        ccv::getOldState(kind), ccv::getNewState(kind), Operand::StateUpdate,
+        Operand::OutputGrad, Operand::InputGrad, Operand::FinalStateGrad,
+        Operand::InitialStateGrad})
     if (has(operand))
       all.push_back(*views[operand]);
   all.append(producerInputs);
@@ -168,29 +170,82 @@ KernelOperands KernelOperands::assumeAligned(int64_t bytes) const {
   return aligned;
 }
 
-KernelOperands KernelOperands::cutTo(Span rows) const {
-  KernelOperands moved = *this;
-  SmallVector<Value *> byToken = {&*moved.views[Operand::Input],
-                                  &*moved.views[Operand::Output]};
-  for (Value &fused : llvm::concat<Value>(
-           moved.producerInputs, moved.consumerInputs, moved.dynamicInputs))
+SmallVector<Value *> KernelOperands::listTokenViews() {
+  SmallVector<Value *> byToken;
+  for (Operand operand : views.getPresent())
+    if (isPerToken(operand))
+      byToken.push_back(&*views[operand]);
+  for (Value &fused :
+       llvm::concat<Value>(producerInputs, consumerInputs, dynamicInputs))
     if (isa<MemRefType>(fused.getType()))
       byToken.push_back(&fused);
-  for (Value *view : byToken) {
+  return byToken;
+}
+
+KernelOperands KernelOperands::cutTo(const Sequence &sequence,
+                                     Span tokens) const {
+  KernelOperands moved = *this;
+  for (Value *view : moved.listTokenViews()) {
     auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
     SmallVector<OpFoldResult> strides = metadata.getConstifiedMixedStrides();
-    Index offset = Index(b, metadata.getConstifiedMixedOffset()) +
-                   rows.begin * Index(b, strides[0]);
-    SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes();
-    sizes[0] = rows.size.getFoldResult(b);
+    Index offset(b, metadata.getConstifiedMixedOffset());
+    Index row = tokens.begin;
+    if (strides.size() == 3) {
+      offset = offset + sequence.index.widen() * Index(b, strides.front());
+      strides.erase(strides.begin());
+    } else {
+      row = sequence.start.widen() + row;
+    }
+    offset = offset + row * Index(b, strides.front());
     *view = memref::ReinterpretCastOp::create(
-        b, metadata.getBaseBuffer(), offset.getFoldResult(b), sizes, strides);
+        b, metadata.getBaseBuffer(), offset.getFoldResult(b),
+        {tokens.size.getFoldResult(b),
+         metadata.getConstifiedMixedSizes().back()},
+        strides);
   }
   return moved;
 }
 
+int64_t KernelOperands::getColumnWord() const {
+  return 8 * maxAccessBytes / getStorageType().getIntOrFloatBitWidth();
+}
+
+bool KernelOperands::hasColumns(Value view) const {
+  auto type = cast<MemRefType>(view.getType());
+  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  return strides.size() == 2 && strides[0] == 1 && strides[1] != 0 &&
+         strides[1] != 1 && type.getElementType() == getStorageType();
+}
+
+Value KernelOperands::buildAreColumnsAligned() const {
+  Value bits = Index(0).getValue(b);
+  KernelOperands all = *this;
+  for (Value *view : all.listTokenViews()) {
+    if (!hasColumns(*view))
+      continue;
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
+    Index stride(b, metadata.getConstifiedMixedStrides().back());
+    for (Index bytes :
+         {getAddress(b, *view), stride * (maxAccessBytes / getColumnWord())})
+      bits = b.createOrFold<arith::OrIOp>(bits, bytes.getValue(b));
+  }
+  return isEqual(b, Index(b, bits) % maxAccessBytes, 0);
+}
+
+KernelOperands KernelOperands::assumeAlignedColumns() const {
+  KernelOperands aligned = *this;
+  aligned.areColumnsAligned = true;
+  return aligned;
+}
+
 Value KernelOperands::getTile(Value view, ArrayRef<Span> spans) const {
   Value tile = getSlice(b, view, spans);
+  if (areColumnsAligned && hasColumns(view)) {
+    if (spans.front().size.getConstant().value_or(1) % getColumnWord() == 0)
+      tile.getDefiningOp()->setAttr(CCVDialect::alignmentAttrName,
+                                    b.getI64IntegerAttr(maxAccessBytes));
+    return tile;
+  }
   int64_t runRank = alignment > 0 ? getRunRank(view) : 0;
   // Some of a channel's samples, without the others, are no aligned run.
   auto type = cast<MemRefType>(view.getType());

@@ -64,6 +64,9 @@ public:
   mlir::Value isCursorValid(Index cursor, Index length) const;
   /// A narrow index gives a sequence of narrow numbers.
   Sequence loadSequence(Index index) const;
+  /// Returns the last sequence that starts at or before `row`, or else the
+  /// first. The batch must have one.
+  Index findSequence(Index row) const;
   /// The rows past the last sequence, as one that has no state.
   Sequence loadTail() const;
   /// The number of leading tokens that `sequence` captures.

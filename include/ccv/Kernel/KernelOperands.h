@@ -8,6 +8,9 @@
 
 namespace ccv {
 
+/// A GPU's widest load or store.
+inline constexpr int64_t maxAccessBytes = 16;
+
 /// Hands out tiles of an op's memrefs. Every tile is [time, channel], whatever
 /// the operand's own order, so that only its strides tell how it is laid out.
 /// Its elements are those of Storage.h.
@@ -33,9 +36,19 @@ public:
   /// Returns operands whose tiles promise what buildIsAligned tests.
   KernelOperands assumeAligned(int64_t bytes) const;
 
-  /// Returns operands of which those with a row for each token have only
-  /// `rows`. The address of each is then one addition away from the first's.
-  KernelOperands cutTo(Span rows) const;
+  /// Returns operands of which those with a row for each token have only some
+  /// `tokens` of `sequence`. The address of each is then one addition away from
+  /// the first's. To their tiles, that sequence starts at row 0.
+  KernelOperands cutTo(const Sequence &sequence, Span tokens) const;
+
+  /// A *column* is some adjacent tokens of one channel. Returns an i1: whether
+  /// those that start at row 0 of a cut are aligned to `maxAccessBytes`.
+  mlir::Value buildAreColumnsAligned() const;
+  /// Returns operands whose tiles promise that, if their columns are whole
+  /// words. They must then start at a word too.
+  KernelOperands assumeAlignedColumns() const;
+  /// The tokens in such a word.
+  int64_t getColumnWord() const;
 
   /// Whether there are tiles of the operand. A state of no samples has none.
   bool has(Operand operand) const { return views[operand].has_value(); }
@@ -91,9 +104,13 @@ private:
   mlir::Value buildAreAligned(llvm::ArrayRef<mlir::Value> arrays,
                               int64_t bytes) const;
   int64_t scaleAlignment(mlir::Value view, int64_t bytes) const;
+  /// Returns the views that have a row for each token.
+  llvm::SmallVector<mlir::Value *> listTokenViews();
+  bool hasColumns(mlir::Value view) const;
 
   LocBuilder &b;
   int64_t alignment = 0;
+  bool areColumnsAligned = false;
   PerOperand<mlir::Value> views;
   /// The regions' inputs: scalars, and [N, C] views with strides of 0 where
   /// they are broadcast.

@@ -17,8 +17,6 @@ namespace ccv {
 using namespace ccv;
 using namespace mlir;
 
-/// The widest load or store.
-static constexpr int64_t maxAccessBytes = 16;
 static constexpr int64_t maxWindowTaps = 16;
 static constexpr int64_t maxWindowWidth = 32;
 /// To find a row in registers takes a select for each of the others.

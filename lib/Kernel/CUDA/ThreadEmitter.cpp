@@ -208,7 +208,8 @@ TileWork ThreadEmitter::emitTileInWindow(Tile tile,
                                          function_ref<TileWork()> findWork) {
   int64_t history = op.getHistorySize();
   KernelOperands cut =
-      operands.cutTo({tile.begin - history, history + schedule.getRows()});
+      operands.cutTo({/*index=*/0, /*start=*/0, /*length=*/0},
+                     {tile.begin - history, history + schedule.getRows()});
   TileEmitter fromTile(b, entry, cut, arithmetic);
   RegisterWindow window(b, cut, fromTile, arithmetic, channels, history,
                         schedule.getRows(), operands.getStorageType());

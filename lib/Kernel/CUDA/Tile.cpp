@@ -32,13 +32,7 @@ static Index findPlace(LocBuilder &b, const Batch &batch, Index row,
         arith::AndIOp::create(b, isAtMost(b, start, row), isLess(b, row, end));
     return select(b, isInside, place, Outside);
   };
-  auto search = [&] {
-    Index next =
-        buildPartitionPoint(b, 1, batch.getNumSequences(), [&](Index index) {
-          return isAtMost(b, batch.load(Operand::Offsets, index), row);
-        });
-    return getPlaceIn(next - 1);
-  };
+  auto search = [&] { return getPlaceIn(batch.findSequence(row).widen()); };
   // This is right if all sequences have one length, as when there is only one.
   Index guess = min((row.widen() * sequencesPerToken / fixedPointOne).narrow(),
                     batch.getNumSequences().narrow() - 1);

@@ -141,7 +141,10 @@ private:
         storeRow(vectors[row], row);
   }
 
-  bool hasContiguousRows() const { return laneStride == 1 || lanes == 1; }
+  bool hasContiguousRows() const {
+    bool isAlignedColumn = alignment && rows > 1 && rowStride == 1;
+    return laneStride == 1 || (lanes == 1 && !isAlignedColumn);
+  }
   bool movesByColumn() const {
     return !hasContiguousRows() && laneStride != 0 && rows > 1 &&
            rowStride == 1;
