@@ -102,6 +102,13 @@ public:
   Value applySlope(Value s, Value upstream) {
     // From here on it is 1, and a larger s would magnify the error of g.
     Value most = constant(20), one = constant(1);
+    // This form has the fewest instructions. A NaN gets through by way of g.
+    if (arithmetic.silu == SiLUForm::Approximate) {
+      Value g = sigmoid(reduce(s));
+      s = arith::MinNumFOp::create(b, s, most);
+      Value rest = mulAdd(arith::NegFOp::create(b, s), g, s);
+      return mul(widen(upstream), mulAdd(g, rest, g));
+    }
     s = arith::SelectOp::create(
         b, arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, most, s), most,
         s);

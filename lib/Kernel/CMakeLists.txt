@@ -59,6 +59,7 @@ ccv_add_library(CCVKernelCUDA
   CUDA/RegisterWindow.cpp
   CUDA/SlotWithCursor.cpp
   CUDA/StatusWord.cpp
+  CUDA/StrandEmitter.cpp
   CUDA/ThreadEmitter.cpp
   CUDA/Tile.cpp
   CUDA/WidenBF16.cpp

@@ -15,6 +15,8 @@ enum class Order : uint8_t { Forward, Reverse, Shuffled };
 struct Statistics {
   /// The distinct 32-byte sectors that each warp touched, added up.
   int64_t sectors = 0;
+  /// The instructions of PTX that each thread ran, added up.
+  int64_t instructions = 0;
   /// The blocks that stored something.
   int64_t workingBlocks = 0;
   /// The prefetches of memory that exists.
@@ -43,8 +45,8 @@ struct Controls {
   /// Makes the driver call with this number fail. The first is 1.
   int64_t failCall = 0;
 
-  /// Of the last launch that ran.
-  Statistics statistics;
+  /// Of the last launch that ran, and of the one before it.
+  Statistics statistics, previous;
   int64_t numLaunches = 0;
   /// Those that are loaded now.
   int64_t numModules = 0;

@@ -11,6 +11,7 @@
 #include <random>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 using namespace ccv::sim;
 
@@ -126,7 +127,7 @@ public:
   }
 
   Footprint run() {
-    controls.statistics = {};
+    controls.previous = std::exchange(controls.statistics, {});
     auto [x, y, z] = launch.grid;
     for (uint64_t block : getOrder(uint64_t{x} * y * z)) {
       initial[BlockX] = block % x;
@@ -173,7 +174,7 @@ private:
       numWaiting += thread.next != nullptr;
     }
     while (numWaiting > 0) {
-      vote();
+      meet();
       numWaiting = 0;
       for (Thread &thread : threads) {
         runThread(thread);
@@ -185,19 +186,44 @@ private:
         std::unique(sectors.begin(), sectors.end()) - sectors.begin();
   }
 
-  /// Completes the ballot that some threads are waiting after.
-  void vote() {
+  /// Completes the ballot or the shuffle that some threads are waiting after.
+  void meet() {
     const Instruction *next =
         std::find_if(threads.begin(), threads.end(), [](const Thread &thread) {
           return thread.next;
         })->next;
-    const Instruction &ballot = next[-1];
+    const Instruction &now = next[-1];
+    bool isBallot = now.opcode == Opcode::Ballot;
+    for (const Thread &thread : threads)
+      if (thread.next != next ||
+          static_cast<uint32_t>(
+              thread.values[now.operands[isBallot ? 2 : 4]]) != ~0U)
+        fault(now, (isBallot ? "a vote" : "a shuffle") +
+                       std::string(" without the whole warp"));
+    if (isBallot)
+      vote(now);
+    else
+      shuffle(now);
+  }
+
+  void shuffle(const Instruction &now) {
+    std::array<uint32_t, warpSize> offered = {};
+    for (const Thread &thread : threads)
+      offered[thread.values[ThreadX] % warpSize] =
+          thread.values[now.operands[1]];
+    for (Thread &thread : threads) {
+      if (static_cast<uint32_t>(thread.values[now.operands[3]]) != warpSize - 1)
+        fault(now, "a shuffle within part of the warp");
+      thread.values[now.operands[0]] =
+          offered[(thread.values[ThreadX] ^ thread.values[now.operands[2]]) %
+                  warpSize];
+    }
+  }
+
+  void vote(const Instruction &ballot) {
     uint32_t votes = 0;
     int chain = 0;
     for (const Thread &thread : threads) {
-      if (thread.next != next ||
-          static_cast<uint32_t>(thread.values[ballot.operands[2]]) != ~0U)
-        fault(ballot, "a vote without the whole warp");
       votes |= (thread.values[ballot.operands[1]] & 1)
                << (thread.values[ThreadX] % warpSize);
       if (controls.tracesLoads)
@@ -229,9 +255,10 @@ private:
 
   void runThread(Thread &thread) {
     values = thread.values.data();
-    int64_t numBranches = 0;
+    int64_t numBranches = 0, numInstructions = 0;
     for (const Instruction *next = thread.next;;) {
       const Instruction &now = *next++;
+      ++numInstructions;
       if (controls.tracesLoads)
         traceLoads(thread, now);
       if ((values[now.guard] & 1) == now.isGuardNegated)
@@ -257,7 +284,8 @@ private:
           fault(now, "a branch past its table");
         next += index;
       } else if (now.opcode > Opcode::Branch) {
-        thread.next = now.opcode == Opcode::Ballot ? next : nullptr;
+        thread.next = now.opcode == Opcode::Return ? nullptr : next;
+        controls.statistics.instructions += numInstructions;
         return;
       } else {
         if (++numBranches > maxBranches)

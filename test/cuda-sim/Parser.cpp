@@ -140,6 +140,7 @@ static FormTable buildForms() {
       {"griddepcontrol.wait", {Opcode::WaitForPrevious, 0}},
       {"griddepcontrol.launch_dependents", {Opcode::LaunchDependents, 0}},
       {"vote.sync.ballot.b32", {Opcode::Ballot, 3}},
+      {"shfl.sync.bfly.b32", {Opcode::Butterfly, 5}},
       {"bra", {Opcode::Branch, 0}},
       {"bra.uni", {Opcode::Branch, 0}},
       {"exit", {Opcode::Return, 0}},

@@ -81,6 +81,7 @@ enum class Opcode : uint8_t {
   Branch,
   IndexedBranch,
   Ballot,
+  Butterfly,
   Return,
 };
 

@@ -41,6 +41,8 @@ struct DeviceGeometry {
   int64_t checkersPerSequence = 1;
   /// 1 if it can wait for the kernel before it by itself.
   int64_t canStartEarly = 0;
+  /// 1 for a gradient that goes by Strands.
+  int64_t hasStrands = 0;
 };
 
 /// What a kernel takes after its operands, so that no thread has to divide.
@@ -58,12 +60,36 @@ struct GridParameters {
   Int startsEarly = 0;
 };
 
+/// The same for a gradient, whose kernel is launched for each of its steps.
 template <typename Int>
+struct GradientParameters {
+  static constexpr unsigned count = 5;
+  std::array<Int, count> list() const {
+    return {step, strands.perTile, strands.length, strands.numTiles,
+            lanesPerStrand};
+  }
+
+  Int step;
+  Strands<Int> strands;
+  Int lanesPerStrand;
+};
+
+template <typename Int, typename Parameters = GridParameters<Int>>
 struct DeviceGrid {
   std::array<Int, 3> blocks;
   Int threadsPerBlock;
-  GridParameters<Int> parameters;
+  Parameters parameters;
 };
+
+/// Blocks shrink until each multiprocessor has one that is sure to have work.
+template <typename Int>
+Int chooseWarpsPerBlock(const DeviceGeometry &geometry, Int multiprocessors,
+                        Int busyRows, Int warpsPerRow) {
+  using std::max;
+  using std::min;
+  Int most = min(Int(geometry.maxThreadsPerBlock / warpSize), warpsPerRow);
+  return max(min(busyRows * warpsPerRow / multiprocessors, most), Int(1));
+}
 
 template <typename Int>
 DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
@@ -88,11 +114,10 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
       fromOneTo(geometry.maxTileLength, tiled * warpsPerRow / wantedWarps);
   Int numTiles = divideUp(tiled, tileLength);
 
-  // Blocks shrink until each multiprocessor has one that is sure to have work.
   Int pastHeads = atLeast(0, tokens - (sequences * geometry.headLength));
-  Int busyWarps = (sequences + (pastHeads / tileLength)) * warpsPerRow;
-  Int warpsPerBlock = fromOneTo(geometry.maxThreadsPerBlock / warpSize,
-                                min(busyWarps / multiprocessors, warpsPerRow));
+  Int warpsPerBlock = chooseWarpsPerBlock<Int>(
+      geometry, multiprocessors, sequences + (pastHeads / tileLength),
+      warpsPerRow);
   Int blocksPerRow = divideUp(warpsPerRow, warpsPerBlock);
   Int threads = warpsPerBlock * warpSize;
 
@@ -107,23 +132,33 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
            divideUp(sequences * fixedPointOne, atLeast(1, tokens))}};
 }
 
-/// A gradient's kernel is launched for each of its steps, and takes the step's
-/// number after its operands. In step 0, a thread has one channel of a tile,
-/// and a few last rows check the R rules. In step 1 it has one of a row of
-/// sums.
+/// In step 0, a row has a tile, and a few last rows check the R rules. In step
+/// 1 it adds up one row of all tiles' sums, with a thread for each channel.
 template <typename Int>
-DeviceGrid<Int> planGradientGrid(const DeviceGeometry &geometry, int64_t step,
-                                 Int tokens, Int sequences, Int channels,
-                                 int64_t taps) {
+DeviceGrid<Int, GradientParameters<Int>>
+planGradientGrid(const DeviceGeometry &geometry, int64_t step,
+                 Int multiprocessors, Int tokens, Int sequences, Int channels,
+                 int64_t taps) {
   auto divideUp = [](Int lhs, Int rhs) { return (lhs + rhs - 1) / rhs; };
-  int64_t threads = geometry.maxThreadsPerBlock;
-  Int blocksPerRow = divideUp(channels, threads);
-  Int rows = step == 0 ? countGradientTiles(tokens, sequences, taps) +
-                             divideUp(sequences, blocksPerRow * threads)
-                       : Int(taps + 1);
+  Strands<Int> strands =
+      geometry.hasStrands
+          ? planStrands(tokens, taps)
+          : Strands<Int>{1, 0, countGradientTiles(tokens, sequences, taps)};
+  Int rows = step == 0 ? strands.numTiles : Int(taps + 1);
+  Int threadsPerRow =
+      step == 0
+          ? divideUp(channels, geometry.channelsPerThread) * strands.perTile
+          : channels;
+  Int threads =
+      warpSize * chooseWarpsPerBlock<Int>(geometry, multiprocessors, rows,
+                                          divideUp(threadsPerRow, warpSize));
+  Int blocksPerRow = divideUp(threadsPerRow, threads);
+  if (step == 0)
+    rows = rows + divideUp(sequences, blocksPerRow * threads);
   Int layers = divideUp(rows, maxGridRows);
-  return {
-      {blocksPerRow, divideUp(rows, layers), layers}, threads, {step, 0, 0, 0}};
+  return {{blocksPerRow, divideUp(rows, layers), layers},
+          threads,
+          {step, strands, warpSize / strands.perTile}};
 }
 
 } // namespace ccv

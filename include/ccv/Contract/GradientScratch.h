@@ -38,6 +38,36 @@ Int countGradientTiles(Int tokens, Int sequences, int64_t taps) {
   return max((tokens + sequences + (size / 2)) / size, Int(1));
 }
 
+/// With a longer history, a GPU's thread cannot hold the samples of a step.
+inline constexpr int64_t maxStrandHistory = 15;
+
+/// Up to that, a GPU's tile is a few *strands*: runs of the input's rows, which
+/// one thread each sums from last to first. A warp then adds them in pairs.
+template <typename Int>
+struct Strands {
+  /// A power of two.
+  Int perTile;
+  Int length, numTiles;
+};
+
+template <typename Int>
+Strands<Int> planStrands(Int tokens, int64_t taps) {
+  using std::max;
+  using std::min;
+  auto divideUp = [](Int lhs, Int rhs) { return (lhs + rhs - 1) / rhs; };
+  auto isUnder = [](Int value, int64_t limit) -> Int {
+    return min((limit - 1) / value, Int(1));
+  };
+  // A small call has more of them, to have enough warps for a whole GPU.
+  Int tiles = countGradientTiles(tokens, Int(0), taps);
+  Int perTile = 4 + (4 * isUnder(tiles, 8)) + (8 * isUnder(tiles, 2));
+  // If tokens are adjacent, a strand is then whole sectors, or one word.
+  Int count = max(tokens, Int(1));
+  Int least = divideUp(count, tiles * perTile);
+  Int length = (16 * divideUp(least, 16)) - (8 * isUnder(least, 9));
+  return {perTile, length, divideUp(count, perTile * length)};
+}
+
 /// X, in elements.
 template <typename Int>
 Int countScratch(Int tokens, Int sequences, Int channels, int64_t taps) {

@@ -44,7 +44,7 @@ public:
   /// The first step: all but the sums over the tiles.
   void emitTile(Index tile);
   /// The second, for the row of a tap, or for row K, which is the bias's.
-  void emitTotal(Index row);
+  void emitTotal(Index row, Index numTiles);
 
 private:
   /// Some steps of one sequence, a dilation apart, in some channels.

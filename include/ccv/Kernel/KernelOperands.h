@@ -89,6 +89,7 @@ private:
   // has none.
   friend class TileEmitter;
   friend class GradientEmitter;
+  friend class StrandEmitter;
   friend class StripEmitter;
 
   /// For an operand with a row for each token, which count from the start of

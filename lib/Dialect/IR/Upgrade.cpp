@@ -137,7 +137,8 @@ Attribute ccv::upgradeSchedule(OpKind kind, Attribute schedule) {
                                         cpu.getRows(), cpu.getLanes(),
                                         cpu.getFma());
   if (auto cuda = dyn_cast_if_present<CUDAScheduleAttr>(schedule))
-    return CUDAGradientScheduleAttr::get(cuda.getContext(), cuda.getThreads(),
-                                         cuda.getRows(), cuda.getRegisters());
+    return CUDAGradientScheduleAttr::get(
+        cuda.getContext(), cuda.getThreads(), cuda.getRows(),
+        cuda.getRegisters(), /*lanes=*/1, cuda.getMultiprocessors());
   return schedule;
 }

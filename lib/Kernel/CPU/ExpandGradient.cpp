@@ -140,6 +140,8 @@ void ccv::expandGradient(LocBuilder &b, StatefulOp op,
   if (sumsOverTokens(op.getPresence()))
     forEachItem(1, [&](const KernelOperands &batch, Span channels, Index) {
       GradientEmitter emitter = createEmitter(batch, channels);
-      buildFor(b, 0, taps + 1, 1, [&](Index row) { emitter.emitTotal(row); });
+      Index count = GradientEmitter::getPositions(batch).numTiles;
+      buildFor(b, 0, taps + 1, 1,
+               [&](Index row) { emitter.emitTotal(row, count); });
     });
 }

@@ -94,6 +94,13 @@ static int64_t estimateRegisters(StatefulOp op, Shape shape) {
 
 /// With no limit given, ptxas picks one of its own and spills to meet it. Each
 /// of these is the most that fits some number of blocks on a multiprocessor.
+static int64_t roundRegisters(int64_t estimate) {
+  for (int64_t limit : {96, 128, 168})
+    if (estimate <= limit)
+      return limit;
+  return 255;
+}
+
 static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   int64_t estimate = estimateRegisters(op, shape);
   // These are where ptxas was seen to need more.
@@ -103,10 +110,7 @@ static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
     estimate += 28;
   if (getDataBytes(op) < 4 && architecture == 100)
     estimate += 28;
-  for (int64_t limit : {96, 128, 168})
-    if (estimate <= limit)
-      return limit;
-  return 255;
+  return roundRegisters(estimate);
 }
 
 /// Those of an A100, an H100 and a B200.
@@ -114,14 +118,51 @@ static int64_t getMultiprocessors(int architecture) {
   return architecture == 80 ? 108 : architecture == 90 ? 132 : 148;
 }
 
+static bool hasStrands(StatefulOp op) {
+  return op.getHistorySize() <= maxStrandHistory;
+}
+
+static int64_t estimateGradientRegisters(StatefulOp op, Shape shape) {
+  int64_t taps = op.getNumTaps(), history = op.getHistorySize();
+  // The coefficients and their sums, and a step's samples and their gradients.
+  int64_t floats =
+      (2 * taps) + (op.getArray(Operand::Bias) ? 2 : 0) + (2 * (history + 1));
+  int64_t bytes =
+      (4 * floats) + (((2 * shape.rows) + history) * getDataBytes(op));
+  return 56 + (shape.lanes * bytes / 4);
+}
+
+static SmallVector<Attribute> listGradientSchedules(StatefulOp op,
+                                                    int architecture) {
+  // Wider words would leave room for too few warps.
+  Shape usual{/*lanes=*/8 / getDataBytes(op)};
+  if (!hasStrands(op))
+    usual.lanes = 1;
+  else if (op.hasAdjacentTokens(Operand::Input))
+    usual = {/*lanes=*/1, /*rows=*/16};
+  while (usual.lanes > 1 && estimateGradientRegisters(op, usual) > 255)
+    usual.lanes /= 2;
+
+  llvm::SetVector<Attribute> schedules;
+  auto add = [&](Shape shape) {
+    int64_t registers = op.getNumTaps() <= 4 ? 128 : 255;
+    if (hasStrands(op))
+      registers = roundRegisters(estimateGradientRegisters(op, shape));
+    schedules.insert(CUDAGradientScheduleAttr::get(
+        op.getContext(), shape.threads, shape.rows, registers, shape.lanes,
+        getMultiprocessors(architecture)));
+  };
+  for (int64_t rows : {usual.rows, usual.rows / 2, 2 * usual.rows})
+    add({usual.lanes, rows});
+  if (hasStrands(op))
+    for (int64_t rows : {usual.rows, usual.rows / 2})
+      add({2 * usual.lanes, rows});
+  return llvm::to_vector(schedules);
+}
+
 SmallVector<Attribute> ccv::listCUDASchedules(StatefulOp op, int architecture) {
   if (op.isGradient())
-    return llvm::map_to_vector(
-        std::array{8, 4, 16}, [&](int rows) -> Attribute {
-          return CUDAGradientScheduleAttr::get(
-              op.getContext(), Shape().threads, rows,
-              /*registers=*/op.getNumTaps() <= 4 ? 128 : 255);
-        });
+    return listGradientSchedules(op, architecture);
   bool window = fitsWindow(op);
   int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
   Shape usual{widest};
@@ -156,8 +197,12 @@ SmallVector<Attribute> ccv::listCUDASchedules(StatefulOp op, int architecture) {
 
 DeviceGeometry ccv::getGeometry(StatefulOp op, StringRef arch) {
   if (auto gradient =
-          dyn_cast_if_present<CUDAGradientScheduleAttr>(op.getSchedule()))
-    return {gradient.getThreads()};
+          dyn_cast_if_present<CUDAGradientScheduleAttr>(op.getSchedule())) {
+    DeviceGeometry geometry{gradient.getThreads(),
+                            hasStrands(op) ? gradient.getLanes() : 1};
+    geometry.hasStrands = hasStrands(op);
+    return geometry;
+  }
   auto schedule = dyn_cast_if_present<CUDAScheduleAttr>(op.getSchedule());
   if (!schedule)
     return {};

@@ -35,10 +35,10 @@ static int64_t getRegisterLimit(int64_t threads, int64_t registers) {
 /// parameters.
 template <typename Schedule, typename Emit>
 static gpu::GPUFuncOp createKernel(StatefulOp op, Schedule schedule,
-                                   Emit emit) {
+                                   unsigned numParameters, Emit emit) {
   LocBuilder b(op.getLoc(), op.getContext());
   SmallVector<Type> types(op->getOperandTypes());
-  types.append(GridParameters<Index>::count, b.getIndexType());
+  types.append(numParameters, b.getIndexType());
   gpu::GPUFuncOp kernel = createKernelFor(op, "ccv_module", types);
   addStatusWord(kernel);
   kernel->setAttr(CCVDialect::kernelAttrName, b.getUnitAttr());
@@ -58,8 +58,9 @@ static gpu::GPUFuncOp createKernel(StatefulOp op, Schedule schedule,
   return kernel;
 }
 
+template <typename Grid>
 static void buildLaunch(LocBuilder &b, StatefulOp op, gpu::GPUFuncOp kernel,
-                        const DeviceGrid<Index> &planned) {
+                        const Grid &planned) {
   const auto &[blocks, threads, parameters] = planned;
   SmallVector<Value> arguments(op->getOperands());
   for (Index parameter : parameters.list())
@@ -79,10 +80,11 @@ static void expandForward(LocBuilder &host, const Batch &batch,
   StatefulOp op = batch.getOp();
   if (op.hasFusion())
     expandMath(op, gpuMath);
-  gpu::GPUFuncOp kernel = createKernel(
-      op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
-        emitForwardKernel(b, inner, schedule, geometry, grid);
-      });
+  gpu::GPUFuncOp kernel =
+      createKernel(op, schedule, GridParameters<Index>::count,
+                   [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
+                     emitForwardKernel(b, inner, schedule, geometry, grid);
+                   });
   buildLaunch(host, op, kernel,
               planGrid<Index>(geometry, schedule.getMultiprocessors(),
                               batch.getNumTokens(), batch.getNumSequences(),
@@ -93,15 +95,17 @@ static void expandGradient(LocBuilder &host, const Batch &batch,
                            CUDAGradientScheduleAttr schedule,
                            const DeviceGeometry &geometry) {
   StatefulOp op = batch.getOp();
-  gpu::GPUFuncOp kernel = createKernel(
-      op, schedule, [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
-        emitGradientKernel(b, inner, schedule, geometry, grid);
-      });
+  gpu::GPUFuncOp kernel =
+      createKernel(op, schedule, GradientParameters<Index>::count,
+                   [&](LocBuilder &b, StatefulOp inner, ValueRange grid) {
+                     emitGradientKernel(b, inner, schedule, geometry, grid);
+                   });
   for (int64_t step : llvm::seq(sumsOverTokens(op.getPresence()) ? 2 : 1))
-    buildLaunch(host, op, kernel,
-                planGradientGrid(geometry, step, batch.getNumTokens(),
-                                 batch.getNumSequences(),
-                                 batch.getNumChannels(), op.getNumTaps()));
+    buildLaunch(
+        host, op, kernel,
+        planGradientGrid<Index>(geometry, step, schedule.getMultiprocessors(),
+                                batch.getNumTokens(), batch.getNumSequences(),
+                                batch.getNumChannels(), op.getNumTaps()));
 }
 
 static LogicalResult expand(StatefulOp op, StringRef arch) {

@@ -353,9 +353,8 @@ void GradientEmitter::emitTile(Index tile) {
   }
 }
 
-void GradientEmitter::emitTotal(Index row) {
+void GradientEmitter::emitTotal(Index row, Index numTiles) {
   auto addUp = [&](function_ref<Value(Span)> getDestination) {
-    Index numTiles = getPositions(operands).numTiles;
     forEachSpan([&](Span columns) {
       Value total = buildZeroFill(b, allocate(1, columns));
       buildFor(b, 0, numTiles, 1, [&](Index tile) {

@@ -91,21 +91,21 @@ Status LoadedCode::launch(const Call &call, Stream stream) const {
                                                  tokens, sequences, channels);
     grid.parameters.startsEarly =
         geometry.canStartEarly * call.attributes.enablePDL;
-    return launchGrid(module, call, grid, stream);
+    return launchGrid(module, call, grid, stream, grid.parameters.startsEarly);
   }
   int64_t steps = sumsOverTokens(call.getPresence()) ? 2 : 1;
   for (int64_t step = 0; step < steps; ++step)
-    CCV_TRY(
-        launchGrid(module, call,
-                   planGradientGrid(geometry, step, tokens, sequences, channels,
-                                    call.getSize(Operand::Weight, 2)),
-                   stream));
+    CCV_TRY(launchGrid(module, call,
+                       planGradientGrid<int64_t>(
+                           geometry, step, multiprocessors, tokens, sequences,
+                           channels, call.getSize(Operand::Weight, 2)),
+                       stream));
   return Status::success();
 }
 
-Status LoadedCode::launchGrid(size_t module, const Call &call,
-                              const DeviceGrid<int64_t> &grid,
-                              Stream stream) const {
+template <typename Grid>
+Status LoadedCode::launchGrid(size_t module, const Call &call, const Grid &grid,
+                              Stream stream, bool startsEarly) const {
   KernelArguments arguments(call);
   std::array scalars = grid.parameters.list();
   std::array<void *, KernelArguments::maxWords + scalars.size() + 1> parameters;
@@ -117,5 +117,5 @@ Status LoadedCode::launchGrid(size_t module, const Call &call,
   void *address = mailbox->getAddress();
   parameters[count] = static_cast<void *>(&address);
   return launch(module, grid.blocks, grid.threadsPerBlock, stream,
-                parameters.data(), grid.parameters.startsEarly);
+                parameters.data(), startsEarly);
 }

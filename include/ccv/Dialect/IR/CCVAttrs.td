@@ -144,9 +144,20 @@ def CCV_CPUGradientScheduleAttr
 def CCV_CUDAGradientScheduleAttr
     : CCV_Schedule<"CUDAGradientSchedule", "cuda_gradient_schedule", [
     CCV_Number<"threads", "", "32", "1024", "threads in a block", "32">,
-    CCV_Number<"rows", "", "1", "16", "tokens that a thread takes at once">,
-    CCV_Number<"registers", "", "1", "255", "registers that a thread may use">]> {
+    CCV_Number<"rows", "", "1", "32", "tokens that a thread takes at once">,
+    CCV_Number<"registers", "", "1", "255", "registers that a thread may use">,
+    CCV_Number<"lanes", "1", "1", "8", "channels in a thread">,
+    CCV_Number<"multiprocessors", "132", "1", "1024",
+               "their number, where the launch is IR and cannot ask">
+  ], [], [{
+    if (!llvm::isPowerOf2_64(lanes))
+      return emitError() << "lanes: expected a power of two, found " << lanes;
+  }]> {
   let summary = "How a gradient is laid out on a GPU";
+  let description = [{
+    No field changes the bits of a result. With a history of over 15 samples, a
+    thread has one channel whatever `lanes` is.
+  }];
 }
 
 #endif // CCV_DIALECT_IR_CCVATTRS_TD

@@ -36,8 +36,9 @@ private:
     DeviceGeometry geometry;
   };
 
-  Status launchGrid(size_t module, const Call &call,
-                    const DeviceGrid<int64_t> &grid, Stream stream) const;
+  template <typename Grid>
+  Status launchGrid(size_t module, const Call &call, const Grid &grid,
+                    Stream stream, bool startsEarly = false) const;
 
   std::shared_ptr<Mailbox> mailbox;
   std::vector<Kernel> kernels;
