@@ -55,6 +55,7 @@ ccv_add_library(CCVKernelCUDA
   CUDA/GradientKernel.cpp
   CUDA/Grid.cpp
   CUDA/Launch.cpp
+  CUDA/LoneTile.cpp
   CUDA/LowerApproximateMath.cpp
   CUDA/RegisterWindow.cpp
   CUDA/SlotWithCursor.cpp

@@ -39,6 +39,11 @@ struct DeviceGeometry {
   int64_t warpsPerMultiprocessor = 1;
   /// The threads that check a sequence. They share its comparisons for R5.
   int64_t checkersPerSequence = 1;
+  /// Tiles never get shorter than this.
+  int64_t minTileLength = 1;
+  /// If tokens are adjacent, a warp's lanes have a tile each. So many rows of
+  /// the grid then share their tiles, and each takes a part of the channels.
+  int64_t tilesPerWarp = 1;
   /// 1 if it can wait for the kernel before it by itself.
   int64_t canStartEarly = 0;
   /// 1 for a gradient that goes by Strands.
@@ -99,9 +104,6 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
   auto atLeast = [](int64_t least, Int value) -> Int {
     return max(value, Int(least));
   };
-  auto fromOneTo = [&](Int most, Int value) -> Int {
-    return min(atLeast(1, value), most);
-  };
   auto divideUp = [](Int lhs, Int rhs) { return (lhs + rhs - 1) / rhs; };
 
   // A long tile reads less twice, and a short one ends sooner.
@@ -111,8 +113,10 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
                      (sequences * warpsPerRow));
   Int tiled = atLeast(0, tokens - geometry.firstTiledToken);
   Int tileLength =
-      fromOneTo(geometry.maxTileLength, tiled * warpsPerRow / wantedWarps);
-  Int numTiles = divideUp(tiled, tileLength);
+      min(atLeast(geometry.minTileLength, tiled * warpsPerRow / wantedWarps),
+          Int(geometry.maxTileLength));
+  Int numTiles = divideUp(tiled, tileLength * geometry.tilesPerWarp) *
+                 geometry.tilesPerWarp;
 
   Int pastHeads = atLeast(0, tokens - (sequences * geometry.headLength));
   Int warpsPerBlock = chooseWarpsPerBlock<Int>(

@@ -44,6 +44,19 @@ static bool movesWholeSlots(StatefulOp op) {
          op.getStateWidth().value_or(INT64_MAX) <= maxWholeSlotWidth;
 }
 
+static bool goesAlongTime(StatefulOp op) {
+  return op.hasAdjacentTokens(Operand::Input);
+}
+
+bool ccv::hasLoneTiles(StatefulOp op) {
+  return goesAlongTime(op) || op.isStacked();
+}
+
+/// A lone tile is slow unless it is whole, so a head is whole tiles.
+static int64_t getHeadLength(StatefulOp op, int64_t least, int64_t rows) {
+  return hasLoneTiles(op) ? llvm::alignTo(least, rows) : least;
+}
+
 static int64_t getDataBytes(StatefulOp op) {
   return op.getDataType().getIntOrFloatBitWidth() / 8;
 }
@@ -75,7 +88,7 @@ static int64_t estimateRegisters(StatefulOp op, Shape shape) {
   int64_t width = *getWindowWidth(op, movesWholeSlots(op));
   int64_t forAddresses = 16 + (4 * width);
   int64_t history = op.getHistorySize();
-  int64_t head = std::max(width, defaultHead);
+  int64_t head = getHeadLength(op, std::max(width, defaultHead), shape.rows);
   int64_t stateBytes = op.getStateType().getIntOrFloatBitWidth() / 8;
   int64_t sampleBytes =
       std::max((history + shape.rows) * getDataBytes(op),
@@ -106,7 +119,7 @@ static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   // These are where ptxas was seen to need more.
   if (op.getDataType().isF16() || op.hasFusion() || op.hasCursor())
     estimate += 8;
-  if (op.isDynamicMode())
+  if (op.isDynamicMode() || hasLoneTiles(op))
     estimate += 28;
   if (getDataBytes(op) < 4 && architecture == 100)
     estimate += 28;
@@ -129,7 +142,7 @@ static int64_t estimateGradientRegisters(StatefulOp op, Shape shape) {
       (2 * taps) + (op.getArray(Operand::Bias) ? 2 : 0) + (2 * (history + 1));
   int64_t bytes =
       (4 * floats) + (((2 * shape.rows) + history) * getDataBytes(op));
-  return 56 + (shape.lanes * bytes / 4);
+  return (goesAlongTime(op) ? 76 : 60) + (shape.lanes * bytes / 4);
 }
 
 static SmallVector<Attribute> listGradientSchedules(StatefulOp op,
@@ -138,7 +151,7 @@ static SmallVector<Attribute> listGradientSchedules(StatefulOp op,
   Shape usual{/*lanes=*/8 / getDataBytes(op)};
   if (!hasStrands(op))
     usual.lanes = 1;
-  else if (op.hasAdjacentTokens(Operand::Input))
+  else if (goesAlongTime(op))
     usual = {/*lanes=*/1, /*rows=*/16};
   while (usual.lanes > 1 && estimateGradientRegisters(op, usual) > 255)
     usual.lanes /= 2;
@@ -166,11 +179,14 @@ SmallVector<Attribute> ccv::listCUDASchedules(StatefulOp op, int architecture) {
   bool window = fitsWindow(op);
   int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
   Shape usual{widest};
+  // A warp's lanes then move adjacent words, or with no window adjacent tokens.
+  if (goesAlongTime(op))
+    usual = {std::min<int64_t>(widest, 4), /*rows=*/widest};
   // A fused kernel has several loads in flight for each element, so it needs
   // fewer rows and fewer threads to keep the memory busy.
   bool hasStreams =
       countBytes(op.getProducer()) + countResultBytes(op, widest) > 0;
-  if (hasStreams && estimateRegisters(op, usual) > 168)
+  if (hasStreams && !goesAlongTime(op) && estimateRegisters(op, usual) > 168)
     usual.rows = 4;
   while (usual.lanes > 1 &&
          estimateRegisters(op, usual) > (hasStreams ? 224 : 168))
@@ -215,19 +231,25 @@ DeviceGeometry ccv::getGeometry(StatefulOp op, StringRef arch) {
 }
 
 DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
-  int64_t head = schedule.getWindow()
-                     ? std::max(*getWindowWidth(op, /*wholeSlot=*/false),
-                                schedule.getHead())
-                     : op.getHistorySize();
-  // The first tokens are all in a head, unless they are padding.
-  int64_t firstTiled = op.getKind() == OpKind::Pooled ? 0 : head;
-  return {schedule.getThreads(),
-          schedule.getLanes(),
-          schedule.getRows(),
-          head,
-          firstTiled,
-          schedule.getWarps(),
-          op.getArray(Operand::Slots) ? warpSize : 1};
+  DeviceGeometry geometry{schedule.getThreads(), schedule.getLanes(),
+                          schedule.getRows(), op.getHistorySize()};
+  if (schedule.getWindow())
+    geometry.headLength = getHeadLength(
+        op,
+        std::max(*getWindowWidth(op, /*wholeSlot=*/false), schedule.getHead()),
+        schedule.getRows());
+  // The first tokens are all in a head, unless they are padding. Lone tiles
+  // start where a warp's words fill whole sectors.
+  if (op.getKind() != OpKind::Pooled && !hasLoneTiles(op))
+    geometry.firstTiledToken = geometry.headLength;
+  geometry.warpsPerMultiprocessor = schedule.getWarps();
+  if (op.getArray(Operand::Slots))
+    geometry.checkersPerSequence = warpSize;
+  if (hasLoneTiles(op))
+    geometry.minTileLength = schedule.getRows();
+  if (goesAlongTime(op))
+    geometry.tilesPerWarp = warpSize;
+  return geometry;
 }
 
 namespace {

@@ -3,7 +3,9 @@
 #include "EarlyStart.h"
 #include "Grid.h"
 #include "Kernels.h"
+#include "LoneTile.h"
 #include "ThreadEmitter.h"
+#include "ccv/Kernel/CUDA/Schedule.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -46,22 +48,46 @@ public:
   }
 
 private:
-  using EmitFn = function_ref<void(ThreadEmitter)>;
+  using EmitFn = function_ref<void(const KernelOperands &, Span channels)>;
 
   void emitSequence(Index index) {
-    auto emit = [&](ThreadEmitter emitter) {
-      emitter.emitSequence(index, grid.meanLength);
-    };
-    choosePath([&] { buildIf(b, hasVector(), [&] { onVector(emit); }); },
-               [&] { onEachChannel(emit); });
+    onOwnChannels([&](const KernelOperands &views, Span channels) {
+      ThreadEmitter(b, entry, schedule, views, channels)
+          .emitSequence(index, grid.meanLength);
+    });
+  }
+
+  Tile getTile(Index index) {
+    Index begin = index * grid.tileLength + geometry.firstTiledToken;
+    return {begin,
+            min(grid.tileLength, operands.getNumTokens().narrow() - begin)};
+  }
+
+  void emitOwnTile(Index index) {
+    KernelEmitter placed = *this;
+    // The row takes the place of the lane, and the lane that of the row.
+    if (geometry.tilesPerWarp > 1) {
+      placed.lane = index % warpSize;
+      placed.thread = roundDown(thread, warpSize) + placed.lane;
+      index = roundDown(index, warpSize) + lane;
+    }
+    Value exists =
+        isLess(b, index.widen() * schedule.getRows(), operands.getNumTokens());
+    buildIf(b, exists, [&] {
+      placed.onOwnChannels([&](const KernelOperands &views, Span channels) {
+        emitLoneTile(b, entry, schedule, views, getTile(index), channels);
+      });
+    });
   }
 
   void emitTile(Index index) {
     if (!operands.getOp().convolves())
       return;
-    Index begin = index * grid.tileLength + geometry.firstTiledToken;
-    Tile tile{begin,
-              min(grid.tileLength, operands.getNumTokens().narrow() - begin)};
+    if (hasLoneTiles(operands.getOp())) {
+      emitOwnTile(index);
+      return;
+    }
+    Tile tile = getTile(index);
     auto findWork = [&] {
       return findTileWork(b, operands, tile, lane, geometry.headLength,
                           grid.sequencesPerToken);
@@ -82,19 +108,26 @@ private:
           b, negate(b, isLong),
           [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);
       buildIf(b, isEqual(b, hasWork, 1), [&] {
-        onVector([&](ThreadEmitter emitter) {
-          emitter.emitTile(tile, findOwnWork);
+        onVector([&](const KernelOperands &views, Span channels) {
+          ThreadEmitter(b, entry, schedule, views, channels)
+              .emitTile(tile, findOwnWork);
         });
       });
     };
     choosePath(emitVector, [&] {
       TileWork work = findWork();
       buildIf(b, work.hasAny(b), [&] {
-        onEachChannel([&](ThreadEmitter emitter) {
-          emitter.emitTile(tile, [&] { return work; });
+        onEachChannel([&](const KernelOperands &views, Span channels) {
+          ThreadEmitter(b, entry, schedule, views, channels)
+              .emitTile(tile, [&] { return work; });
         });
       });
     });
+  }
+
+  void onOwnChannels(EmitFn emit) {
+    choosePath([&] { buildIf(b, hasVector(), [&] { onVector(emit); }); },
+               [&] { onEachChannel(emit); });
   }
 
   /// Alignment is no part of a specialization, so each warp picks its path.
@@ -116,15 +149,14 @@ private:
   void onVector(EmitFn emit) {
     Index first =
         select(b, hasVector(), thread * schedule.getLanes(), warpBegin);
-    KernelOperands aligned = operands.assumeAligned(getVectorBytes());
-    emit({b, entry, schedule, aligned, {first, schedule.getLanes()}});
+    emit(operands.assumeAligned(getVectorBytes()),
+         {first, schedule.getLanes()});
   }
 
   /// Neighbouring threads take neighbouring channels, so accesses coalesce.
   void onEachChannel(EmitFn emit) {
-    buildFor(b, warpBegin + lane, getWarpEnd(), warpSize, [&](Index channel) {
-      emit({b, entry, schedule, operands, {channel, 1}});
-    });
+    buildFor(b, warpBegin + lane, getWarpEnd(), warpSize,
+             [&](Index channel) { emit(operands, {channel, 1}); });
   }
 
   Index getWarpEnd() {

@@ -14,6 +14,10 @@ namespace ccv {
 llvm::SmallVector<mlir::Attribute> listCUDASchedules(StatefulOp op,
                                                      int architecture);
 
+/// Whether each thread of a tile looks up its own sequence. That is for tokens
+/// that are adjacent in memory, or stacked.
+bool hasLoneTiles(StatefulOp op);
+
 /// A schedule with a window needs an op whose state has a static width.
 DeviceGeometry getGeometry(StatefulOp op, CUDAScheduleAttr schedule);
 
