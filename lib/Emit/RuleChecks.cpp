@@ -75,9 +75,12 @@ void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
   if (!batch.getOp().getArray(Operand::Slots))
     return;
   Index written = Touched(b, batch, index).written;
+  Index end = batch.getNumSequences();
+  // Such a batch may have a sequence for each token, of which few write.
+  if (batch.getOp().getArray(Operand::Padding))
+    end = select(b, isLess(b, written, 0), 0, end);
   // With no branch in the loop, no load waits for another.
-  auto loop = scf::ForOp::create(b, first.getValue(b),
-                                 batch.getNumSequences().getValue(b),
+  auto loop = scf::ForOp::create(b, first.getValue(b), end.getValue(b),
                                  step.getValue(b), getBool(b, false));
   b.setInsertionPointToStart(loop.getBody());
   Index otherIndex(b, loop.getInductionVar());

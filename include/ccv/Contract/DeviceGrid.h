@@ -44,6 +44,8 @@ struct DeviceGeometry {
   /// If tokens are adjacent, a warp's lanes have a tile each. So many rows of
   /// the grid then share their tiles, and each takes a part of the channels.
   int64_t tilesPerWarp = 1;
+  /// Where most sequences are padding, one row looks at several.
+  int64_t sequencesPerRow = 1;
   /// 1 if it can wait for the kernel before it by itself.
   int64_t canStartEarly = 0;
   /// 1 for a gradient that goes by Strands.
@@ -106,11 +108,13 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
   };
   auto divideUp = [](Int lhs, Int rhs) { return (lhs + rhs - 1) / rhs; };
 
+  Int sequenceRows = divideUp(sequences, geometry.sequencesPerRow);
+
   // A long tile reads less twice, and a short one ends sooner.
   Int warpsPerRow = divideUp(channels, warpSize * geometry.channelsPerThread);
   Int wantedWarps =
       atLeast(1, (multiprocessors * geometry.warpsPerMultiprocessor) -
-                     (sequences * warpsPerRow));
+                     (sequenceRows * warpsPerRow));
   Int tiled = atLeast(0, tokens - geometry.firstTiledToken);
   Int tileLength =
       min(atLeast(geometry.minTileLength, tiled * warpsPerRow / wantedWarps),
@@ -118,9 +122,9 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
   Int numTiles = divideUp(tiled, tileLength * geometry.tilesPerWarp) *
                  geometry.tilesPerWarp;
 
-  Int pastHeads = atLeast(0, tokens - (sequences * geometry.headLength));
+  Int pastHeads = atLeast(0, tokens - (sequenceRows * geometry.headLength));
   Int warpsPerBlock = chooseWarpsPerBlock<Int>(
-      geometry, multiprocessors, sequences + (pastHeads / tileLength),
+      geometry, multiprocessors, sequenceRows + (pastHeads / tileLength),
       warpsPerRow);
   Int blocksPerRow = divideUp(warpsPerRow, warpsPerBlock);
   Int threads = warpsPerBlock * warpSize;
@@ -128,7 +132,7 @@ DeviceGrid<Int> planGrid(const DeviceGeometry &geometry, Int multiprocessors,
   // An empty batch has its offsets checked too.
   Int checkRows = atLeast(1, divideUp(sequences * geometry.checkersPerSequence,
                                       blocksPerRow * threads));
-  Int rows = sequences + numTiles + checkRows;
+  Int rows = sequenceRows + numTiles + checkRows;
   Int layers = divideUp(rows, maxGridRows);
   return {{blocksPerRow, divideUp(rows, layers), layers},
           threads,

@@ -243,7 +243,9 @@ DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
   if (op.getKind() != OpKind::Pooled && !hasLoneTiles(op))
     geometry.firstTiledToken = geometry.headLength;
   geometry.warpsPerMultiprocessor = schedule.getWarps();
-  if (op.getArray(Operand::Slots))
+  if (op.getArray(Operand::Padding))
+    geometry.sequencesPerRow = warpSize;
+  else if (op.getArray(Operand::Slots))
     geometry.checkersPerSequence = warpSize;
   if (hasLoneTiles(op))
     geometry.minTileLength = schedule.getRows();

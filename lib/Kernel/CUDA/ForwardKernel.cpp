@@ -7,10 +7,16 @@
 #include "ThreadEmitter.h"
 #include "ccv/Kernel/CUDA/Schedule.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace ccv;
 using namespace mlir;
+
+/// Returns how many bits an i32 has up to its highest that is set.
+static Index countBits(LocBuilder &b, Value mask) {
+  return warpSize - Index::wrap(b, math::CountLeadingZerosOp::create(b, mask));
+}
 
 namespace {
 
@@ -28,7 +34,7 @@ public:
 
   void emit() {
     Index row = getRow(b);
-    Index tile = row - operands.getNumSequences();
+    Index tile = row - countSequenceRows();
     if (geometry.canStartEarly)
       buildIf(b, isEqual(b, grid.startsEarly, 1), [&] {
         buildIf(b, allOf(b, {isLess(b, tile, 0), hasVector()}), [&] {
@@ -39,7 +45,7 @@ public:
     auto emitWork = [&] {
       buildIf(b, isLess(b, warpBegin, operands.getNumChannels()), [&] {
         buildIf(
-            b, isLess(b, tile, 0), [&] { emitSequence(row.narrow()); },
+            b, isLess(b, tile, 0), [&] { emitSequences(row.narrow()); },
             [&] { emitTile(tile.narrow()); });
       });
     };
@@ -49,6 +55,37 @@ public:
 
 private:
   using EmitFn = function_ref<void(const KernelOperands &, Span channels)>;
+
+  Index countSequenceRows() {
+    return ceilDiv(operands.getNumSequences(), geometry.sequencesPerRow);
+  }
+
+  /// With flags of padding, each lane looks at one sequence. The first ones are
+  /// likely to be the real ones, so they get different rows.
+  void emitSequences(Index row) {
+    if (geometry.sequencesPerRow == 1) {
+      emitSequence(row);
+      return;
+    }
+    Index numRows = countSequenceRows();
+    Index own = lane * numRows + row;
+    Index hasWork = selectLazily(
+        b, isLess(b, own, operands.getNumSequences()),
+        [&] {
+          // The capture of padding is zeros.
+          if (operands.getOp().capturesTokens())
+            return Index(1);
+          return select(b, operands.loadSequence(own).isPadding, 0, 1);
+        },
+        0);
+    Value mask = buildBallot(b, isEqual(b, hasWork, 1));
+    buildIf(b, isNonZero(b, mask), [&] {
+      buildFor(b, 0, countBits(b, mask), 1, [&](Index place) {
+        buildIf(b, hasRow(b, mask, place),
+                [&] { emitSequence((place * numRows + row).narrow()); });
+      });
+    });
+  }
 
   void emitSequence(Index index) {
     onOwnChannels([&](const KernelOperands &views, Span channels) {
@@ -103,7 +140,9 @@ private:
     };
     auto emitVector = [&] {
       // Among short sequences most tiles have no work, and should load nothing.
-      Value isLong = isLess(b, geometry.headLength, grid.meanLength);
+      Value isLong = geometry.sequencesPerRow > 1
+                         ? getBool(b, true)
+                         : isLess(b, geometry.headLength, grid.meanLength);
       Index hasWork = selectLazily(
           b, negate(b, isLong),
           [&] { return select(b, findWork().hasAny(b), 1, 0); }, 1);

@@ -33,11 +33,19 @@ static Index findPlace(LocBuilder &b, const Batch &batch, Index row,
     return select(b, isInside, place, Outside);
   };
   auto search = [&] { return getPlaceIn(batch.findSequence(row).widen()); };
+  if (batch.getOp().getArray(Operand::Padding))
+    return search();
   // This is right if all sequences have one length, as when there is only one.
   Index guess = min((row.widen() * sequencesPerToken / fixedPointOne).narrow(),
                     batch.getNumSequences().narrow() - 1);
   Index place = getPlaceIn(guess);
   return selectLazily(b, isEqual(b, place, Outside), search, place);
+}
+
+Value ccv::buildBallot(LocBuilder &b, Value vote) {
+  return NVVM::VoteSyncOp::create(b, b.getI32Type(),
+                                  arith::ConstantIntOp::create(b, -1, 32), vote,
+                                  NVVM::VoteSyncKind::ballot);
 }
 
 TileWork ccv::findTileWork(LocBuilder &b, const Batch &batch, Tile tile,
@@ -48,10 +56,8 @@ TileWork ccv::findTileWork(LocBuilder &b, const Batch &batch, Tile tile,
   auto find = [&] {
     return findPlace(b, batch, row, headLength, sequencesPerToken);
   };
-  auto ballot = [&](Value vote) -> Value {
-    return NVVM::VoteSyncOp::create(
-        b, b.getI32Type(), arith::ConstantIntOp::create(b, -1, 32),
-        arith::AndIOp::create(b, vote, hasOwnRow), NVVM::VoteSyncKind::ballot);
+  auto ballot = [&](Value vote) {
+    return buildBallot(b, allOf(b, {vote, hasOwnRow}));
   };
   if (batch.getOp().getKind() != OpKind::Pooled) {
     Value none = arith::ConstantIntOp::create(b, 0, 32);

@@ -33,6 +33,9 @@ struct TileWork {
 /// Returns an i1: whether one of those masks has the bit for `row`.
 mlir::Value hasRow(LocBuilder &b, mlir::Value mask, Index row);
 
+/// Returns an i32 with each lane's i1. The whole warp must get here.
+mlir::Value buildBallot(LocBuilder &b, mlir::Value vote);
+
 /// Has each `lane` of a warp look up one row, and shares what they find. The
 /// whole warp must get here.
 TileWork findTileWork(LocBuilder &b, const Batch &batch, Tile tile, Index lane,
