@@ -5,6 +5,7 @@
 #include "ccv/Runtime/CUDA/Driver.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 
 using namespace ccv;
@@ -38,6 +39,31 @@ void python::waitForStream(int device, void *stream) {
     return CcvSuccess;
   });
   raiseOnFailure(status);
+}
+
+void *python::getSharedZeros(int device) {
+  // The GIL guards this. A graph may read the zeros until the process ends.
+  static auto &byDevice =
+      *new std::map<int, std::pair<cuda::PrimaryContext, cuda::Pointer>>();
+  auto &[context, address] = byDevice[device];
+  // Unlike an allocation, a module needs no fill, and may load during a
+  // capture.
+  auto load = [&, &address = address] {
+    std::string code = ".version 7.0\n.target sm_80\n.address_size 64\n"
+                       ".visible .global .align 256 .b8 ccv_zeros[" +
+                       std::to_string(numSharedZeros) + "];\n";
+    cuda::Module module = nullptr;
+    CCV_TRY(getDriver().cuModuleLoadDataEx(&module, code.c_str(), 0, nullptr,
+                                           nullptr));
+    return getDriver().cuModuleGetGlobal(&address, nullptr, module,
+                                         "ccv_zeros");
+  };
+  if (!context.get())
+    raiseOnFailure(context.retain(device));
+  if (!address)
+    raiseOnFailure(cuda::inContext(context.get(), load));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void *>(address);
 }
 
 namespace {

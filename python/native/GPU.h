@@ -27,6 +27,12 @@ private:
 
 void waitForStream(int device, void *stream);
 
+inline constexpr size_t numSharedZeros = size_t{1} << 20;
+
+/// Returns that many bytes of zeros, which all calls on the device may read. To
+/// make new ones would cost each call a launch.
+void *getSharedZeros(int device);
+
 /// Returns a DLPack array in memory that no library has seen.
 nb::object allocateOnGPU(const Array &like, Shape shape, bool isTransposed);
 

@@ -80,6 +80,13 @@ void ccv::python::allocateArray(Array &array, const Array &like, Shape shape,
 
 void ccv::python::allocateZeros(Array &array, const Array &like, Shape shape,
                                 CallStream &stream) {
+  if (like.device != host && countBytes(like, shape) <= numSharedZeros) {
+    const int64_t *size = shape.begin();
+    array.view = ccvContiguous(getSharedZeros(like.device),
+                               static_cast<CcvType>(like.view.type), 3, size[0],
+                               size[1], size[2]);
+    return;
+  }
   if (like.device != host)
     return importNew(array, like,
                      like.library == Library::Torch

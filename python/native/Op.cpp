@@ -209,8 +209,10 @@ public:
         gaps > 0 && call.dilation > 0 && call.dilation <= maxHistory / gaps;
     int64_t history = isValid ? gaps * call.dilation : 0;
     Array &state = arrays[Operand::InitialState].emplace();
-    allocateZeros(state, first, {countSequences(), first.getSize(1), history},
-                  stream);
+    allocateZeros(state, first, {1, countChannels(), history}, stream);
+    // There may be a sequence for each token, so they share their zeros.
+    state.view.shape[0] = countSequences();
+    state.view.strides[0] = 0;
     call.initialState = state.view;
   }
 
@@ -326,6 +328,8 @@ private:
     else if (first.library == Array::Library::Torch)
       useTorchThreads(call);
   }
+
+  int64_t countChannels() const { return first.getSize(1); }
 
   int64_t countSequences() {
     if (call.tokensPerSequence > 0)

@@ -57,9 +57,6 @@ extern "C" {
 [[gnu::visibility("default")]] Result
 cuMemAllocManaged(Pointer *, size_t,
                   unsigned); // NOLINT(readability-identifier-naming)
-[[gnu::visibility("default")]] Result
-cuModuleGetGlobal_v2( // NOLINT(readability-identifier-naming)
-    Pointer *, size_t *, Module, const char *);
 [[gnu::visibility("default")]] Controls *ccvSimGetControls();
 }
 
@@ -362,10 +359,12 @@ Result cuModuleLoadDataEx(Module *module, const void *image, unsigned count,
         throw std::runtime_error("the target is newer than the device");
       if (program.version > machine.controls.ptxVersion)
         return unsupportedPTXVersion;
-      for (const auto &[name, slot] : program.globals) {
-        program.values[slot] = machine.memory.allocate(4, getContext()->device,
-                                                       /*isManaged=*/false);
-        std::memset(machine.memory.translate(program.values[slot], 4), 0, 4);
+      for (auto [name, global] : program.globals) {
+        Pointer address = machine.memory.allocate(
+            global.bytes, getContext()->device, /*isManaged=*/false);
+        std::memset(machine.memory.translate(address, global.bytes), 0,
+                    global.bytes);
+        program.values[global.slot] = address;
       }
       *module = new CUmod_st{{std::move(program), getContext()}};
       ++machine.controls.numModules;
@@ -381,8 +380,8 @@ Result cuModuleLoadDataEx(Module *module, const void *image, unsigned count,
 
 Result cuModuleUnload(Module module) {
   return enter(Needs::Idle, [&] {
-    for (const auto &[name, slot] : module->kernel.globals)
-      machine.memory.free(module->kernel.values[slot]);
+    for (const auto &[name, global] : module->kernel.globals)
+      machine.memory.free(module->kernel.values[global.slot]);
     delete module;
     --machine.controls.numModules;
   });
@@ -402,9 +401,9 @@ Result cuModuleGetGlobal_v2(Pointer *pointer, size_t *bytes, Module module,
     auto found = module->kernel.globals.find(name);
     if (found == module->kernel.globals.end())
       return notFound;
-    *pointer = module->kernel.values[found->second];
+    *pointer = module->kernel.values[found->second.slot];
     if (bytes)
-      *bytes = 4;
+      *bytes = found->second.bytes;
     return success;
   });
 }

@@ -267,10 +267,15 @@ private:
   }
 
   void parseGlobal() {
-    for (const char *expected : {".align", "4", ".u32"})
-      expect(expected);
+    expect(".align");
+    take();
+    size_t bytes = toNumber(take().substr(2)) / 8;
     std::string name = take();
-    program.globals[name] = declare(name);
+    if (accept("[")) {
+      bytes *= toNumber(take());
+      expect("]");
+    }
+    program.globals[name] = {declare(name), bytes};
     expect(";");
   }
 

@@ -128,7 +128,7 @@ struct Instruction {
   const Formula *formula = nullptr;
 };
 
-/// A module with one kernel.
+/// A module with at most one kernel.
 struct Program {
   /// Throws std::runtime_error on anything that the interpreter does not know.
   static Program parse(std::string_view ptx);
@@ -139,8 +139,12 @@ struct Program {
   unsigned maxThreads = 1024;
   std::vector<Slot> parameters;
   std::vector<size_t> parameterBytes;
-  /// Each is a zeroed 32-bit word. The loader puts its address in the slot.
-  std::map<std::string, Slot> globals;
+  /// Each starts as zeros. The loader puts its address in the slot.
+  struct Global {
+    Slot slot;
+    size_t bytes;
+  };
+  std::map<std::string, Global> globals;
   /// What each slot starts with.
   std::vector<uint64_t> values;
   std::vector<Instruction> instructions;

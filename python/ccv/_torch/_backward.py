@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ccv import _native
-from ccv._torch._sizes import count_sequences, measure_history
+from ccv._torch._sizes import count_sequences
 
 _GRAD = _native.Op(
     "varlen_causal_conv_grad",
@@ -28,13 +28,8 @@ def advise(batch: Tensor | None) -> None:
 def launch(arguments: tuple[Any, ...]) -> None:
     """There is an argument for each of those parameters but the scratch."""
     input, weight, offsets, bias, state, *others = arguments
-    dilation, length = others[3:5]
     (tokens, channels), taps = input.shape, weight.shape[-1]
-    sequences = count_sequences(input, offsets, length)
-    if state is None and sequences > 1:
-        # There may be a sequence for each token, so they share their zeros.
-        zeros = input.new_zeros((1, channels, measure_history(weight, dilation)))
-        state = zeros.expand(sequences, -1, -1)
+    sequences = count_sequences(input, offsets, others[4])
     floats = _native.count_scratch(tokens, sequences, channels, taps)
     scratch = torch.empty(floats, dtype=torch.float32, device=input.device)
     _GRAD.call_directly((input, weight, offsets, bias, state, *others, scratch))
