@@ -91,7 +91,10 @@ def create(function: str, like: Any, shape: tuple[int, ...]) -> Any:
 
 
 def allocate_on_host(shape: tuple[int, ...], dtype: int, is_transposed: bool) -> Any:
-    return np.empty(shape, _DTYPES[dtype], order="F" if is_transposed else "C")
+    if not is_transposed:
+        return np.empty(shape, _DTYPES[dtype])
+    swapped = (*shape[:-2], shape[-1], shape[-2])
+    return np.empty(swapped, _DTYPES[dtype]).swapaxes(-1, -2)
 
 
 def adopt_from_host(like: Any, result: Any) -> Any:

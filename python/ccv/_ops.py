@@ -55,6 +55,7 @@ def varlen_causal_conv(
     and `initial_state` [B, C, (K - 1) * dilation], or None for zeros. Results that are
     not given are allocated. To update the state in place, pass it as `final_state` too.
     With `tokens_per_sequence`, all sequences have that length, and offsets are None.
+    Without offsets, `input` may also be stacked as [B, L, C], and the output then is.
 
     The gates and `residual` are [N, C]. The samples are `input * input_gate`, and the
     output is `result * output_gate + residual`. `residual` may be `out`.

@@ -25,6 +25,14 @@ using Shape = std::initializer_list<int64_t>;
 
 nb::tuple toTuple(Shape shape);
 
+/// Calls `create` with `shape`, but for the order of its last two sizes.
+template <typename Create>
+nb::object withSwappedSizes(Shape shape, Create create) {
+  const int64_t *size = shape.begin();
+  return shape.size() == 2 ? create({size[1], size[0]})
+                           : create({size[0], size[2], size[1]});
+}
+
 /// A CUDA device's number, or this.
 inline constexpr int host = -1;
 

@@ -78,8 +78,10 @@ nb::object ccv::python::allocateForeign(const Array &like, Shape shape,
   if (isImmutable(like))
     return allocateOnGPU(like, shape, isTransposed);
   if (isTransposed)
-    return allocateForeign(like, {shape.begin()[1], shape.begin()[0]}, false)
-        .attr("T");
+    return withSwappedSizes(shape, [&](Shape swapped) -> nb::object {
+      return allocateForeign(like, swapped, /*isTransposed=*/false)
+          .attr(shape.size() == 2 ? "T" : "mT");
+    });
   return callHelper("create", "empty", like.object, toTuple(shape));
 }
 

@@ -99,8 +99,13 @@ nb::object python::allocateOnGPU(const Array &like, Shape shape,
   nb::capsule owner(allocation.release(), [](void *owned) noexcept {
     delete static_cast<Allocation *>(owned);
   });
+  size_t last = sizes.size() - 1;
+  std::vector<int64_t> strides(sizes.size(), 1);
+  strides[isTransposed ? last : last - 1] =
+      sizes[isTransposed ? last - 1 : last];
+  if (sizes.size() == 3)
+    strides[0] = sizes[1] * sizes[2];
   return nb::cast(nb::ndarray<nb::array_api>(
-      data, sizes.size(), sizes.data(), owner, /*strides=*/nullptr,
-      like.dlpackType, nb::device::cuda::value, like.device,
-      isTransposed ? 'F' : 'C'));
+      data, sizes.size(), sizes.data(), owner, strides.data(), like.dlpackType,
+      nb::device::cuda::value, like.device));
 }

@@ -47,9 +47,11 @@ static nb::object allocateLike(const Array &like, Shape shape,
     return allocateTorch(like, shape, isTransposed);
   if (like.library == Library::Other)
     return allocateForeign(like, shape, isTransposed);
-  if (isTransposed)
-    return allocateNumPy(like, {shape.begin()[1], shape.begin()[0]}).attr("T");
-  return allocateNumPy(like, shape);
+  if (!isTransposed)
+    return allocateNumPy(like, shape);
+  return withSwappedSizes(shape, [&](Shape swapped) {
+    return allocateNumPy(like, swapped).attr("swapaxes")(-1, -2);
+  });
 }
 
 static void importNew(Array &array, const Array &like, nb::handle created,

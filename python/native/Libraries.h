@@ -11,7 +11,8 @@ namespace ccv::python {
 void importArray(Array &array, nb::handle source, const Parameter &parameter,
                  CallStream &stream);
 
-/// These make `array` a new one with the device and type of `like`.
+/// These make `array` a new one with the device and type of `like`. If it
+/// `isTransposed`, its last two dimensions change places in memory.
 void allocateArray(Array &array, const Array &like, Shape shape,
                    bool isTransposed, CallStream &stream);
 void allocateZeros(Array &array, const Array &like, Shape shape,

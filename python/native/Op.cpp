@@ -227,11 +227,19 @@ public:
       allocateArray(array, first, shape, isTransposed, stream);
       call.*getCField(operand) = array.view;
     };
-    // Only an output that is laid out like the input is fast.
-    if (isMissing(Operand::Output))
-      allocate(Operand::Output, {first.getSize(0), first.getSize(1)},
-               first.view.rank == 2 && first.view.strides[0] == 1 &&
-                   first.view.strides[1] > 1);
+    if (isMissing(Operand::Output)) {
+      // Only an output that is laid out like the input is fast.
+      const int64_t *strides = first.view.strides + isStacked();
+      bool isTransposed =
+          first.view.rank >= 2 && strides[0] == 1 && strides[1] > 1;
+      if (isStacked())
+        allocate(Operand::Output,
+                 {first.getSize(0), first.getSize(1), first.getSize(2)},
+                 isTransposed);
+      else
+        allocate(Operand::Output, {first.getSize(0), first.getSize(1)},
+                 isTransposed);
+    }
 
     if (isMissing(Operand::FinalState)) {
       const Array &old = *arrays[Operand::InitialState];
@@ -244,7 +252,7 @@ public:
     // The engine refuses a capacity that is out of range.
     int64_t capacity = call.stateUpdateCapacity;
     int64_t rows = capacity < 0 || capacity > maxCaptureCapacity ? 0 : capacity;
-    Shape shape = {countSequences(), rows, first.getSize(1)};
+    Shape shape = {countSequences(), rows, countChannels()};
     // With none, the kernel is the one that a C caller gets without the
     // operand.
     if (capacity == 0)
@@ -284,7 +292,8 @@ public:
   void checkMemory() const {
     Call read = readCall();
     for (Operand operand : read.buffers.getPresent())
-      if (read.buffers[operand]->type.rank != getRank(operand))
+      if (read.buffers[operand]->type.rank !=
+          getRank(operand, read.isStacked()))
         return;
     raiseOnFailure(checkAddresses(read));
   }
@@ -329,9 +338,14 @@ private:
       useTorchThreads(call);
   }
 
-  int64_t countChannels() const { return first.getSize(1); }
+  bool isStacked() const {
+    return first.view.rank == 3 && !arrays[Operand::Offsets];
+  }
+  int64_t countChannels() const { return first.getSize(isStacked() ? 2 : 1); }
 
   int64_t countSequences() {
+    if (isStacked())
+      return first.getSize(0);
     if (call.tokensPerSequence > 0)
       return first.getSize(0) / call.tokensPerSequence;
     const std::optional<Array> &offsets = arrays[Operand::Offsets];

@@ -258,6 +258,8 @@ static nb::object allocateStrided(const Array &like, Shape shape,
 nb::object ccv::python::allocateTorch(const Array &like, Shape shape,
                                       bool isTransposed) {
   const int64_t *size = shape.begin();
+  if (isTransposed && shape.size() == 3)
+    return allocateStrided(like, shape, {size[1] * size[2], 1, size[1]});
   if (isTransposed)
     return allocateStrided(like, shape, {1, size[0]});
   if (shape.size() == 2)

@@ -1,5 +1,6 @@
 """The gradient's kernel, which no public function calls."""
 
+import math
 from typing import Any
 
 import torch
@@ -28,8 +29,8 @@ def advise(batch: Tensor | None) -> None:
 def launch(arguments: tuple[Any, ...]) -> None:
     """There is an argument for each of those parameters but the scratch."""
     input, weight, offsets, bias, state, *others = arguments
-    (tokens, channels), taps = input.shape, weight.shape[-1]
+    tokens, channels = math.prod(input.shape[:-1]), input.shape[-1]
     sequences = count_sequences(input, offsets, others[4])
-    floats = _native.count_scratch(tokens, sequences, channels, taps)
+    floats = _native.count_scratch(tokens, sequences, channels, weight.shape[-1])
     scratch = torch.empty(floats, dtype=torch.float32, device=input.device)
     _GRAD.call_directly((input, weight, offsets, bias, state, *others, scratch))

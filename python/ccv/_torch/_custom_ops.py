@@ -19,7 +19,6 @@ from ccv._torch import (
     _derivatives,
     _gradients,
     _onnx_export,
-    _rows,
     _runs,
     _second_derivatives,
     _transforms,
@@ -58,7 +57,7 @@ def _varlen_causal_conv_grad(
     """A gradient that is not wanted is empty."""
     wants = (wants_input, wants_weight, wants_bias, wants_initial_state)
     # As in Invocation::allocateResults.
-    is_transposed = input.stride(0) == 1 and input.stride(-1) > 1
+    is_transposed = input.stride(-2) == 1 and input.stride(-1) > 1
     operands = (input, weight, bias, initial_state)
     gradients = _allocate_gradients(operands, wants, is_transposed)
     _backward.advise(gradients[0])
@@ -68,46 +67,6 @@ def _varlen_causal_conv_grad(
         *_keep_wanted(gradients, wants),
     )  # fmt: skip
     _backward.launch(arguments)
-    return gradients
-
-
-def _causal_conv_of_rows(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    initial_state: Tensor | None,
-    activation: str,
-    dilation: int,
-) -> tuple[Tensor, Tensor]:
-    """Returns the output and the final states of a [B, C, L] batch."""
-    results = _shape_rows({"input": input, "weight": weight, "dilation": dilation})
-    _backward.advise(results[0])
-    _rows.convolve(input, weight, bias, initial_state, activation, dilation, results)
-    return results
-
-
-def _causal_conv_of_rows_grad(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    initial_state: Tensor | None,
-    output_grad: Tensor | None,
-    final_state_grad: Tensor | None,
-    activation: str,
-    dilation: int,
-    wants_input: bool,
-    wants_weight: bool,
-    wants_bias: bool,
-    wants_initial_state: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    wants = (wants_input, wants_weight, wants_bias, wants_initial_state)
-    operands = (input, weight, bias, initial_state)
-    gradients = _allocate_gradients(operands, wants, is_transposed=False)
-    _backward.advise(gradients[0])
-    _rows.differentiate(
-        *operands, output_grad, final_state_grad, activation, dilation,
-        _keep_wanted(gradients, wants),
-    )  # fmt: skip
     return gradients
 
 
@@ -166,22 +125,29 @@ def _is_transposed(tokens: Tensor) -> bool:
     """As in Invocation::allocateResults."""
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
-    rows, columns = tokens.stride()
+    rows, columns = tokens.stride()[-2:]
     return guard_or_false(rows == 1) and not guard_or_false(columns <= 1)
 
 
 def _allocate_tokens(like: Tensor, is_transposed: bool) -> Tensor:
     if is_transposed:
-        return like.new_empty_strided(like.shape, (1, like.shape[0]))
+        length, channels = like.shape[-2:]
+        strides = (length * channels, 1, length)[-like.dim() :]
+        return like.new_empty_strided(like.shape, strides)
     return like.new_empty(like.shape)
 
 
 def _shape_results(call: Call) -> tuple[Tensor, Tensor]:
     input = call["input"]
-    torch._check_value(input.dim() == 2, lambda: "C1: input: expected shape [N, C]")
     offsets, length = call["cumulative_sequence_length"], call["tokens_per_sequence"]
+    torch._check_value(
+        input.dim() == 2 or (input.dim() == 3 and offsets is None),
+        lambda: "C1: input: expected shape [N, C]",
+    )
     sequences = count_sequences(input, offsets, length)
-    update = input.new_empty((sequences, call["state_update_capacity"], input.shape[1]))
+    update = input.new_empty(
+        (sequences, call["state_update_capacity"], input.shape[-1])
+    )
     return _allocate_tokens(input, _is_transposed(input)), update
 
 
@@ -190,12 +156,7 @@ def _shape_varlen(call: Call) -> tuple[Tensor, Tensor, Tensor]:
     if call["initial_state"] is not None:
         return output, output.new_empty(call["initial_state"].shape), update
     history = measure_history(call["weight"], call["dilation"])
-    return output, output.new_empty((update.shape[0], output.shape[1], history)), update
-
-
-def _shape_rows(call: Call) -> tuple[Tensor, Tensor]:
-    x, history = call["input"], measure_history(call["weight"], call["dilation"])
-    return x.new_empty(x.shape), x.new_empty((*x.shape[:2], history))
+    return output, output.new_empty((*update.shape[::2], history)), update
 
 
 def _allocate_gradients(
@@ -215,7 +176,7 @@ def _shape_grad(call: Call) -> tuple[Tensor, ...]:
     return _allocate_gradients(
         tuple(call[name] for name in names),
         tuple(call[f"wants_{name}"] for name in names),
-        call["input"].dim() == 2 and _is_transposed(call["input"]),
+        _is_transposed(call["input"]),
     )
 
 
@@ -286,13 +247,6 @@ commit_state = _define("commit_state", PublicOp(_ops.commit_state), lambda _: No
 varlen_causal_conv_grad = _define(
     "_varlen_causal_conv_grad", _varlen_causal_conv_grad, _shape_grad,
     _second_derivatives.derive_gradient,
-)  # fmt: skip
-causal_conv_of_rows = _define(
-    "_causal_conv_of_rows", _causal_conv_of_rows, _shape_rows, _derivatives.derive_rows
-)
-causal_conv_of_rows_grad = _define(
-    "_causal_conv_of_rows_grad", _causal_conv_of_rows_grad, _shape_grad,
-    _second_derivatives.derive_rows_gradient,
 )  # fmt: skip
 packed_causal_conv = _define(
     "_packed_causal_conv",

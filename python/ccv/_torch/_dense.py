@@ -1,4 +1,4 @@
-"""A dense [B, C, L] batch, as calls on packed tokens."""
+"""A dense [B, C, L] batch, as calls on packed or stacked tokens."""
 
 from typing import Any
 
@@ -8,14 +8,14 @@ from torch import Tensor
 
 from ccv import _native
 from ccv._ops import pooled_causal_conv, varlen_causal_conv
-from ccv._torch import _custom_ops, _gradients, _rows, _runs
+from ccv._torch import _backward, _custom_ops, _gradients, _private, _runs
 from ccv._torch._conversions import match_mesh, match_types
-from ccv._torch._derivatives import OPERANDS, derive_packed, derive_plain, derive_rows
+from ccv._torch._derivatives import OPERANDS, derive_packed, derive_plain
 from ccv._torch._sizes import measure_history
 
-# Below this many tokens a row, the kernels gain more from a transposed copy than it
-# costs.
-_MIN_ROW_LENGTH = 32
+# Past these, the kernels gain more from a copy with adjacent channels than it costs.
+_MIN_LENGTH_ON_CPU = 32
+_MAX_HISTORY_ON_GPU = 15
 
 
 def _pack(batch: Tensor) -> Tensor:
@@ -31,6 +31,28 @@ def _can_write(result: Tensor, *operands: Tensor | None) -> bool:
     return (
         0 not in result.stride() and result.untyped_storage().data_ptr() not in storages
     )
+
+
+def _view_like(batch: Tensor, tokens: Tensor) -> Tensor:
+    """Returns another [B, C, L] batch in the form of `tokens`."""
+    if tokens.dim() == 3:
+        return batch.mT
+    return _pack(batch) if tokens.stride(1) == 1 else batch.mT.flatten(0, 1)
+
+
+def _derive_into(
+    input_grad: Tensor, call: dict[str, Any], *upstream: Tensor | None
+) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """Returns the gradients of the weight, the bias and the initial state."""
+    input, weight, bias, state = (call[name] for name in OPERANDS)
+    others = [None if t is None else t.new_empty(t.shape) for t in (bias, state)]
+    weight_grad = weight.new_empty(weight.shape)
+    arguments = (
+        input, weight, None, bias, state, *upstream, call["activation"],
+        call["dilation"], 0, input_grad, weight_grad, *others,
+    )  # fmt: skip
+    _backward.launch(arguments)
+    return weight_grad, others[0], others[1]
 
 
 class Convolution:
@@ -62,29 +84,20 @@ class Convolution:
             initial = x.new_zeros(shape) if initial is None else initial
             final = initial.clone() if final is None else final.copy_(initial)
             return x.clone(), final
-        if not self._goes_by_row(initial, final):
-            output, final = self._call(_pack(self._x), initial, final)
-            return self._unpack(output), final
-
-        operands = (x, self._weight, self._bias)
-        if (
-            initial is not None
-            and final is not None
-            and _gradients.may_be_wanted(*operands, initial)
-        ):
-            initial = _custom_ops.preserve_state(initial, final)
-        output, new = _gradients.call_quickly(
-            _custom_ops.causal_conv_of_rows,
-            *operands, initial, self._activation or "none", self._dilation,
-        )  # fmt: skip
-        return output, new if final is None else final.copy_(new)
+        tokens = self._view_tokens(initial, final)
+        output, final = varlen_causal_conv(
+            tokens, self._weight, bias=self._bias, initial_state=initial,
+            activation=self._activation, dilation=self._dilation, final_state=final,
+            **self._describe_rows(),
+        )[:2]  # fmt: skip
+        return self._unpack(output), final
 
     def run_packed(self, seq_idx: Tensor) -> Tensor:
         """Returns the output, where each run in `seq_idx` starts with no history."""
         self._check_seq_idx(seq_idx)
         if self._x.numel() == 0:
             return self.run()[0]
-        return self._unpack(self._call_packed(_pack(self._x), seq_idx))
+        return self._unpack(self._call_packed(self._view_packed(), seq_idx))
 
     def run_packed_with_states(
         self, seq_idx: Tensor, initial: Tensor | None, final: Tensor | None
@@ -115,7 +128,7 @@ class Convolution:
         ends = (positions.view(rows, length) * (seq_idx >= 0)).amax(1)
         is_last = offsets[1:] == ends.index_select(0, row.clamp(max=rows - 1))
         output = self._call_pooled(
-            offsets, pool, torch.where(marks == 0, row, -1),
+            pool, torch.where(marks == 0, row, -1), cumulative_sequence_length=offsets,
             has_initial_state=column == 0,
             write_slots=torch.where(is_last & (marks == 0), rows + row, -1),
         )  # fmt: skip
@@ -126,8 +139,9 @@ class Convolution:
     ) -> Tensor:
         """Returns the output, and leaves the new states in `pool`."""
         return self._call_pooled(
-            self._make_offsets(), pool, slots, cursor=ring_cursor,
+            pool, slots, cursor=ring_cursor,
             state_layout="shift" if ring_cursor is None else "ring",
+            **self._describe_rows(),
         )  # fmt: skip
 
     def differentiate(
@@ -145,69 +159,38 @@ class Convolution:
         self._check_states(initial, final_grad)
         if seq_idx is not None:
             self._check_seq_idx(seq_idx)
-        if seq_idx is None and self._goes_by_row(initial, output_grad, final_grad):
-            grads = self._derive_rows(output_grad, initial, final_grad, x_grad)
+        if seq_idx is None:
+            tokens = self._view_tokens(initial, output_grad, final_grad)
         else:
-            grads = self._derive_tokens(output_grad, seq_idx, initial, final_grad)
-        if x_grad is not None and grads["input"] is not x_grad:
-            grads["input"] = x_grad.copy_(grads["input"])
-        others = grads["weight"], grads.get("bias"), grads.get("initial_state")
-        return grads["input"], *others
-
-    def _derive_rows(
-        self,
-        output_grad: Tensor,
-        initial: Tensor | None,
-        final_grad: Tensor | None,
-        x_grad: Tensor | None,
-    ) -> dict[str, Tensor]:
-        operands = (self._x, self._weight, self._bias, initial)
-        named = dict(zip(OPERANDS, operands, strict=True))
-        given = {name: value for name, value in named.items() if value is not None}
-        activation = self._activation or "none"
-        if x_grad is None or not _can_write(x_grad, *operands, output_grad, final_grad):
-            call = named | {"activation": activation, "dilation": self._dilation}
-            return derive_rows(call, given.keys(), output_grad, final_grad)
-        grads = {
-            name: x_grad if name == "input" else value.new_empty(value.shape)
-            for name, value in given.items()
-        }
-        _rows.differentiate(
-            *operands, output_grad, final_grad, activation, self._dilation,
-            [grads.get(name) for name in OPERANDS],
-        )  # fmt: skip
-        return grads
-
-    def _derive_tokens(
-        self,
-        output_grad: Tensor,
-        seq_idx: Tensor | None,
-        initial: Tensor | None,
-        final_grad: Tensor | None,
-    ) -> dict[str, Tensor]:
-        x = self._x
-        operands = {
-            "input": _pack(x),
-            "weight": self._weight,
-            "bias": self._bias,
-            "initial_state": initial,
-        }
-        given = {name: value for name, value in operands.items() if value is not None}
-        offsets = self._make_offsets()
-        call: dict[str, Any] = operands | {
-            "cumulative_sequence_length": offsets,
-            "tokens_per_sequence": x.shape[2] if offsets is None else 0,
+            tokens = self._view_packed()
+        operands = (tokens, self._weight, self._bias, initial)
+        call: dict[str, Any] = dict(zip(OPERANDS, operands, strict=True))
+        given = {name: value for name, value in call.items() if value is not None}
+        call |= self._describe_rows() | {
             "activation": self._activation or "none",
             "dilation": self._dilation,
             "seq_idx": seq_idx,
         }
-        if seq_idx is None or x.numel() == 0:
-            grads = derive_plain(call, given.keys(), _pack(output_grad), final_grad)
-        elif initial is None and final_grad is None:
-            grads = derive_packed(call, given.keys(), _pack(output_grad))
+        upstream = _view_like(output_grad, tokens)
+
+        if seq_idx is not None and tokens.numel() > 0:
+            if initial is None and final_grad is None:
+                grads = derive_packed(call, given.keys(), upstream)
+            else:
+                grads = self._derive_after_states(
+                    seq_idx, given, output_grad, final_grad
+                )
+        elif (
+            x_grad is not None
+            and tokens.dim() == 3
+            and _can_write(x_grad, *operands, output_grad, final_grad)
+        ):
+            return x_grad, *_derive_into(x_grad.mT, call, upstream, final_grad)
         else:
-            grads = self._derive_after_states(seq_idx, given, output_grad, final_grad)
-        return grads | {"input": self._unpack(grads["input"])}
+            grads = derive_plain(call, given.keys(), upstream, final_grad)
+        found = self._unpack(grads["input"])
+        others = grads["weight"], grads.get("bias"), grads.get("initial_state")
+        return found if x_grad is None else x_grad.copy_(found), *others
 
     def _derive_after_states(
         self,
@@ -290,48 +273,55 @@ class Convolution:
                 f"found {seq_idx.dtype} {list(seq_idx.shape)}"
             )
 
-    def _goes_by_row(self, *others: Tensor | None) -> bool:
-        """Whether the batch is for the ops that take it with its tokens adjacent."""
+    def _may_leave_as_is(self, *others: Tensor | None) -> bool:
+        """Whether the kernels should take the batch in whatever order it lies."""
         x = self._x
-        if not x.is_cpu or x.stride(2) != 1 or hasattr(x, "placements"):
+        if hasattr(x, "placements") or x.numel() == 0:
             return False
-        # A graph that others will run must have the op that they know.
+        # A graph that others will run must have the form that they know.
         if torch.compiler.is_dynamo_compiling():
-            is_for_pytorch = not torch.compiler.is_exporting()
-        else:
-            operands = (x, self._weight, self._bias, *others)
-            is_for_pytorch = _native.needs_only_autograd(operands)
-        return is_for_pytorch and x.shape[2] >= _MIN_ROW_LENGTH and x.numel() > 0
+            if _private.is_exporting():
+                return False
+        elif not _native.needs_only_autograd((x, self._weight, self._bias, *others)):
+            return False
+        if x.stride(1) == 1 or x.stride(2) != 1:
+            return x.stride(1) == 1
+        if x.is_cpu:
+            return x.shape[2] >= _MIN_LENGTH_ON_CPU
+        return self._history <= _MAX_HISTORY_ON_GPU
 
-    def _make_offsets(self) -> Tensor | None:
-        """Returns None if the length will do."""
+    def _view_tokens(self, *others: Tensor | None) -> Tensor:
+        """Returns the batch as [N, C], or stacked as [B, L, C] to spare a copy."""
+        x = self._x
+        if not self._may_leave_as_is(*others):
+            return _pack(x)
+        rows_follow = x.shape[0] == 1 or x.stride(0) == x.shape[2] * x.stride(2)
+        is_flat = x.stride(1) == 1 and (rows_follow or x.shape[2] == 1)
+        return _pack(x) if is_flat else x.mT
+
+    def _view_packed(self) -> Tensor:
+        """Returns the batch as [N, C], which is what offsets need."""
+        x = self._x
+        is_one_row = self._may_leave_as_is() and x.shape[0] == 1
+        return x.squeeze(0).T if is_one_row else _pack(x)
+
+    def _describe_rows(self) -> dict[str, Any]:
+        """Returns the arguments that make each row a sequence."""
         rows, _, length = self._x.shape
         # A length of 0 does not tell how many sequences there are, and torch.jit.trace
         # would take any other for a constant.
         if not torch.jit.is_tracing() and length > 0:  # type: ignore[attr-defined, no-untyped-call]
-            return None
-        return (torch.arange(rows + 1, device=self._x.device) * length).int()
+            return {"cumulative_sequence_length": None, "tokens_per_sequence": length}
+        offsets = (torch.arange(rows + 1, device=self._x.device) * length).int()
+        return {"cumulative_sequence_length": offsets, "tokens_per_sequence": 0}
 
     def _unpack(self, tokens: Tensor) -> Tensor:
         """Gives the output the memory order of the input."""
+        if tokens.dim() == 3:
+            return tokens.mT
         rows, channels, length = self._x.shape
         output = tokens.reshape(rows, length, channels).transpose(1, 2)
         return output if self._x.stride(1) == 1 else output.contiguous()
-
-    def _call(
-        self,
-        tokens: Tensor,
-        initial: Tensor | None,
-        final: Tensor | None,
-        out: Tensor | None = None,
-    ) -> tuple[Tensor, Tensor]:
-        offsets = self._make_offsets()
-        return varlen_causal_conv(
-            tokens, self._weight, offsets, self._bias, initial,
-            activation=self._activation, dilation=self._dilation,
-            tokens_per_sequence=self._x.shape[2] if offsets is None else 0,
-            out=out, final_state=final,
-        )[:2]  # fmt: skip
 
     def _call_packed(self, tokens: Tensor, seq_idx: Tensor) -> Tensor:
         seq_idx = match_mesh({"seq_idx": seq_idx}, tokens)["seq_idx"]
@@ -343,11 +333,12 @@ class Convolution:
         return output
 
     def _call_pooled(
-        self, offsets: Tensor | None, pool: Tensor, slots: Tensor | None, **options: Any
+        self, pool: Tensor, slots: Tensor | None, **options: Any
     ) -> Tensor:
+        is_packed = options["cumulative_sequence_length"] is not None
         output, _ = pooled_causal_conv(
-            _pack(self._x), self._weight, offsets, self._bias, pool, slots,
-            activation=self._activation, dilation=self._dilation,
-            tokens_per_sequence=self._x.shape[2] if offsets is None else 0, **options,
+            _pack(self._x) if is_packed else self._view_tokens(pool, slots),
+            self._weight, bias=self._bias, state_pool=pool, slots=slots,
+            activation=self._activation, dilation=self._dilation, **options,
         )  # fmt: skip
         return self._unpack(output)

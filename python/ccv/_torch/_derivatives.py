@@ -45,20 +45,6 @@ def derive_plain(
     return _name_wanted(gradients, wanted)
 
 
-def derive_rows(
-    call: Call,
-    wanted: Set[str],
-    output_grad: Tensor | None,
-    final_state_grad: Tensor | None,
-) -> Gradients:
-    gradients = _gradients.call_quickly(
-        _ops._causal_conv_of_rows_grad.default,
-        *(call[name] for name in OPERANDS), output_grad, final_state_grad,
-        call["activation"], call["dilation"], *(name in wanted for name in OPERANDS),
-    )  # fmt: skip
-    return _name_wanted(gradients, wanted)
-
-
 def widen(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.float()
 

@@ -59,11 +59,11 @@ def _find_shape(result: str, named: dict[str, Any]) -> tuple[int, ...]:
     if result == "out":
         return shape
     if result == "state_update":
-        return (_count_sequences(named), named["state_update_capacity"], *shape[1:])
+        return (_count_sequences(named), named["state_update_capacity"], *shape[-1:])
     if named["initial_state"] is not None:
         return tuple(named["initial_state"].shape)
     history = measure_history(named["weight"], named["dilation"])
-    return (_count_sequences(named), *shape[1:], history)
+    return (_count_sequences(named), *shape[-1:], history)
 
 
 def _take_destinations(op: str, named: dict[str, Any], *results: str) -> list[Any]:

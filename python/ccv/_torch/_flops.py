@@ -18,10 +18,6 @@ def _count_backward(*arguments: Any, **_: Any) -> int:
     return int(wants_input + wants_weight) * _count_forward(*arguments)
 
 
-for _op in (
-    ops.varlen_causal_conv, ops.pooled_causal_conv, ops.packed_causal_conv,
-    ops.causal_conv_of_rows,
-):  # fmt: skip
+for _op in (ops.varlen_causal_conv, ops.pooled_causal_conv, ops.packed_causal_conv):
     register_flop_formula(_op.overloadpacket)(_count_forward)
-for _op in (ops.varlen_causal_conv_grad, ops.causal_conv_of_rows_grad):
-    register_flop_formula(_op.overloadpacket)(_count_backward)
+register_flop_formula(ops.varlen_causal_conv_grad.overloadpacket)(_count_backward)

@@ -26,6 +26,8 @@ def write_node(call: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor]:
     input, weight, state = call["input"], call["weight"], call["initial_state"]
     offsets, length = call["cumulative_sequence_length"], call["tokens_per_sequence"]
     capture_count, input_gate = call["capture_count"], call["input_gate"]
+    if input.dim() != 2:
+        raise NotImplementedError("ONNX's op takes an input of shape [N, C]")
     tokens, channels = input.shape
     if offsets is None:
         offsets = torch.arange(tokens // length + 1, device=input.device) * length

@@ -76,3 +76,9 @@ def is_transformed(*operands: object) -> bool:
             map(_count_transforms, operands)
         )
     return bool(_are_transforms_active())
+
+
+def is_exporting() -> bool:
+    """PyTorch 2.11 says yes under torch.compile too, but its flag knows better."""
+    flag: bool = getattr(torch.compiler, "_is_exporting_flag", True)
+    return torch.compiler.is_exporting() and flag

@@ -59,21 +59,3 @@ def derive_gradient(call: Call, wanted: Set[str], *given: Tensor | None) -> Grad
         for name, gradient in part.items():
             gradients[name] = gradients.get(name, 0) + gradient
     return gradients
-
-
-def derive_rows_gradient(
-    call: Call, wanted: Set[str], *given: Tensor | None
-) -> Gradients:
-    """The same for a [B, C, L] batch, which it copies."""
-    rows, _, length = call["input"].shape
-
-    def pack(batch: Tensor | None) -> Tensor | None:
-        return None if batch is None else batch.mT.flatten(0, 1)
-
-    batches = {name: pack(call[name]) for name in ("input", "output_grad")}
-    lengths = {"cumulative_sequence_length": None, "tokens_per_sequence": length}
-    tangent = pack(given[0]) if call["wants_input"] else None
-    gradients = derive_gradient(call | batches | lengths, wanted, tangent, *given[1:])
-    for name in batches.keys() & gradients.keys():
-        gradients[name] = torch.unflatten(gradients[name], 0, (rows, length)).mT
-    return gradients

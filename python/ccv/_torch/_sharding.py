@@ -34,7 +34,10 @@ def _register(op: Any, list_result_dims: Callable[..., Sequence[int | None]]) ->
 
     def list_strategies(*arguments: Any) -> list[tuple[Placements, ...]]:
         choices = {False, True}
-        deltas = dict(zip(names, arguments, strict=False)).get("kernel_delta")
+        named = dict(zip(names, arguments, strict=False))
+        if "input" in named and len(named["input"].shape) != 2:
+            raise ValueError("C1: input: expected shape [N, C] for a DTensor")
+        deltas = named.get("kernel_delta")
         if deltas is not None and deltas.shape[-1] % deltas.mesh.size() != 0:
             # A rank would have part of a group.
             choices = {False}

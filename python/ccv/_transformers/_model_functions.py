@@ -54,16 +54,10 @@ def _runs_on(device: torch.device) -> bool:
 _is_known_to_run_on = functools.cache(_runs_on)
 
 
-def _is_exporting() -> bool:
-    """PyTorch 2.11 says yes under torch.compile too, but its flag knows better."""
-    flag: bool = getattr(torch.compiler, "_is_exporting_flag", True)
-    return torch.compiler.is_exporting() and flag
-
-
 def _find_transform(state: Tensor | None, *others: Tensor | None) -> str | None:
     """No mode that only watches counts, since a checkpoint recomputes without it."""
     tensors = [tensor for tensor in (state, *others) if tensor is not None]
-    if _is_exporting() or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+    if _private.is_exporting() or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return "an exported graph has to run where there is no ccv"
     if any(type(tensor) not in (Tensor, torch.nn.Parameter) for tensor in tensors):
         return "it has a subclass of Tensor"
