@@ -16,6 +16,7 @@ _GRAD = _native.Op(
         "output_grad", "final_state_grad", "activation", "dilation",
         "tokens_per_sequence",
         "input_grad", "weight_grad", "bias_grad", "initial_state_grad", "scratch",
+        "padding",
     ],
 )  # fmt: skip
 
@@ -26,11 +27,11 @@ def advise(batch: Tensor | None) -> None:
         _native.advise_huge_pages(batch.data_ptr(), batch.nbytes)
 
 
-def launch(arguments: tuple[Any, ...]) -> None:
-    """There is an argument for each of those parameters but the scratch."""
-    input, weight, offsets, bias, state, *others = arguments
+def launch(arguments: tuple[Any, ...], padding: Tensor | None = None) -> None:
+    """There is an argument for each of those parameters before the scratch."""
+    input, weight, offsets, *others = arguments
     tokens, channels = math.prod(input.shape[:-1]), input.shape[-1]
-    sequences = count_sequences(input, offsets, others[4])
+    sequences = count_sequences(input, offsets, others[6])
     floats = _native.count_scratch(tokens, sequences, channels, weight.shape[-1])
     scratch = torch.empty(floats, dtype=torch.float32, device=input.device)
-    _GRAD.call_directly((input, weight, offsets, bias, state, *others, scratch))
+    _GRAD.call_directly((*arguments, scratch, padding))

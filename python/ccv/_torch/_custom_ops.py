@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.module_tracker import ModuleTracker
 
-from ccv import _ops
+from ccv import _native, _ops
 from ccv._torch import (
     _backward,
     _compiler,
@@ -30,12 +30,25 @@ from ccv._torch._sizes import count_sequences, measure_history
 
 _library = torch.library.Library("ccv", "FRAGMENT")
 
+_PACKED = _native.Op(
+    "pooled_causal_conv",
+    [
+        "input", "weight", "cumulative_sequence_length", "bias", "state_pool", "slots",
+        "write_slots", "padding", "activation", "dilation",
+    ],
+)  # fmt: skip
+
 
 def _keep_wanted(
     gradients: tuple[Tensor, ...], wants: tuple[bool, ...]
 ) -> list[Tensor | None]:
     pairs = zip(gradients, wants, strict=True)
     return [gradient if is_wanted else None for gradient, is_wanted in pairs]
+
+
+def _lies_transposed(tokens: Tensor) -> bool:
+    """As in Invocation::allocateResults."""
+    return tokens.stride(-2) == 1 and tokens.stride(-1) > 1
 
 
 def _varlen_causal_conv_grad(
@@ -56,10 +69,8 @@ def _varlen_causal_conv_grad(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """A gradient that is not wanted is empty."""
     wants = (wants_input, wants_weight, wants_bias, wants_initial_state)
-    # As in Invocation::allocateResults.
-    is_transposed = input.stride(-2) == 1 and input.stride(-1) > 1
     operands = (input, weight, bias, initial_state)
-    gradients = _allocate_gradients(operands, wants, is_transposed)
+    gradients = _allocate_gradients(operands, wants, _lies_transposed(input))
     _backward.advise(gradients[0])
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state,
@@ -82,15 +93,43 @@ def _packed_causal_conv(
 
     As an op, it may count the runs whatever records the call.
     """
-    offsets, slots = _runs.find(seq_idx, can_count=seq_idx.is_cpu)
+    offsets, is_padding = _runs.find(seq_idx, can_count=seq_idx.is_cpu)
     # Every sequence reads one slot of zeros, and none writes it.
     zeros = input.new_zeros((1, input.shape[1], measure_history(weight, dilation)))
-    output: Tensor = _POOLED.call_by_name(
-        input=input, weight=weight, cumulative_sequence_length=offsets, bias=bias,
-        state_pool=zeros, slots=slots, write_slots=torch.full_like(slots, -1),
-        activation=activation, dilation=dilation,
-    )[0]  # fmt: skip
+    slots = torch.zeros_like(offsets[1:])
+    arguments = (
+        input, weight, offsets, bias, zeros, slots, slots - 1, is_padding,
+        activation, dilation,
+    )  # fmt: skip
+    output: Tensor = _PACKED.call_directly(arguments)[0]
     return output
+
+
+def _packed_causal_conv_grad(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    seq_idx: Tensor,
+    output_grad: Tensor,
+    activation: str,
+    dilation: int,
+    wants_input: bool,
+    wants_weight: bool,
+    wants_bias: bool,
+    wants_initial_state: bool,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """It has the results of the other gradient, though there is no state."""
+    wants = (wants_input, wants_weight, wants_bias, False)
+    operands = (input, weight, bias, None)
+    gradients = _allocate_gradients(operands, wants, _lies_transposed(input))
+    _backward.advise(gradients[0])
+    offsets, is_padding = _runs.find(seq_idx, can_count=seq_idx.is_cpu)
+    arguments = (
+        input, weight, offsets, bias, None, output_grad, None, activation, dilation, 0,
+        *_keep_wanted(gradients, wants),
+    )  # fmt: skip
+    _backward.launch(arguments, is_padding)
+    return gradients
 
 
 def _preserve_state(state: Tensor, destination: Tensor) -> Tensor:
@@ -122,7 +161,7 @@ def _trace(op: Any, shape: Callable[[Call], Any], *arguments: Any) -> Any:
 
 
 def _is_transposed(tokens: Tensor) -> bool:
-    """As in Invocation::allocateResults."""
+    """As _lies_transposed, for symbolic strides too."""
     from torch.fx.experimental.symbolic_shapes import guard_or_false
 
     rows, columns = tokens.stride()[-2:]
@@ -174,7 +213,7 @@ def _allocate_gradients(
 def _shape_grad(call: Call) -> tuple[Tensor, ...]:
     names = _derivatives.OPERANDS
     return _allocate_gradients(
-        tuple(call[name] for name in names),
+        tuple(call.get(name) for name in names),
         tuple(call[f"wants_{name}"] for name in names),
         _is_transposed(call["input"]),
     )
@@ -253,6 +292,9 @@ packed_causal_conv = _define(
     _packed_causal_conv,
     _shape_packed,
     _derivatives.derive_packed,
+)
+packed_causal_conv_grad = _define(
+    "_packed_causal_conv_grad", _packed_causal_conv_grad, _shape_grad
 )
 preserve_state = _define(
     "_preserve_state", _preserve_state, _shape_preserved, _derivatives.derive_preserved

@@ -119,7 +119,7 @@ class Convolution:
             output, states = self._run_after_states(seq_idx, initial)
             return output, states if final is None else final.copy_(states)
 
-        offsets, marks = _runs.find(seq_idx, _runs.can_look_at(seq_idx))
+        offsets, is_padding = _runs.find(seq_idx, _runs.can_look_at(seq_idx))
         # The first half is read, and the second written.
         pool = torch.cat([initial, initial])
 
@@ -128,9 +128,9 @@ class Convolution:
         ends = (positions.view(rows, length) * (seq_idx >= 0)).amax(1)
         is_last = offsets[1:] == ends.index_select(0, row.clamp(max=rows - 1))
         output = self._call_pooled(
-            pool, torch.where(marks == 0, row, -1), cumulative_sequence_length=offsets,
+            pool, torch.where(is_padding, -1, row), cumulative_sequence_length=offsets,
             has_initial_state=column == 0,
-            write_slots=torch.where(is_last & (marks == 0), rows + row, -1),
+            write_slots=torch.where(is_last & ~is_padding, rows + row, -1),
         )  # fmt: skip
         return output, pool[rows:] if final is None else final.copy_(pool[rows:])
 

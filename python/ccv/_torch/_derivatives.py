@@ -146,6 +146,21 @@ def derive_varlen(
 
 
 def derive_packed(call: Call, wanted: Set[str], output_grad: Tensor) -> Gradients:
+    operands = (call["input"], call["weight"], call["bias"])
+    if _gradients.may_be_wanted(*operands, output_grad):
+        return _derive_packed_in_steps(call, wanted, output_grad)
+    seq_idx = match_mesh({"seq_idx": call["seq_idx"]}, call["input"])["seq_idx"]
+    gradients = _ops._packed_causal_conv_grad.default(
+        *operands, seq_idx, output_grad, call["activation"], call["dilation"],
+        *(name in wanted for name in OPERANDS),
+    )  # fmt: skip
+    return _name_wanted(gradients, wanted)
+
+
+def _derive_packed_in_steps(
+    call: Call, wanted: Set[str], output_grad: Tensor
+) -> Gradients:
+    """Autograd can follow these steps, for a second derivative."""
     input, seq_idx = call["input"], call["seq_idx"]
     # DTensor cannot search, and each rank has all of seq_idx.
     local = seq_idx.to_local() if hasattr(seq_idx, "placements") else seq_idx

@@ -20,4 +20,5 @@ def _count_backward(*arguments: Any, **_: Any) -> int:
 
 for _op in (ops.varlen_causal_conv, ops.pooled_causal_conv, ops.packed_causal_conv):
     register_flop_formula(_op.overloadpacket)(_count_forward)
-register_flop_formula(ops.varlen_causal_conv_grad.overloadpacket)(_count_backward)
+for _op in (ops.varlen_causal_conv_grad, ops.packed_causal_conv_grad):
+    register_flop_formula(_op.overloadpacket)(_count_backward)

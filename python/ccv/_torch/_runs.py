@@ -24,7 +24,7 @@ def can_look_at(seq_idx: Tensor) -> bool:
 
 
 def find(seq_idx: Tensor, can_count: bool) -> tuple[Tensor, Tensor]:
-    """Returns the offsets of the runs, and for each 0, or -1 if it is padding.
+    """Returns the offsets of the runs, and for each whether it is padding.
 
     Unless it `can_count` them, there is one for each token, and those left over are
     empty padding.
@@ -34,5 +34,5 @@ def find(seq_idx: Tensor, can_count: bool) -> tuple[Tensor, Tensor]:
     count = int(is_first.sum()) if can_count else runs.shape[0]
     numbers = torch.arange(1, count + 2, device=seq_idx.device)
     offsets = torch.searchsorted(runs, numbers, out_int32=True)
-    marks = F.pad(seq_idx.flatten().clamp(-1, 0).int(), (0, 1), value=-1)
-    return offsets, marks.index_select(0, offsets[:-1])
+    is_padding = F.pad(seq_idx.flatten() < 0, (0, 1), value=True)
+    return offsets, is_padding.index_select(0, offsets[:-1])

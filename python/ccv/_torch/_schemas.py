@@ -49,6 +49,3 @@ class PublicOp:
         # The dispatcher leaves out trailing arguments that have their defaults.
         arguments += self._trailing[len(arguments) :]
         return self._native.call_directly(arguments) or None
-
-    def call_by_name(self, **arguments: Any) -> Any:
-        return self(*(self.defaults | arguments).values())

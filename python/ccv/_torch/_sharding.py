@@ -66,6 +66,7 @@ _register(_custom_ops.pooled_causal_conv, lambda *_: [1, 2])
 _register(_custom_ops.commit_state, lambda *_: [])
 _register(_custom_ops.varlen_causal_conv_grad, _list_gradient_dims)
 _register(_custom_ops.packed_causal_conv, lambda *_: [1])
+_register(_custom_ops.packed_causal_conv_grad, _list_gradient_dims)
 _register(_custom_ops.preserve_state, lambda *_: [1])
 
 
