@@ -102,6 +102,7 @@ def pooled_causal_conv(
     state_layout: str = "shift",
     cursor: Integers | None = None,
     pad_slot: int | None = None,
+    enable_pdl: bool = False,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
@@ -112,12 +113,14 @@ def pooled_causal_conv(
 
     With a `state_layout` of "draft", `cursor[b]` is the number of tokens accepted from
     the last step, and with "ring" the number of tokens so far.
+
+    `enable_pdl` lets a GPU start the kernel early, and no result depends on it.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, state_pool, slots,
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, out, state_update,
-        input_gate, output_gate, residual, state_layout, cursor, pad_slot,
+        input_gate, output_gate, residual, state_layout, cursor, pad_slot, enable_pdl,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT] | None = None
     if not _is_being_compiled():

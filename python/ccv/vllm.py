@@ -128,6 +128,7 @@ def causal_conv1d_update(
         tokens, weight, offsets, bias, pool, slots, tokens_per_sequence=length,
         state_layout="shift" if cursor is None else "draft", cursor=cursor,
         pad_slot=null_block_id, activation=name_activation(activation), out=direct,
+        enable_pdl=bool(enable_pdl),
     )  # fmt: skip
     if direct is not None:
         return direct

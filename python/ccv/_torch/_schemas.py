@@ -19,6 +19,8 @@ def _declare(parameter: inspect.Parameter, position: int) -> str:
         return f"Tensor(a{position}!) {name}"
     if isinstance(_ATTRIBUTES.get(name), str):
         return f'str {name}="{default}"'
+    if parameter.annotation is bool:
+        return f"bool {name}={default}"
     kind = "SymInt" if name in _ATTRIBUTES else "Tensor"
     kind += "?" if type(None) in typing.get_args(parameter.annotation) else ""
     return f"{kind} {name}" + ("" if default is parameter.empty else f"={default}")
