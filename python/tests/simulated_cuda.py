@@ -33,10 +33,6 @@ def check_calls():
     assert ".entry" in ccv.kernel_source("ptx", ccv.varlen_causal_conv, **on_gpu)
     with pytest.raises(RuntimeError, match="gives no timings"):
         ccv.tune(ccv.varlen_causal_conv, **on_gpu)
-    check_results(
-        ccv.varlen_causal_conv(**on_gpu | {"initial_state": None}),
-        CALL | {"initial_state": CALL["initial_state"] * 0},
-    )
 
     # Only a launch on the library's current stream gets into the graph.
     names = ["out", "final_state", "state_update"]
@@ -75,6 +71,26 @@ def call_when_warm(**operands):
     ccv.precompile(ccv.varlen_causal_conv, **operands)
     pending = {name: array.copy() for name, array in operands.items()}
     return ccv.varlen_causal_conv(**pending)
+
+
+def check_an_absent_state_takes_no_fill():
+    library = gpu.ExchangeArray.derive()
+    library.zeros = None
+    on_gpu = {name: library(array) for name, array in CALL.items()}
+    check_results(
+        ccv.varlen_causal_conv(**on_gpu | {"initial_state": None}),
+        CALL | {"initial_state": CALL["initial_state"] * 0},
+    )
+
+
+def check_an_absent_state_past_the_shared_zeros():
+    call = operands(lengths=(2, 1), channels=1 << 15, dilation=3) | {"dilation": 3}
+    library = gpu.ExchangeArray.derive()
+    on_gpu = {k: v if k == "dilation" else library(v) for k, v in call.items()}
+    check_results(
+        ccv.varlen_causal_conv(**on_gpu | {"initial_state": None}),
+        call | {"initial_state": call["initial_state"] * 0},
+    )
 
 
 def check_a_stream_from_the_array_interface():

@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 from torch_support import assert_identical
 
+import ccv
 from ccv.compat import causal_conv1d_fn, causal_conv1d_varlen_states
 
 C = 21
@@ -237,25 +238,45 @@ def test_adjacent_tokens_give_the_same_bits_wherever_the_rows_lie(dtype):
             found.append(differentiate(convolve, call, [output_grad, grads[1]]))
         # This allows for one rounding, and not for one in each row.
         assert_right_gradients(convolve, call, grads, exact=convolve_exactly)
-    assert_identical(found, found[:1] * 6)
-    for name in ("input", "initial"):
-        assert torch.equal(found[0][name], packed[name])
+    assert_identical(found, [packed] * 6)
 
 
 @pytest.mark.parametrize("backend", [None, "aot_eager"])
-@pytest.mark.parametrize("order", ["contiguous", "a slice", "channels last"])
-def test_a_training_step_does_not_copy_the_batch(order, backend):
-    x, weight = torch.randn(3, 800, C).mT, torch.randn(C, 4, requires_grad=True)
-    x = x if order == "channels last" else place_along_time(x, order)
+@pytest.mark.parametrize(
+    ("order", "rows", "is_packed"),
+    [
+        ("contiguous", 3, False),
+        ("a slice", 3, False),
+        ("channels last", 3, False),
+        ("channels last, with gaps", 3, False),
+        ("channels last", 3, True),
+        ("contiguous", 1, True),
+    ],
+)
+def test_a_training_step_does_not_copy_the_batch(order, rows, is_packed, backend):
+    x, weight = torch.randn(rows, 800, 512).mT, torch.randn(512, 4, requires_grad=True)
+    if order.endswith("gaps"):
+        x = x[..., 1:]
+    elif order == "a slice":
+        x = torch.cat([x, x], dim=1).contiguous()[:, 512:]
+    elif order == "contiguous":
+        x = x.contiguous()
     x.requires_grad_()
-    step = causal_conv1d_fn
+    # The first run of each row is padding.
+    seq_idx = (torch.arange(800) // 300 - 1).expand(rows, -1) if is_packed else None
+
+    def step(x, weight):
+        return causal_conv1d_fn(x, weight, seq_idx=seq_idx)
+
     if backend:
         torch.compiler.reset()
         step = torch.compile(step, fullgraph=True, backend=backend)
     output_grad = step(x, weight).detach()
     torch.autograd.grad(step(x, weight), (x, weight), output_grad)
+    before = ccv.launch_count()
     with torch.profiler.profile(profile_memory=True) as profile:
         x_grad, _ = torch.autograd.grad(step(x, weight), (x, weight), output_grad)
+    assert ccv.launch_count() - before == 2
     sizes = [event.self_cpu_memory_usage for event in profile.events()]
     # The output, and the input's gradient.
     assert sum(size for size in sizes if size > 0) < 2.5 * x.nbytes
@@ -274,12 +295,25 @@ def test_adjacent_tokens_compile_with_the_eager_bits_for_any_length():
         assert_identical(found, differentiate(convolve, call, grads))
 
 
-def test_the_ops_for_adjacent_tokens_pass_opcheck():
+def test_the_ops_pass_opcheck_with_adjacent_tokens():
     call, grads = create_call(None, True, length=40, is_channel_last=False)
-    operands, ops = list(call.values())[:4], torch.ops.ccv
-    leaves = [operand.clone().requires_grad_() for operand in operands]
+    (x, weight, bias, state), ops = list(call.values())[:4], torch.ops.ccv
+    leaves = [t.clone().requires_grad_() for t in (x.mT, weight, bias, state)]
+    backward = (x.mT, weight, None, bias, state, grads[0].mT, grads[1], "silu", 1, 0)
+    packed = (x[0].T, weight, bias, torch.arange(40)[None] // 9 - 1, grads[0][0].T)
     for op, arguments in [
-        (ops._causal_conv_of_rows, (*leaves, "silu", 1)),
-        (ops._causal_conv_of_rows_grad, (*operands, *grads, "silu", 1, *[True] * 4)),
+        (ops.varlen_causal_conv, (*leaves[:2], None, *leaves[2:], None, "silu")),
+        (ops._varlen_causal_conv_grad, (*backward, *[True] * 4)),
+        (ops._packed_causal_conv_grad, (*packed, "silu", 1, *[True] * 3, False)),
     ]:
         assert set(torch.library.opcheck(op, arguments).values()) == {"SUCCESS"}
+
+
+def test_adjacent_tokens_have_the_second_derivative_of_adjacent_channels():
+    (call, grads), found = create_call(None, True, length=40), []
+    weight = call["weight"].requires_grad_()
+    for x in (call["input"], call["input"].contiguous()):
+        results = convolve(**call | {"input": x.requires_grad_()})
+        (x_grad,) = torch.autograd.grad(results, x, grads, create_graph=True)
+        found.append(torch.autograd.grad(x_grad.square().sum(), (x, weight)))
+    assert_close(*found)

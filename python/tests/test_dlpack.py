@@ -66,6 +66,8 @@ def test_cuda_arrays_on_each_simulated_device():
 @pytest.mark.parametrize(
     "check",
     [
+        "check_an_absent_state_takes_no_fill",
+        "check_an_absent_state_past_the_shared_zeros",
         "check_a_stream_from_the_array_interface",
         "check_a_stream_that_is_not_told",
         "check_two_libraries_with_two_streams",

@@ -32,6 +32,38 @@ def test_writes_into_the_arrays_it_is_given():
     assert_matches(results, expected)
 
 
+@pytest.mark.parametrize("has_adjacent_tokens", [False, True])
+def test_a_stacked_batch_has_the_bits_of_a_flat_one(has_adjacent_tokens):
+    x, weight, state = noise(3, 40, 20), noise(20, 4), noise(3, 20, 3)
+    flat = ccv.varlen_causal_conv(
+        x.reshape(120, 20), weight, None, None, state, tokens_per_sequence=40
+    )
+    if has_adjacent_tokens:
+        x = x.swapaxes(1, 2).copy().swapaxes(1, 2)
+    output, final_state, _ = ccv.varlen_causal_conv(x, weight, None, None, state)
+    pooled, _ = ccv.pooled_causal_conv(x, weight, None, None, state, None)
+    assert output.strides == pooled.strides == x.strides
+    for found in (output, pooled):
+        np.testing.assert_array_equal(found.reshape(120, 20), flat[0])
+    for found in (final_state, state):
+        np.testing.assert_array_equal(found, flat[1])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"cumulative_sequence_length": [0, 6]}, r"C1: input: expected shape \[N, C\]"),
+        ({"residual": np.zeros((2, 3, 4), "f")}, r"C1: .*\[N, C\] with residual"),
+        ({"tokens_per_sequence": 2}, "C3: tokens_per_sequence: expected 0 or L = 3"),
+        ({"out": np.zeros((6, 4), "f")}, r"C11: output: expected shape \[B, L, C\]"),
+    ],
+)
+def test_a_stacked_batch_is_refused_by_name(change, message):
+    call = {"cumulative_sequence_length": None, "bias": None, "initial_state": None}
+    with pytest.raises(ValueError, match=message):
+        ccv.varlen_causal_conv(noise(2, 3, 4), noise(4, 2), **call | change)
+
+
 def unaligned(array):
     records = np.zeros(array.shape, [("pad", np.uint8), ("value", array.dtype)])
     records["value"] = array

@@ -356,3 +356,30 @@ func.func @memory_of_nothing(%x: memref<0x2xf32>, %w: memref<2x1x1xf32>, %s: mem
       final_state(%s : memref<?x?x?xf32>) state_update(%s : memref<?x?x?xf32>)
   return
 }
+
+// -----
+
+func.func @c1_stacked_tensors(%x: tensor<2x3x2xf32>, %w: tensor<2x1x3xf32>, %s: tensor<2x2x2xf32>) {
+  // expected-error @below {{C1: input: expected shape [N, C] on tensors}}
+  %r:2 = ccv.varlen_causal_conv input(%x : tensor<2x3x2xf32>) weight(%w : tensor<2x1x3xf32>)
+      initial_state(%s : tensor<2x2x2xf32>) output(%x : tensor<2x3x2xf32>) final_state(%s : tensor<2x2x2xf32>)
+  return
+}
+
+// -----
+
+func.func @c5_stacked_pool(%x: memref<2x3x2xf32>, %w: memref<2x1x3xf32>, %s: memref<5x2x2xf32>, %y: memref<5x3x2xf32>) {
+  // expected-error @below {{C5: state_pool: expected S = B = 2, since there are no slots, found 5}}
+  ccv.pooled_causal_conv input(%x : memref<2x3x2xf32>) weight(%w : memref<2x1x3xf32>)
+      state_pool(%s : memref<5x2x2xf32>) output(%y : memref<5x3x2xf32>)
+  return
+}
+
+// -----
+
+func.func @c5_padding(%x: memref<4x2xf32>, %w: memref<2x1x3xf32>, %s: memref<2x2x2xf32>, %p: memref<2xi1>, %ds: memref<2x2x2xf32>) {
+  // expected-error @below {{C5: padding: expected no operand with initial_state_grad}}
+  ccv.varlen_causal_conv_grad input(%x : memref<4x2xf32>) weight(%w : memref<2x1x3xf32>)
+      initial_state(%s : memref<2x2x2xf32>) padding(%p : memref<2xi1>) initial_state_grad(%ds : memref<2x2x2xf32>)
+  return
+}

@@ -12,6 +12,7 @@ add_executable(CCVUnitTests
   GradientTest.cpp
   HostArrayTest.cpp
   KernelTest.cpp
+  LayoutTest.cpp
   LoadedCacheTest.cpp
   NumericsTest.cpp
   PoolKindsTest.cpp

@@ -126,6 +126,56 @@ TEST_F(CUDALaunch, RefusesAnAddressThatWouldTrap) {
   EXPECT_EQ(engine->getCounts().compiled, 1);
 }
 
+/// A step follows another on the same pool, and then a copy to each operand.
+TEST(CUDALaunchEarly, ReadsNothingThatIsStillBeingWritten) {
+  Target &target = Target::get("CUDAForward");
+  FixtureCase fixture = getPooled({ElementType::BF16, 4, 1, 0, 264, {1, 1, 1}},
+                                  {4, 3, {2, -1, 0}});
+  auto decode = [&](const char *arch, bool startsEarly) {
+    std::unique_ptr<Engine> engine =
+        createCUDAEngine({getSimulator() ? arch : ""});
+    HostCall host = cantFail(HostCall::create(fixture));
+    Call call = host.getCall(/*inPlace=*/false);
+    call.attributes.enablePDL = startsEarly;
+    PerOperand<std::shared_ptr<char>> memory, sources;
+    for (Operand operand : call.buffers.getPresent()) {
+      for (auto *copy : {&memory, &sources}) {
+        (*copy)[operand] = target.allocate(host[operand].getNumBytes(), true);
+        std::memcpy((*copy)[operand]->get(), host[operand].getData(),
+                    host[operand].getNumBytes());
+      }
+      call.buffers[operand]->data = memory[operand]->get();
+    }
+    auto step = [&] {
+      EXPECT_TRUE(succeeds(engine->run(call, getDevice().getExecutor())));
+    };
+    step();
+    step();
+    for (Operand operand : {Operand::Input, Operand::Weight, Operand::Bias,
+                            Operand::Offsets, Operand::Slots}) {
+      EXPECT_FALSE(
+          cuda::getDriver()
+              .cuMemcpyAsync(
+                  reinterpret_cast<cuda::Pointer>(memory[operand]->get()),
+                  reinterpret_cast<cuda::Pointer>(sources[operand]->get()),
+                  host[operand].getNumBytes(), getDevice().getStream())
+              .failed());
+      step();
+    }
+    EXPECT_TRUE(succeeds(engine->checkStatus()));
+    return std::string(memory[Operand::Output]->get(),
+                       host[Operand::Output].getNumBytes());
+  };
+  std::string expected = decode("sm_90", /*startsEarly=*/false);
+  for (const char *arch : {"sm_80", "sm_90", "sm_120"}) {
+    EXPECT_EQ(decode(arch, /*startsEarly=*/true), expected) << arch;
+    // A kernel for sm_80 cannot wait, on whatever GPU it runs.
+    if (getSimulator())
+      EXPECT_EQ(getSimulator()->statistics.prefetches > 0,
+                arch != std::string("sm_80"));
+  }
+}
+
 /// Has room for one kernel.
 class CUDAUnloading : public CUDALaunch {
 protected:

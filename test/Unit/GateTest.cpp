@@ -37,7 +37,8 @@ static std::vector<bool> findComputedRows(const HostCall &call) {
     int64_t slot = call.arrays[Operand::Slots]
                        ? static_cast<int64_t>(call[Operand::Slots].get(index))
                        : index;
-    if (slot >= 0 && slot != call.attributes.padSlot)
+    bool isFlagged = call.arrays[Operand::Padding] && call[Operand::Padding].get(index) != 0;
+    if (slot >= 0 && slot != call.attributes.padSlot && !isFlagged)
       std::fill(rows.begin() + getOffset(index),
                 rows.begin() + getOffset(index + 1), true);
   }
@@ -94,6 +95,7 @@ TEST_P(Gates, GiveTheUnfusedBits) {
                      (GetParam() == "Tuned" ? 4 : 16);
   for (uint64_t kernel = 0; kernel < kernels; ++kernel) {
     RandomCase random = RandomCase::drawKernel(generator);
+    random.isStacked = false;
     if (random.kind == OpKind::Commit)
       random.kind = OpKind::Pooled;
     if (kernel % 3 == 2)

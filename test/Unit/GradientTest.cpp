@@ -12,49 +12,10 @@
 #include <cmath>
 #include <gmock/gmock.h>
 #include <numeric>
+#include <set>
 
 using namespace ccv;
 using namespace ccv::test;
-
-/// Each optional operand, and what it is the gradient of.
-static constexpr std::pair<Operand, Operand> gradients[] = {
-    {Operand::OutputGrad, Operand::Output},
-    {Operand::FinalStateGrad, Operand::FinalState},
-    {Operand::InputGrad, Operand::Input},
-    {Operand::WeightGrad, Operand::Weight},
-    {Operand::BiasGrad, Operand::Bias},
-    {Operand::InitialStateGrad, Operand::InitialState}};
-static constexpr unsigned allGradients = 63;
-
-/// Returns the backward call, with the gradients that have a bit in `which`.
-static FixtureCase getBackward(const FixtureCase &forward,
-                               unsigned which = allGradients) {
-  FixtureCase fixture = forward;
-  fixture.kind = OpKind::Grad;
-  fixture.attributes.captureCapacity = 0;
-  for (Operand operand : allOperands)
-    if (!takes(OpKind::Grad, operand))
-      fixture.tensors[operand].reset();
-
-  const FixtureTensor &weight = *forward.tensors[Operand::Weight];
-  int64_t tokens = forward.tensors[Operand::Input]->shape[0];
-  for (auto [index, pair] : llvm::enumerate(gradients)) {
-    if (!(which & (1U << index)))
-      continue;
-    auto [gradient, of] = pair;
-    FixtureTensor tensor =
-        of == Operand::Bias
-            ? FixtureTensor{weight.elementType, {weight.shape[0]}}
-            : *forward.tensors[of];
-    tensor.data = isOutput(gradient) ? nullptr : getNoise(10 + index, 1);
-    // The errors of a sum over the tokens add up at random.
-    tensor.tolerance = getOutputTolerance(tensor.elementType);
-    if (getInfo(gradient).elements == Elements::Coefficients)
-      tensor.tolerance.absolute *= std::sqrt(tokens + 1);
-    fixture.tensors[gradient] = tensor;
-  }
-  return fixture;
-}
 
 /// Returns the bits of all gradients, once they match the reference.
 static std::vector<uint32_t> runForBits(Target &target,
@@ -68,16 +29,6 @@ static std::vector<uint32_t> runForBits(Target &target,
     if (isOutput(gradient) && call.arrays[gradient])
       llvm::append_range(bits, getBits(call[gradient]));
   return bits;
-}
-
-/// Returns the placement in which each channel's tokens are adjacent, with a
-/// gap that leaves the channels unaligned.
-static Placement placeAlongTime(const FixtureCase &fixture,
-                                llvm::ArrayRef<Operand> operands) {
-  Placement placement;
-  for (Operand operand : operands)
-    placement.strides[operand] = {1, fixture.tensors[operand]->shape[0] + 1};
-  return placement;
 }
 
 namespace {
@@ -170,6 +121,36 @@ TEST_P(Gradient, OffsetsPast32Bits) {
   check({ElementType::BF16, 4, 1, 0, 17, {1, 0, 12}}, allGradients, placement);
 }
 
+TEST_P(Gradient, PaddingAddsNothingEvenIfItHoldsNaN) {
+  for (int64_t taps : {4, 17}) {
+    Problem problem{ElementType::BF16,       taps, 1, 0, 20,
+                    {3, 9, 0, 200, 1, 40, 0}};
+    FixtureCase fixture =
+        withPadding(getBackward(problem.getFixture(), withoutStates),
+                    {1, 0, 1, 1, 0, 0, 1});
+    for (Operand operand : {Operand::Input, Operand::OutputGrad})
+      fixture.tensors[operand]->data = [](int64_t index) {
+        int64_t row = index / 20;
+        return row < 3 || (row >= 12 && row < 212) ? NAN
+                                                   : getNoise(1, 1)(index);
+      };
+    EXPECT_TRUE(target.check(fixture)) << taps;
+    EXPECT_TRUE(target.check(fixture, placeAlongTime(fixture, /*gap=*/3)))
+        << taps;
+  }
+}
+
+/// The rows just past a sequence have no dz, so they must add no product.
+TEST_P(Gradient, AnInfiniteSampleReachesOnlyItsOwnTerms) {
+  Problem problem{ElementType::F32, 4, 1, 0, 8, {13, 30, 5}};
+  problem.silu = false;
+  FixtureCase fixture = getBackward(problem.getFixture());
+  fixture.tensors[Operand::Input]->data = [](int64_t index) {
+    return index / 8 == 12 ? INFINITY : 0.5;
+  };
+  EXPECT_TRUE(target.check(fixture));
+}
+
 TEST_P(Gradient, TheSlopeOfSiLUOverItsRange) {
   FixtureCase forward =
       Problem{ElementType::F32, 1, 1, 0, 17, {300}, /*bias=*/false}
@@ -220,17 +201,22 @@ using RandomGradients = testing::TestWithParam<std::string>;
 TEST_P(RandomGradients, MatchTheReferenceAndThemselves) {
   std::mt19937_64 generator(readSetting("CCV_RANDOM_SEED", 1));
   bool onCUDA = GetParam() == "CUDAShuffled", isTuned = GetParam() == "Tuned";
-  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) / (isTuned ? 2 : 4);
+  uint64_t kernels = readSetting("CCV_RANDOM_KERNELS", 40) /
+                     (GetParam() == "Portable" ? 4 : 2);
   for (uint64_t kernel = 0; kernel < kernels && !HasFailure(); ++kernel) {
     RandomCase random = RandomCase::drawKernel(generator);
     random.kind = OpKind::Varlen;
     unsigned which = kernel % 2 == 0 ? allGradients : generator() % 64;
+    if (random.hasPaddingFlags)
+      which &= withoutStates;
     std::string rows = "rows = " + std::to_string(draw(generator, 1, 6));
     int64_t lanes = draw(generator, 1, 16);
     std::unique_ptr<Target> other =
         onCUDA ? createCUDATarget({"sm_90", "#ccv.cuda_gradient_schedule<"
                                             "threads = 32, registers = 255, " +
-                                                rows + ">"},
+                                                rows + ", lanes = " +
+                                                std::to_string(1 << lanes % 4) +
+                                                ">"},
                                   sim::Order::Shuffled)
         : !isTuned
             ? createCPUTarget({Pipeline::Portable}, 1)
@@ -257,7 +243,8 @@ TEST_P(RandomGradients, MatchTheReferenceAndThemselves) {
             std::min<int64_t>(random.problem.channels, 20);
         random.problem.lengths.push_back(draw(generator, 200, 900));
       }
-      FixtureCase fixture = getBackward(random.getFixture(), which);
+      FixtureCase fixture =
+          random.addPaddingFlags(getBackward(random.getFixture(), which));
       Placement backwards;
       backwards.parallelFor = [](void *, CcvTask task, void *closure,
                                  int64_t count) {
@@ -287,6 +274,29 @@ TEST(GradientBits, DoNotDependOnTheOrderOfBlocks) {
     EXPECT_TRUE(runForBits(Target::get(name), fixture) == expected) << name;
 }
 
+TEST(GradientBits, DoNotDependOnTheGPUOrItsLayouts) {
+  if (!getSimulator())
+    GTEST_SKIP() << "a GPU has the multiprocessors that it has";
+  // These have 16, 8 and 4 strands in a tile.
+  for (int64_t length : {40, 200, 704}) {
+    Problem problem{ElementType::BF16, 4, 1, 0, 24, {length, length}};
+    FixtureCase flat = getBackward(problem.getFixture());
+    FixtureCase stacked = getStacked(flat, 2);
+    std::set<std::vector<uint32_t>> results;
+    for (int multiprocessors : {1, 132}) {
+      getSimulator()->multiprocessors = multiprocessors;
+      std::unique_ptr<Target> target =
+          createCUDATarget({"sm_90"}, sim::Order::Shuffled);
+      results.insert(runForBits(*target, flat,
+                                {/*inPlace=*/false, /*guardInFront=*/true}));
+      for (int64_t gap : {0, 1})
+        results.insert(
+            runForBits(*target, stacked, placeAlongTime(stacked, gap)));
+    }
+    EXPECT_EQ(results.size(), 1U) << length;
+  }
+}
+
 /// One order goes by bands, and the other by strips.
 TEST(GradientBits, DoNotDependOnTheOrderInMemory) {
   Target &target = Target::get("Tuned");
@@ -296,8 +306,7 @@ TEST(GradientBits, DoNotDependOnTheOrderInMemory) {
       Problem problem{type, taps, dilation, 0, 83, {7, 0, 1, 2500, 8, 9, 240}};
       problem.silu = taps == 4;
       FixtureCase fixture = getBackward(problem.getFixture());
-      Placement placement = placeAlongTime(
-          fixture, {Operand::Input, Operand::OutputGrad, Operand::InputGrad});
+      Placement placement = placeAlongTime(fixture, /*gap=*/1);
       placement.guardInFront = dilation > 1;
       EXPECT_TRUE(runForBits(target, fixture) ==
                   runForBits(target, fixture, placement))
@@ -317,7 +326,8 @@ TEST(GradientBits, AreTheSameForZerosAndInfinitiesInBothOrders) {
   Target &target = Target::get("Tuned");
   EXPECT_TRUE(
       runForBits(target, fixture) ==
-      runForBits(target, fixture, placeAlongTime(fixture, Operand::InputGrad)));
+      runForBits(target, fixture,
+                 placeAlongTime(fixture, /*gap=*/1, Operand::InputGrad)));
 }
 
 /// With no activation, a GPU's steps have the arithmetic of a CPU's strips.
@@ -332,6 +342,16 @@ TEST(GradientBits, OfLongFiltersAreThoseOfOneStepAtATime) {
                 runForBits(Target::get("CUDAForward"), fixture))
         << "K=" << taps;
   }
+}
+
+TEST(GradientScratch, StrandsCoverTheTokensAndFitIt) {
+  for (int64_t taps : {1, 4, 16})
+    for (int64_t tokens = 0; tokens <= INT32_MAX;
+         tokens += 1 + (tokens / 400)) {
+      auto [perTile, length, numTiles] = planStrands(tokens, taps);
+      ASSERT_GE(perTile * length * numTiles, tokens);
+      ASSERT_LE(numTiles * (taps + 1), ccvCountScratch(tokens, 1, 1, taps));
+    }
 }
 
 TEST(GradientScratch, TheHeaderAndTheKernelsAgree) {

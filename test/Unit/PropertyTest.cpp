@@ -37,6 +37,7 @@ static llvm::Error runAlone(Target &target, const RandomCase &random,
   };
   int64_t slot = read(Operand::Slots, sequence, sequence);
   if (slot < 0 || slot == whole.attributes.padSlot ||
+      read(Operand::Padding, sequence, 0) ||
       random.problem.lengths[sequence] == 0)
     return llvm::Error::success();
   Problem piece = random.problem;

@@ -106,6 +106,40 @@ TEST_F(Simulator, CatchesAnAccessOutOfBounds) {
     EXPECT_THAT(run(access, 2, 64), HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS"));
 }
 
+TEST_F(Simulator, CatchesAnAccessBeforeTheWaitForTheKernelAhead) {
+  auto runEarly = [&](const std::string &body) {
+    return finish([&] {
+      CCV_TRY(load("st.global.b32 [%base], %id;"));
+      cuda::Function writer = kernel;
+      CCV_TRY(load(body));
+      cuda::Function reader = std::exchange(kernel, writer);
+      CCV_TRY(launch(nullptr));
+      void *words = getWords();
+      void *parameter = static_cast<void *>(&words);
+      cuda::LaunchAttribute early{
+          cuda::LaunchOption::ProgrammaticStreamSerialization, {1}};
+      cuda::LaunchConfig config{{1, 1, 1}, {1, 1, 1}, 0, nullptr, &early, 1};
+      return driver.cuLaunchKernelEx(&config, reader, &parameter, nullptr);
+    });
+  };
+  for (const char *safe :
+       {"griddepcontrol.wait; ld.global.b32 %r0, [%base];",
+        "ld.global.b32 %r0, [%base+4];", "prefetch.global.L2 [%base];"})
+    EXPECT_EQ(runEarly(safe), "") << safe;
+  for (const char *early : {"ld.global.b32 %r0, [%base]; griddepcontrol.wait;",
+                            "st.global.b32 [%base], %id;"})
+    EXPECT_THAT(runEarly(early), HasSubstr("CUDA_ERROR_LAUNCH_FAILED"))
+        << early;
+}
+
+TEST_F(Simulator, AShuffleNeedsTheWholeWarp) {
+  std::string swap =
+      "shfl.sync.bfly.b32 %r0, %id, 4, 31, -1; st.global.b32 [%own], %r0;";
+  EXPECT_EQ(run(swap, 1, 32), "");
+  EXPECT_EQ(getWords()[9], 13U);
+  EXPECT_NE(run("setp.eq.b32 %p, %id, 3; @%p ret; " + swap, 1, 32), "");
+}
+
 /// Each thread takes a ticket, with a race that nothing orders.
 TEST_F(Simulator, OrdersExposeARace) {
   auto getTickets = [&](sim::Order order) {

@@ -38,6 +38,45 @@ static FixtureCase scale(FixtureCase workload, int64_t channels) {
   return workload;
 }
 
+/// Returns where a case has its arrays, since a target places them by itself.
+static Placement takePlacement(FixtureCase &fixture) {
+  Placement placement{/*inPlace=*/false, /*guardInFront=*/true};
+  for (Operand operand : fixture.tensors.getPresent())
+    if (auto &strides = fixture.tensors[operand]->placing.strides;
+        !strides.empty())
+      llvm::copy(std::exchange(strides, {}),
+                 placement.strides[operand].emplace().begin());
+  return placement;
+}
+
+static int64_t countBytes(const FixtureCase &fixture) {
+  int64_t bytes = 0;
+  for (Operand operand : fixture.tensors.getPresent())
+    bytes += llvm::product_of(fixture.tensors[operand]->shape) *
+             getByteWidth(fixture.tensors[operand]->elementType);
+  return bytes;
+}
+
+/// Checks a case, and returns what each of its launches did.
+static std::vector<sim::Statistics> simulate(FixtureCase fixture) {
+  Placement placement = takePlacement(fixture);
+  EXPECT_TRUE(Target::get("CUDAForward").check(fixture, placement));
+  if (fixture.kind == OpKind::Grad)
+    return {getSimulator()->previous, getSimulator()->statistics};
+  return {getSimulator()->statistics};
+}
+
+/// Keeps `channels` of a case's channels, and all of its tokens.
+static FixtureCase narrow(FixtureCase fixture, int64_t channels) {
+  bool isStacked = fixture.tensors[Operand::Input]->shape.size() == 3;
+  for (Operand operand : fixture.tensors.getPresent())
+    for (auto [size, dim] : llvm::zip(fixture.tensors[operand]->shape,
+                                      getDims(operand, isStacked)))
+      if (dim == Dim::Channels)
+        size = channels;
+  return fixture;
+}
+
 namespace {
 
 /// The parameter is a workload and a type.
@@ -97,13 +136,7 @@ TEST_P(SimulatedTraffic, AlignedOperandsMoveInWholeVectors) {
 }
 
 TEST_P(SimulatedTraffic, FullSizeFillsTheCardAndReadsLittleTwice) {
-  auto getBytes = [&](Operand operand) {
-    const std::optional<FixtureTensor> &tensor = workload.tensors[operand];
-    return tensor ? llvm::product_of(tensor->shape) *
-                        getByteWidth(tensor->elementType)
-                  : 0;
-  };
-  int64_t bytes = llvm::sum_of(llvm::map_range(allOperands, getBytes));
+  int64_t bytes = countBytes(workload);
   const sim::Statistics &statistics = run(workload);
   double traffic = 32.0 * statistics.sectors;
   std::printf("working blocks = %d, sectors / operands = %.3f\n",
@@ -152,15 +185,7 @@ TEST(SimulatedFusion, MovesGatesInWholeVectors) {
       workload.tensors[Operand::Offsets]->data = [](int64_t index) {
         return std::min<double>(index * index, 64);
       };
-      // A target places the arrays by itself.
-      Placement placement{/*inPlace=*/false, /*guardInFront=*/true};
-      for (Operand operand : allOperands)
-        if (auto &tensor = workload.tensors[operand];
-            tensor && !tensor->placing.strides.empty()) {
-          llvm::copy(std::exchange(tensor->placing.strides, {}),
-                     placement.strides[operand].emplace().begin());
-        }
-      EXPECT_TRUE(Target::get("CUDAForward").check(workload, placement));
+      simulate(workload);
       std::vector<int> widths;
       for (auto [address, bytes] : getSimulator()->statistics.narrowestAccess)
         widths.push_back(bytes);
@@ -170,6 +195,77 @@ TEST(SimulatedFusion, MovesGatesInWholeVectors) {
       expected.front() = 4;
       EXPECT_EQ(widths, expected) << block << ' ' << type;
     }
+}
+
+using SimulatedGradient = testing::TestWithParam<std::string>;
+
+TEST_P(SimulatedGradient, FillsTheCardAndMovesWholeWords) {
+  FixtureCase workload = readWorkload("backward-" + GetParam() + "-bfloat16",
+                                      "gradient-workloads.json");
+  // More channels are only more blocks.
+  if (workload.tensors[Operand::Input]->shape[0] > 512)
+    workload = narrow(workload, 512);
+  sim::Statistics tiles = simulate(workload).front();
+  std::printf("working blocks = %d\n", static_cast<int>(tiles.workingBlocks));
+  EXPECT_GE(tiles.workingBlocks, 132);
+  std::vector<int> widths(
+      llvm::make_second_range(tiles.narrowestAccess).begin(),
+      llvm::make_second_range(tiles.narrowestAccess).end());
+  llvm::sort(widths);
+  // The narrow ones are the state, the offsets and the scratch.
+  EXPECT_EQ(widths, (std::vector{2, 4, 4, 8, 8, 8, 8}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, SimulatedGradient,
+                         testing::Values("prefill", "cached", "ragged", "lfm2",
+                                         "dilated"),
+                         [](const auto &info) { return info.param; });
+
+TEST(SimulatedAdjacentTokens, MoveLittleMoreThanTheirOperands) {
+  for (const char *pass : {"", "backward-"})
+    for (const char *name : {"prefill-float32", "prefill-bfloat16",
+                             "lfm2-bfloat16", "dilated-bfloat16"}) {
+      FixtureCase workload =
+          narrow(readWorkload(pass + std::string("time-") + name,
+                              "time-workloads.json"),
+                 256);
+      int64_t sectors = 0, before = getSimulator()->numLaunches;
+      std::vector<sim::Statistics> launches = simulate(workload);
+      for (const sim::Statistics &launch : launches)
+        sectors += launch.sectors;
+      double traffic = 32.0 * sectors / countBytes(workload);
+      std::printf("%s%s: sectors / operands = %.3f\n", pass, name, traffic);
+      EXPECT_LE(traffic, 1.5) << pass << name;
+      EXPECT_EQ(getSimulator()->numLaunches - before, launches.size());
+    }
+}
+
+/// A caller that cannot count its sequences gives one for each token.
+TEST(SimulatedPadding, CostsLittleMoreThanTheRealSequences) {
+  for (std::vector<int64_t> lengths :
+       {std::vector<int64_t>(4, 512),
+        std::vector<int64_t>{100, 700, 1001, 247}}) {
+    Problem real{ElementType::BF16, 4, 1, 0, 512, lengths}, padded = real;
+    padded.lengths.resize(2048);
+    std::vector<double> flags(2048, 1);
+    std::fill_n(flags.begin(), lengths.size(), 0);
+    auto compare = [](const FixtureCase &flagged, const FixtureCase &plain) {
+      auto count = [](const FixtureCase &fixture) {
+        double instructions = 0;
+        for (const sim::Statistics &launch : simulate(fixture))
+          instructions += launch.instructions;
+        return instructions;
+      };
+      double ratio = count(flagged) / count(plain);
+      std::printf("%s: %.3f times the instructions\n",
+                  flagged.kind == OpKind::Grad ? "backward" : "forward", ratio);
+      EXPECT_LE(ratio, 1.2);
+    };
+    compare(withPadding(getPooled(padded, {1, 3, {0}, {}, {-1}}), flags),
+            real.getFixture());
+    compare(withPadding(getBackward(padded.getFixture(), withoutStates), flags),
+            getBackward(real.getFixture(), withoutStates));
+  }
 }
 
 const auto inEveryType = [](const std::vector<std::string> &workloads) {

@@ -4,6 +4,8 @@
 
 #include "llvm/Support/xxhash.h"
 
+#include <cmath>
+
 using namespace ccv;
 using namespace ccv::test;
 
@@ -98,6 +100,50 @@ FixtureCase test::getCommit(const Problem &problem, const PoolUse &use) {
       {sequences},
       getCycle({problem.lengths.begin(), problem.lengths.end()})};
   addPool(fixture, problem, use);
+  return fixture;
+}
+
+FixtureCase test::getBackward(const FixtureCase &forward, unsigned which) {
+  FixtureCase fixture = forward;
+  fixture.kind = OpKind::Grad;
+  fixture.attributes.captureCapacity = 0;
+  for (Operand operand : allOperands)
+    if (!takes(OpKind::Grad, operand))
+      fixture.tensors[operand].reset();
+
+  const FixtureTensor &weight = *forward.tensors[Operand::Weight];
+  int64_t tokens =
+      llvm::product_of(llvm::drop_end(forward.tensors[Operand::Input]->shape));
+  for (auto [index, pair] : llvm::enumerate(gradients)) {
+    if (!(which & (1U << index)))
+      continue;
+    auto [gradient, of] = pair;
+    FixtureTensor tensor =
+        of == Operand::Bias
+            ? FixtureTensor{weight.elementType, {weight.shape[0]}}
+            : *forward.tensors[of];
+    tensor.data = isOutput(gradient) ? nullptr : getNoise(10 + index, 1);
+    // The errors of a sum over the tokens add up at random.
+    tensor.tolerance = getOutputTolerance(tensor.elementType);
+    if (getInfo(gradient).elements == Elements::Coefficients)
+      tensor.tolerance.absolute *= std::sqrt(tokens + 1);
+    fixture.tensors[gradient] = tensor;
+  }
+  return fixture;
+}
+
+FixtureCase test::getStacked(FixtureCase fixture, int64_t sequences) {
+  fixture.tensors[Operand::Offsets].reset();
+  for (Operand operand : fixture.tensors.getPresent())
+    if (auto &shape = fixture.tensors[operand]->shape; isPerToken(operand))
+      shape = {sequences, shape[0] / sequences, shape[1]};
+  return fixture;
+}
+
+FixtureCase test::withPadding(FixtureCase fixture, std::vector<double> flags) {
+  auto sequences = static_cast<int64_t>(flags.size());
+  fixture.tensors[Operand::Padding] = {
+      ElementType::Bool, {sequences}, getCycle(std::move(flags))};
   return fixture;
 }
 

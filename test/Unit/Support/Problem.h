@@ -52,6 +52,24 @@ FixtureCase getPooled(const Problem &problem, const PoolUse &use);
 /// Returns a commit, in which `problem`'s lengths are the accepted counts.
 FixtureCase getCommit(const Problem &problem, const PoolUse &use);
 
+/// Each optional operand, and what it is the gradient of.
+inline constexpr std::pair<Operand, Operand> gradients[] = {
+    {Operand::OutputGrad, Operand::Output},
+    {Operand::FinalStateGrad, Operand::FinalState},
+    {Operand::InputGrad, Operand::Input},
+    {Operand::WeightGrad, Operand::Weight},
+    {Operand::BiasGrad, Operand::Bias},
+    {Operand::InitialStateGrad, Operand::InitialState}};
+inline constexpr unsigned allGradients = 0b111111, withoutStates = 0b011101;
+
+/// Returns the backward call, with the gradients that have a bit in `which`.
+FixtureCase getBackward(const FixtureCase &forward,
+                        unsigned which = allGradients);
+/// Returns a call whose sequences have one length with its tokens as [B, L, C].
+FixtureCase getStacked(FixtureCase fixture, int64_t sequences);
+/// Returns a call in which those sequences are padding, by their flags.
+FixtureCase withPadding(FixtureCase fixture, std::vector<double> flags);
+
 Tolerance getOutputTolerance(ElementType type);
 
 /// Data that is a fixed function of the index and `seed`, in [-scale, scale].

@@ -45,6 +45,10 @@ RandomCase RandomCase::drawKernel(std::mt19937_64 &random) {
   result.tokenOrder = drawOrder();
   result.stateOrder = drawOrder();
   result.weightOrder = flip() ? Order::Packed : drawOrder();
+  if (random() % 4 == 0)
+    result.tokenOrder = Order::Columns;
+  result.isStacked = flip();
+  result.hasPaddingFlags = random() % 4 == 0;
   return result;
 }
 
@@ -89,6 +93,12 @@ void RandomCase::drawCall(std::mt19937_64 &random) {
     llvm::fill(problem.lengths, draw(random, 1, longest));
   inPlace = random() % 2 == 0;
   guardInFront = random() % 2 == 0;
+  if (tokenOrder == Order::Columns && layout != StateLayout::Draft &&
+      random() % 2 == 0) {
+    guardInFront = true;
+    for (int64_t &length : problem.lengths)
+      length = llvm::alignTo(length, 8);
+  }
   hasNonFinite = random() % 4 == 0;
   numThreads = draw(random, 1, 4);
   seed = random();
@@ -143,7 +153,8 @@ std::vector<RandomCase> RandomCase::listSimpler() const {
            &RandomCase::dropsSlots, &RandomCase::tokenOrder,
            &RandomCase::stateOrder, &RandomCase::weightOrder,
            &RandomCase::inPlace, &RandomCase::hasNonFinite,
-           &RandomCase::hasPadSlot, &RandomCase::hasF32Pool);
+           &RandomCase::hasPadSlot, &RandomCase::hasF32Pool,
+           &RandomCase::isStacked, &RandomCase::hasPaddingFlags);
   llvm::erase_if(simpler, [](const RandomCase &c) { return !isValid(c); });
   return simpler;
 }
@@ -190,7 +201,11 @@ FixtureCase RandomCase::getFixture() const {
       cut.lengths[0] > 0) {
     fixture.tensors[Operand::Offsets].reset();
     fixture.attributes.tokensPerSequence = cut.lengths[0];
+    if (isStacked && cut.groupSize == 0)
+      fixture = getStacked(fixture, cut.lengths.size());
   }
+  if (kind == OpKind::Pooled && layout == StateLayout::Shift)
+    fixture = addPaddingFlags(fixture);
   if (kind == OpKind::Pooled && dropsSlots)
     fixture.tensors[Operand::Slots].reset();
 
@@ -212,17 +227,29 @@ FixtureCase RandomCase::getFixture() const {
   return fixture;
 }
 
+FixtureCase RandomCase::addPaddingFlags(FixtureCase fixture) const {
+  if (!hasPaddingFlags)
+    return fixture;
+  std::vector<double> flags;
+  for (size_t i : llvm::seq(problem.lengths.size()))
+    flags.push_back(getNoise(seed, 1)(i) > 0.3);
+  return withPadding(std::move(fixture), flags);
+}
+
 static ArrayType::Extents getStrides(llvm::ArrayRef<int64_t> shape,
                                      Order order) {
   llvm::SmallVector<size_t> innermostFirst(
       llvm::reverse(llvm::seq(shape.size())));
-  if (order == Order::Transposed && shape.size() > 1)
+  if ((order == Order::Transposed || order == Order::Columns) &&
+      shape.size() > 1)
     std::swap(innermostFirst[0], innermostFirst[1]);
   ArrayType::Extents strides = {};
   int64_t stride = order == Order::Scattered ? 2 : 1;
   for (size_t dim : innermostFirst) {
     strides[dim] = stride + (dim == 0 && order == Order::Padded ? 3 : 0);
     stride *= std::max<int64_t>(shape[dim], 1);
+    if (order == Order::Columns)
+      stride = llvm::alignTo(stride, 8);
   }
   return strides;
 }

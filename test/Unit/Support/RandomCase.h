@@ -22,7 +22,8 @@ T choose(std::mt19937_64 &random, std::initializer_list<T> choices) {
 
 /// A call, in few enough numbers that it can be made smaller one at a time.
 struct RandomCase {
-  enum class Order : uint8_t { Packed, Padded, Transposed, Scattered };
+  /// The last is transposed too, with each column aligned.
+  enum class Order : uint8_t { Packed, Padded, Transposed, Scattered, Columns };
 
   /// Draws all that a kernel is specialized on.
   static RandomCase drawKernel(std::mt19937_64 &random);
@@ -35,6 +36,8 @@ struct RandomCase {
   std::vector<RandomCase> listSimpler() const;
 
   FixtureCase getFixture() const;
+  /// Does nothing unless the case has them. Only some ops take them.
+  FixtureCase addPaddingFlags(FixtureCase fixture) const;
   Placement getPlacement(const FixtureCase &fixture) const;
 
   OpKind kind = OpKind::Varlen;
@@ -47,6 +50,8 @@ struct RandomCase {
   bool hasPadSlot = false, hasF32Pool = false;
   /// Each holds only for a call that can do without that operand.
   bool dropsOffsets = false, dropsSlots = false;
+  /// These too hold only where they can.
+  bool isStacked = false, hasPaddingFlags = false;
   Order tokenOrder = Order::Packed, stateOrder = Order::Packed,
         weightOrder = Order::Packed;
 

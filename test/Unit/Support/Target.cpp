@@ -70,6 +70,24 @@ private:
 
 } // namespace
 
+Placement test::placeAlongTime(const FixtureCase &fixture, int64_t gap,
+                               llvm::ArrayRef<Operand> only) {
+  Placement placement{/*inPlace=*/false, /*guardInFront=*/true};
+  for (Operand operand : fixture.tensors.getPresent()) {
+    if (!isPerToken(operand) ||
+        !(only.empty() || llvm::is_contained(only, operand)))
+      continue;
+    llvm::ArrayRef<int64_t> shape = fixture.tensors[operand]->shape;
+    int64_t stride = shape[shape.size() - 2] + gap;
+    // As in a slice of channels, the rows of a stack do not follow each other.
+    placement.strides[operand] =
+        shape.size() == 2
+            ? ArrayType::Extents{1, stride}
+            : ArrayType::Extents{(shape[2] + 1) * stride, 1, stride};
+  }
+  return placement;
+}
+
 /// Work items so small that modest calls cross many of their edges.
 static CompileOptions getSmallTiles(bool window) {
   return {Pipeline::Tuned, "native",

@@ -25,6 +25,11 @@ struct Placement {
   CcvParallelFor parallelFor = nullptr;
 };
 
+/// Returns the placement in which each channel's tokens are adjacent, and have
+/// `gap` elements after them. It is for all operands, unless `only` names some.
+Placement placeAlongTime(const FixtureCase &fixture, int64_t gap,
+                         llvm::ArrayRef<Operand> only = {});
+
 /// One way to compile and run the operator.
 class Target {
 public:
