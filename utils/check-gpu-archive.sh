@@ -20,7 +20,7 @@ PYTHONPATH=$root/site "$build/venv/bin/python" -c \
 status=0
 CCV_SANITIZER='' LD_LIBRARY_PATH=$build/test/cuda-sim \
   "$root/run" "$folder/out" --filter='decode1-bfloat16|across-tiles' \
-  --parts='^(?!graphs and edge cases [^1])' || status=$?
+  --parts='^(?!graphs and edge cases|new kernels and errors [^1])' || status=$?
 ((status == 1))
 python3 - "$folder/out/report.json" <<'PYTHON'
 import json

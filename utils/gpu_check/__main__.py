@@ -69,12 +69,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # A user's tuned kernels would not be the defaults.
         os.environ["CCV_CACHE_DIR"] = f"{scratch}/kernels"
-        # Checks share the GPU, and each timing has it alone.
-        for stage, workers in [
-            (parts.list_checks(arguments.filter), 2 * (os.cpu_count() or 1)),
-            (parts.list_timings(arguments.filter, Path(scratch)), 1),
-        ]:
-            chosen = [part for part in stage if re.search(arguments.parts, part.name)]
+        for stage in parts.list_stages(arguments.filter, Path(scratch)):
+            chosen = [p for p in stage.parts if re.search(arguments.parts, p.name)]
+            workers = 1 if stage.is_timed else 2 * (os.cpu_count() or 1)
             with ThreadPoolExecutor(workers) as pool:
                 outcomes = pool.map(lambda part: _run(part, deadline), chosen)
                 for part, outcome in zip(chosen, outcomes, strict=True):

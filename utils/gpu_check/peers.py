@@ -4,10 +4,8 @@ import argparse
 import dataclasses
 import functools
 import importlib.util
-import itertools
 import json
 import re
-import statistics
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,9 +15,7 @@ from torch import Tensor
 import ccv
 from benchmark import workloads
 from benchmark.workloads import Results, Workload
-
-_ROUNDS = 11
-_MIN_CALLS = 32
+from gpu_check.harness import Sampler, record, take_turns
 
 # Puts a copy of the operands in the layout that it likes best, and returns the call
 # that is timed.
@@ -91,29 +87,9 @@ def _copy(work: Workload) -> Workload:
     )
 
 
-def _capture(work: Workload, prepare: Prepare) -> Callable[[], float]:
-    """Returns a function that replays the calls, and gives the seconds for one."""
+def _record(work: Workload, prepare: Prepare) -> Sampler:
     size = 2 * (work.x.nbytes + work.state.nbytes) + work.weight.nbytes
-    cache = torch.cuda.get_device_properties().L2_cache_size
-    calls = [prepare(_copy(work)) for _ in range(max(4 * cache // size, 2))]
-    count = max(len(calls), _MIN_CALLS)
-    graph = torch.cuda.CUDAGraph()
-    # Results that are kept make the outputs rotate too.
-    results: dict[int, Any] = {}
-    with torch.cuda.graph(graph):
-        for index in itertools.islice(itertools.cycle(range(len(calls))), count):
-            results[index] = calls[index]()
-
-    def sample(operands: object = (calls, results)) -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        graph.replay()
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) * 1e-3 / count
-
-    return sample
+    return record(lambda: prepare(_copy(work)), size)
 
 
 def _measure(work: Workload, is_timed: bool) -> dict[str, Any]:
@@ -127,13 +103,10 @@ def _measure(work: Workload, is_timed: bool) -> dict[str, Any]:
             workloads.check(work, name, read(prepare(_copy(work))()), exact)
             row["agree"].append(name)
             if is_timed:
-                samplers[name] = _capture(work, prepare)
+                samplers[name] = _record(work, prepare)
         except Exception as error:
             row["errors"][name] = repr(error)
-    rounds = [{name: run() for name, run in samplers.items()} for _ in range(_ROUNDS)]
-    row["seconds"] = {
-        name: statistics.median(times[name] for times in rounds) for name in samplers
-    }
+    row["seconds"] = take_turns(samplers)
     return row
 
 

@@ -1,11 +1,7 @@
 """Checks the wheel on PyTorch's CUDA tensors, streams and graphs."""
 
-import ctypes
 import dataclasses
 import importlib.util
-import json
-import traceback
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -15,6 +11,7 @@ import ccv
 from benchmark import workloads
 from benchmark.workloads import Workload
 from ccv.compat import causal_conv1d_fn, causal_conv1d_update
+from gpu_check.harness import capture, count_nodes, run_checks
 
 _CHANNELS = 520
 
@@ -44,21 +41,6 @@ def _compare(work: Workload, results: Any) -> None:
     workloads.check(work, "ccv", results[:2], workloads.compute_exactly(work))
 
 
-def _capture(call: Callable[[], Any]) -> tuple[torch.cuda.CUDAGraph, Any]:
-    graph = torch.cuda.CUDAGraph(keep_graph=True)
-    with torch.cuda.graph(graph):
-        results = call()
-    return graph, results
-
-
-def _count_nodes(graph: torch.cuda.CUDAGraph) -> int:
-    count = ctypes.c_size_t()
-    handle = ctypes.c_void_p(graph.raw_cuda_graph())
-    driver = ctypes.CDLL("libcuda.so.1")
-    assert driver.cuGraphGetNodes(handle, None, ctypes.byref(count)) == 0
-    return count.value
-
-
 def check_each_type() -> None:
     for dtype in (torch.float32, torch.float16, torch.bfloat16):
         work = _draw([0, 5, 5, 6, 300], dtype)
@@ -80,7 +62,7 @@ def check_a_side_stream() -> None:
 def check_a_graph_with_other_offsets() -> None:
     work = _draw([0, 16, 32, 48, 64])
     offsets = _integers(work.offsets)
-    graph, results = _capture(lambda: _convolve(work, offsets))
+    graph, results = capture(lambda: _convolve(work, offsets))
     for bounds in ([0, 16, 32, 48, 64], [0, 1, 2, 3, 64], [0, 64, 64, 64, 64]):
         offsets.copy_(_integers(bounds))
         graph.replay()
@@ -93,12 +75,12 @@ def check_a_decode_step_is_one_launch() -> None:
 
     def step(slots: Tensor | None) -> None:
         pool, weight = work.state.clone(), work.weight[:, 0]
-        graph, output = _capture(
+        graph, output = capture(
             lambda: causal_conv1d_update(
                 work.x, pool, weight, None, "silu", None, slots
             )
         )
-        assert _count_nodes(graph) == 1
+        assert count_nodes(graph) == 1
         graph.replay()
         _compare(work, (output, pool))
 
@@ -110,7 +92,7 @@ def check_seq_idx_in_a_graph() -> None:
     work = _draw([0, 7, 8, 40])
     work.state.zero_()
     x, weight, seq_idx = work.x.T[None], work.weight[:, 0], _integers([[0] * 40])
-    graph, output = _capture(
+    graph, output = capture(
         lambda: causal_conv1d_fn(x, weight, seq_idx=seq_idx, activation="silu")
     )
     seq_idx.copy_(_integers([[0] * 7 + [1] + [2] * 32]))
@@ -168,18 +150,5 @@ def check_a_hooked_model() -> str | None:
 
 
 def main(argv: list[str]) -> int:
-    torch.manual_seed(0)
     torch.set_grad_enabled(False)
-    torch.backends.cudnn.allow_tf32 = False
-    has_failed = False
-    for name, check in list(globals().items()):
-        if not name.startswith("check_"):
-            continue
-        try:
-            reason = check()
-            ccv.check_status()
-            row = {"skipped": reason} if reason else {"passed": True}
-        except Exception:
-            row, has_failed = {"passed": False, "error": traceback.format_exc()}, True
-        print(json.dumps({"name": name} | row), flush=True)
-    return int(has_failed)
+    return run_checks(globals())
