@@ -151,6 +151,8 @@ typedef struct CcvCall {
   /// If 1, a pooled convolution on sm_90 or later may start before the kernel
   /// ahead of it on the stream has ended. No result depends on it.
   int64_t enablePDL;
+  /// What each token adds to the weights of each `groupSize` channels.
+  CcvArray tapDelta;
 } CcvCall;
 
 /// No later version needs more.

@@ -77,9 +77,9 @@ public:
     bool isValid =
         checkPresence() &&
         (kind == OpKind::Commit ? checkCommit() : checkConvolution()) &&
-        checkDynamicMode() && matchOthers(Role::Read) && checkElementTypes() &&
-        matchOthers(Role::Updated) && matchOthers(Role::Written) &&
-        checkScratch();
+        checkGroups() && checkDynamicMode() && matchOthers(Role::Read) &&
+        checkElementTypes() && matchOthers(Role::Updated) &&
+        matchOthers(Role::Written) && checkScratch();
     return isValid ? Status::success() : status;
   }
 
@@ -89,7 +89,10 @@ private:
     return checkInput() && checkWeight() && checkOffsets() &&
            matchIfPresent(Operand::Bias) &&
            (hasPool(kind) ? checkPool() : match(Operand::InitialState)) &&
-           checkEqualLengths() && checkCaptureCount() && checkPadding();
+           checkEqualLengths() && checkCaptureCount() &&
+           checkApart(Operand::Padding,
+                      {Operand::Cursor, Operand::FinalStateGrad,
+                       Operand::InitialStateGrad});
   }
 
   bool checkCommit() {
@@ -282,14 +285,31 @@ private:
     return true;
   }
 
-  bool checkPadding() {
-    for (Operand other :
-         {Operand::Cursor, Operand::FinalStateGrad, Operand::InitialStateGrad})
-      if (types[Operand::Padding] && types[other])
-        return fail("C5", "padding",
+  bool checkApart(Operand operand, std::initializer_list<Operand> others) {
+    for (Operand other : others)
+      if (types[operand] && types[other])
+        return fail(getInfo(operand).constraint, getName(operand),
                     "no operand with " + std::string(getName(other)),
-                    describeShape(*types[Operand::Padding]));
+                    describeShape(*types[operand]));
     return true;
+  }
+
+  bool checkGroups() {
+    int64_t group = attributes.groupSize, channels = size(Dim::Channels);
+    if (!types[Operand::KernelDelta] && !types[Operand::PreviousMask] &&
+        !types[Operand::TapDelta])
+      return group == 1 || kind == OpKind::Commit ||
+             fail("C12", "group_size", "1 without kernel_delta or tap_delta",
+                  to_string(group));
+    if (isStatic(channels)) {
+      if (channels % group != 0)
+        return fail("C12", "group_size",
+                    "a divisor of C = " + to_string(channels),
+                    to_string(group));
+      size(Dim::Groups) = channels / group;
+    }
+    return checkApart(Operand::TapDelta,
+                      {Operand::KernelDelta, Operand::PreviousMask});
   }
 
   bool checkDynamicMode() {
@@ -297,20 +317,10 @@ private:
                        int64_t found) {
       return holds || fail("C12", subject, expected, to_string(found));
     };
-    int64_t group = attributes.groupSize, offset = attributes.deltaOffset;
+    int64_t offset = attributes.deltaOffset;
     if (!types[Operand::KernelDelta] && !types[Operand::PreviousMask])
-      return require(group == 1, "group_size", "1 without kernel_delta",
-                     group) &&
-             require(offset == 0, "delta_offset", "0 without kernel_delta",
+      return require(offset == 0, "delta_offset", "0 without kernel_delta",
                      offset);
-
-    if (int64_t channels = size(Dim::Channels); isStatic(channels)) {
-      if (channels % group != 0)
-        return fail("C12", "group_size",
-                    "a divisor of C = " + to_string(channels),
-                    to_string(group));
-      size(Dim::Groups) = channels / group;
-    }
     if (!match(Operand::KernelDelta) || !match(Operand::PreviousMask))
       return false;
     if (int64_t deltas = size(Dim::Deltas);
@@ -340,7 +350,8 @@ private:
         types[Operand::Weight] ? types[Operand::Weight]->elementType : data;
     if (types[Operand::KernelDelta] && !matchType("C12", Operand::Weight, data))
       return false;
-    for (Operand operand : {Operand::Weight, Operand::StatePool})
+    for (Operand operand :
+         {Operand::Weight, Operand::StatePool, Operand::TapDelta})
       if (types[operand] && types[operand]->elementType != data &&
           types[operand]->elementType != ElementType::F32)
         return failType("C7", operand,

@@ -44,6 +44,8 @@ Specialization Specialization::get(const Call &call) {
     result.taps = call.getSize(Operand::Weight, 2);
     result.weightType = call.buffers[Operand::Weight]->type.elementType;
   }
+  if (const std::optional<Buffer> &deltas = call.buffers[Operand::TapDelta])
+    result.deltaType = deltas->type.elementType;
   result.setAttributes(call.attributes);
   if (call.kind == OpKind::Commit)
     result.numbers[static_cast<size_t>(AttrKind::CaptureCapacity)] =
@@ -111,6 +113,7 @@ Status Specialization::checkAccepts(const Call &call) const {
                 getRank(Operand::Input, found.isStacked)));
   CCV_TRY(match("data type", dataType, found.dataType));
   CCV_TRY(match("weight type", weightType, found.weightType));
+  CCV_TRY(match("tap_delta type", deltaType, found.deltaType));
   CCV_TRY(match("taps", taps, found.taps));
   for (AttrKind attr : allAttrKinds)
     if (get(attr) != found.get(attr))
@@ -145,7 +148,8 @@ static int64_t getSize(const Specialization &kernel, Dim dim) {
 ArrayType Specialization::getType(Operand operand) const {
   const OperandInfo &info = getInfo(operand);
   std::array byElements = {dataType,          weightType, ElementType::I32,
-                           ElementType::Bool, stateType,  ElementType::F32};
+                           ElementType::Bool, stateType,  ElementType::F32,
+                           deltaType};
   ArrayType type{byElements[static_cast<size_t>(info.elements)],
                  getRank(operand, isStacked)};
   for (int64_t dim = 0; dim < type.rank; ++dim)

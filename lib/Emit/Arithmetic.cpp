@@ -17,10 +17,19 @@ Arithmetic::Arithmetic(StatefulOp op, bool unrollTaps, bool fma, SiLUForm silu)
       dataType(op.getDataType()), unrollTaps(unrollTaps), fma(fma), silu(silu) {
   // A CPU passes on an operand's NaN, or makes one with no payload. The other
   // forms of SiLU have a library or a GPU in the way.
-  Value weight = op.getArray(Operand::Weight);
+  auto isBF16 = [](Value array) {
+    return getElementTypeOrSelf(array).isBF16();
+  };
+  Value weight = op.getArray(Operand::Weight), deltas = op.getDeltas();
   hasShortNaNs = (silu == SiLUForm::Rational || silu == SiLUForm::Scaled) &&
-                 weight && !op.hasWidePool() &&
-                 cast<ShapedType>(weight.getType()).getElementType().isBF16();
+                 weight && isBF16(weight) && !op.hasWidePool() &&
+                 (!deltas || isBF16(deltas));
+}
+
+Deltas Deltas::dropTaps(Index first) const {
+  if (!ofTap)
+    return {};
+  return {[all = ofTap, first](Index tap) { return all(first + tap); }, mask};
 }
 
 int64_t Arithmetic::countReduced() const {
@@ -50,18 +59,22 @@ public:
     return arith::ExtFOp::create(b, b.getF32Type(), stored);
   }
 
-  Value addTap(Value sum, Value weight, Value sample) {
+  /// `delta` may be null.
+  Value addTap(Value sum, Value weight, Value sample, Value delta = nullptr) {
     weight = widen(weight);
+    if (delta)
+      weight = add(weight, widen(delta));
     return mulAdd(weight, widen(sample), sum);
   }
 
-  Value addTaps(Value bias, TapFn weight, TapFn sample, ValueRange dynamic) {
-    if (!dynamic.empty())
-      return addDynamicTaps(weight, sample, dynamic);
+  Value addTaps(Value bias, TapFn weight, TapFn sample, const Deltas &deltas) {
+    if (deltas.mask)
+      return addDynamicTaps(weight, sample, deltas);
     Value sum = bias ? widen(bias) : constant(0);
     for (int64_t tap = 0; tap < arithmetic.taps; ++tap) {
       Value coefficient = weight(tap);
-      sum = addTap(sum, coefficient, sample(tap));
+      Value delta = deltas ? deltas.ofTap(tap) : Value();
+      sum = addTap(sum, coefficient, sample(tap), delta);
     }
     return sum;
   }
@@ -131,15 +144,15 @@ private:
   }
 
   /// Every step rounds to T, but for the last, which `finish` rounds.
-  Value addDynamicTaps(TapFn weight, TapFn sample, ValueRange dynamic) {
+  Value addDynamicTaps(TapFn weight, TapFn sample, const Deltas &deltas) {
     auto toData = [&](Value x) { return widen(round(x, arithmetic.dataType)); };
     auto multiply = [&](int64_t tap) {
       Value base = widen(weight(tap));
-      Value coefficient = toData(add(base, widen(dynamic[tap])));
+      Value coefficient = toData(add(base, widen(deltas.ofTap(tap))));
       return toData(mul(coefficient, widen(sample(tap))));
     };
     Value unmasked = multiply(0);
-    Value previous = toData(mul(unmasked, widen(dynamic.back())));
+    Value previous = toData(mul(unmasked, widen(deltas.mask)));
     return add(multiply(1), previous);
   }
 
@@ -250,15 +263,26 @@ static Value buildUnrolledTaps(LocBuilder &b, const Arithmetic &arithmetic,
          tile.runs[tap == 0 ? 0 : tile.runs.size() - 1].samples(tap)});
   if (tile.bias)
     inputs.push_back(tile.bias);
-  inputs.append(tile.dynamic);
+  size_t firstDelta = inputs.size();
+  for (int64_t tap : llvm::seq(tile.deltas ? arithmetic.taps : 0))
+    inputs.push_back(tile.deltas.ofTap(tap));
+  if (tile.deltas.mask)
+    inputs.push_back(tile.deltas.mask);
 
   ScalarEmitter scalar(b, arithmetic);
   return buildElementwise(b, inputs, tile.output, [&](ValueRange elements) {
+    Deltas deltas;
+    if (tile.deltas)
+      deltas.ofTap = [&](Index tap) {
+        return elements[firstDelta + *tap.getConstant()];
+      };
+    if (tile.deltas.mask)
+      deltas.mask = elements[inputs.size() - 1];
     Value sum = scalar.addTaps(
         tile.bias ? elements[2 * arithmetic.taps] : Value(),
         [&](Index tap) { return elements[2 * *tap.getConstant()]; },
         [&](Index tap) { return elements[(2 * *tap.getConstant()) + 1]; },
-        elements.drop_back().take_back(tile.dynamic.size()));
+        deltas);
     return tile.stopAtSums ? sum
                            : scalar.finish(sum, elements.back().getType());
   });
@@ -275,11 +299,13 @@ static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
   Index begin = 0;
   for (const TapRun &run : tile.runs) {
     buildFor(b, begin, run.end, 1, sums, [&](Index tap) {
-      sums = buildElementwise(b, {tile.weights(tap), run.samples(tap)}, sums,
-                              [&](ValueRange elements) {
-                                return scalar.addTap(elements[2], elements[0],
-                                                     elements[1]);
-                              });
+      SmallVector<Value> inputs = {tile.weights(tap), run.samples(tap)};
+      if (tile.deltas)
+        inputs.push_back(tile.deltas.ofTap(tap));
+      sums = buildElementwise(b, inputs, sums, [&](ValueRange elements) {
+        return scalar.addTap(elements.back(), elements[0], elements[1],
+                             tile.deltas ? elements[2] : Value());
+      });
     });
     begin = run.end;
   }
@@ -291,32 +317,33 @@ static Value buildLoopedTaps(LocBuilder &b, const Arithmetic &arithmetic,
 
 Value ccv::buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
                          const ConvTile &tile) {
-  if ((arithmetic.unrollTaps && tile.runs.size() == 1) || !tile.dynamic.empty())
+  if ((arithmetic.unrollTaps && tile.runs.size() == 1) || tile.deltas.mask)
     return buildUnrolledTaps(b, arithmetic, tile);
   return buildLoopedTaps(b, arithmetic, tile);
 }
 
 void ccv::buildAddTaps(LocBuilder &b, const Arithmetic &arithmetic,
                        int64_t count, TapFn weights, TapFn samples, Value start,
-                       Value sums, ValueRange dynamic) {
+                       Value sums, const Deltas &deltas) {
   Arithmetic part = arithmetic;
   part.taps = count;
   buildUnrolledTaps(b, part,
                     {TapRun{count, samples}, weights, start,
                      /*getScratch=*/nullptr, sums, /*stopAtSums=*/true,
-                     dynamic});
+                     deltas});
 }
 
 Value ccv::buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
                             Value bias, TapFn weight, TapFn sample,
-                            ValueRange dynamic) {
+                            const Deltas &deltas) {
   ScalarEmitter scalar(b, arithmetic);
-  return scalar.finish(scalar.addTaps(bias, weight, sample, dynamic),
+  return scalar.finish(scalar.addTaps(bias, weight, sample, deltas),
                        arithmetic.dataType);
 }
 
-int64_t ccv::getDeltaIndex(StatefulOp op, int64_t tap) {
-  return op.getContractAttributes().deltaOffset + 1 - tap;
+Index ccv::getDeltaIndex(StatefulOp op, Index tap) {
+  return op.isDynamicMode() ? op.getContractAttributes().deltaOffset + 1 - tap
+                            : tap;
 }
 
 Value ccv::buildFinishTile(LocBuilder &b, const Arithmetic &arithmetic,

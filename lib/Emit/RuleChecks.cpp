@@ -164,17 +164,18 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
             op.getArray(Operand::Input));
   }
 
-  if (Value deltas = op.getArray(Operand::KernelDelta)) {
-    Attributes attributes = op.getContractAttributes();
-    require(Operand::KernelDelta,
-            isEqual(b, getSize(b, deltas, 2) * attributes.groupSize,
+  Attributes attributes = op.getContractAttributes();
+  if (Value deltas = op.getDeltas()) {
+    int64_t dim = op.isDynamicMode() ? 2 : 1;
+    require(op.isDynamicMode() ? Operand::KernelDelta : Operand::TapDelta,
+            isEqual(b, getSize(b, deltas, dim) * attributes.groupSize,
                     batch.getNumChannels()),
-            "C / g in dimension 2");
+            "C / g in dimension " + Twine(dim));
+  }
+  if (Value deltas = op.getArray(Operand::KernelDelta))
     require(Operand::KernelDelta,
             isAtMost(b, attributes.deltaOffset + 2, getSize(b, deltas, 1)),
             "J of at least delta_offset + 2");
-  }
-
   if (Value scratch = op.getArray(Operand::Scratch))
     require(Operand::Scratch,
             isAtMost(b,

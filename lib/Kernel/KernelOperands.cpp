@@ -51,9 +51,9 @@ static Value viewOperand(LocBuilder &b, StatefulOp op, Operand operand) {
   // The array's own type would not tell, since a producer may read integers.
   Elements elements = getInfo(operand).elements;
   if (!array || elements == Elements::Integers || elements == Elements::Flags ||
-      llvm::is_contained(
-          {Operand::KernelDelta, Operand::PreviousMask, Operand::Scratch},
-          operand) ||
+      llvm::is_contained({Operand::KernelDelta, Operand::PreviousMask,
+                          Operand::TapDelta, Operand::Scratch},
+                         operand) ||
       (operand == Operand::StateUpdate && !op.capturesTokens()))
     return nullptr;
   if (getDims(operand) == getDims(Operand::Weight))
@@ -75,15 +75,12 @@ KernelOperands::KernelOperands(LocBuilder &b, StatefulOp op, Trust trust)
     producerInputs.push_back(viewBroadcast(b, *this, fused));
   for (Value fused : op.getConsumer().inputs)
     consumerInputs.push_back(viewBroadcast(b, *this, fused));
-  if (Value deltas = viewAsStorage(b, op.getArray(Operand::KernelDelta))) {
-    for (int64_t tap : {0, 1})
-      dynamicInputs.push_back(getSlice(b, deltas,
-                                       {{0, getNumTokens()},
-                                        Index(getDeltaIndex(op, tap)),
-                                        {0, getSize(b, deltas, 2)}}));
-    dynamicInputs.push_back(
-        viewAsStorage(b, op.getArray(Operand::PreviousMask)));
-  }
+  deltas =
+      op.isDynamicMode()
+          ? viewAsStorage(b, op.getDeltas())
+          : viewPermuted(b, op.getDeltas(),
+                         {ShapedType::kDynamic, op.getNumTaps()}, {0, 2, 1});
+  mask = viewAsStorage(b, op.getArray(Operand::PreviousMask));
 }
 
 Type KernelOperands::getStorageType() const {
@@ -118,8 +115,9 @@ Value KernelOperands::buildIsAligned(int64_t bytes) const {
   all.append(producerInputs);
   all.append(consumerInputs);
   // Only deltas for each channel are loaded as vectors.
-  if (!dynamicInputs.empty() && getOp().getContractAttributes().groupSize == 1)
-    llvm::append_range(all, llvm::drop_end(dynamicInputs));
+  if (deltas && getOp().getContractAttributes().groupSize == 1 &&
+      getRunRank(deltas) == 1)
+    all.push_back(deltas);
   return buildAreAligned(all, bytes);
 }
 
@@ -175,8 +173,7 @@ SmallVector<Value *> KernelOperands::listTokenViews() {
   for (Operand operand : views.getPresent())
     if (isPerToken(operand))
       byToken.push_back(&*views[operand]);
-  for (Value &fused :
-       llvm::concat<Value>(producerInputs, consumerInputs, dynamicInputs))
+  for (Value &fused : llvm::concat<Value>(producerInputs, consumerInputs))
     if (isa<MemRefType>(fused.getType()))
       byToken.push_back(&fused);
   return byToken;
@@ -185,24 +182,29 @@ SmallVector<Value *> KernelOperands::listTokenViews() {
 KernelOperands KernelOperands::cutTo(const Sequence &sequence,
                                      Span tokens) const {
   KernelOperands moved = *this;
-  for (Value *view : moved.listTokenViews()) {
-    auto metadata = memref::ExtractStridedMetadataOp::create(b, *view);
+  auto cut = [&](Value &view, bool isStacked) {
+    auto metadata = memref::ExtractStridedMetadataOp::create(b, view);
+    SmallVector<OpFoldResult> sizes = metadata.getConstifiedMixedSizes();
     SmallVector<OpFoldResult> strides = metadata.getConstifiedMixedStrides();
     Index offset(b, metadata.getConstifiedMixedOffset());
     Index row = tokens.begin;
-    if (strides.size() == 3) {
+    if (isStacked) {
       offset = offset + sequence.index.widen() * Index(b, strides.front());
+      sizes.erase(sizes.begin());
       strides.erase(strides.begin());
     } else {
       row = sequence.start.widen() + row;
     }
     offset = offset + row * Index(b, strides.front());
-    *view = memref::ReinterpretCastOp::create(
-        b, metadata.getBaseBuffer(), offset.getFoldResult(b),
-        {tokens.size.getFoldResult(b),
-         metadata.getConstifiedMixedSizes().back()},
-        strides);
-  }
+    sizes.front() = tokens.size.getFoldResult(b);
+    view = memref::ReinterpretCastOp::create(
+        b, metadata.getBaseBuffer(), offset.getFoldResult(b), sizes, strides);
+  };
+  for (Value *view : moved.listTokenViews())
+    cut(*view, cast<MemRefType>(view->getType()).getRank() == 3);
+  for (Value *view : {&moved.deltas, &moved.mask})
+    if (*view)
+      cut(*view, /*isStacked=*/false);
   return moved;
 }
 
@@ -271,6 +273,13 @@ Value KernelOperands::getTokens(Operand operand, const Sequence &sequence,
   else
     tokens.begin = sequence.start + tokens.begin;
   return getTile(view, {tokens, channels});
+}
+
+Value KernelOperands::getDeltas(Index tap) const {
+  return getSlice(b, deltas,
+                  {{0, getSize(b, deltas, 0)},
+                   getDeltaIndex(getOp(), tap),
+                   {0, getSize(b, deltas, 2)}});
 }
 
 SmallVector<Value> KernelOperands::getFused(ValueRange inputs,

@@ -133,14 +133,16 @@ Value TileEmitter::spreadGroups(Value view, Span rows, Span channels,
   if (channels.isDropped)
     return getSlice(b, view, {rows, firstGroup});
   if (groupSize == 1)
-    return operands.getTile(view, {rows, channels});
+    return cast<MemRefType>(view.getType()).isLastDimUnitStride()
+               ? operands.getTile(view, {rows, channels})
+               : getSlice(b, view, {rows, channels});
   int64_t count = getConstantSize(channels);
   if (groupSize % count == 0)
     return viewRepeated(b, getSlice(b, view, {rows, {firstGroup, 1}}), count);
 
   // The tile is pieces that each lie in one group.
   int64_t piece = std::gcd(groupSize, count), numRows = getConstantSize(rows);
-  Type type = operands.getStorageType();
+  Type type = getElementTypeOrSelf(view);
   Value pieces;
   if (piece == groupSize) {
     pieces = getSlice(b, view, {rows, {firstGroup, count / piece}});
@@ -163,21 +165,21 @@ Value TileEmitter::spreadGroups(Value view, Span rows, Span channels,
   return tile;
 }
 
-SmallVector<Value> TileEmitter::loadDynamic(const Results &results) {
-  ArrayRef<Value> views = operands.dynamicInputs;
-  if (views.empty())
+Deltas TileEmitter::loadDeltas(const Results &results) {
+  if (!operands.deltas)
     return {};
   Span rows = shift(results.tokens, results.sequence.start);
   Span channels = results.channels;
   int64_t groupSize = operands.getOp().getContractAttributes().groupSize;
-  SmallVector<Value> tiles;
-  for (Value deltas : views.drop_back())
-    tiles.push_back(spreadGroups(deltas, rows, channels, groupSize));
+  Deltas deltas{[this, rows, channels, groupSize](Index tap) {
+    return spreadGroups(operands.getDeltas(tap), rows, channels, groupSize);
+  }};
   // The mask is one group for any tile.
   channels.begin = 0;
-  tiles.push_back(spreadGroups(views.back(), rows, channels,
-                               2 * getConstantSize(channels)));
-  return tiles;
+  if (operands.mask)
+    deltas.mask = spreadGroups(operands.mask, rows, channels,
+                               2 * getConstantSize(channels));
+  return deltas;
 }
 
 Value TileEmitter::getOutput(const Results &results) {
@@ -283,7 +285,7 @@ void TileEmitter::emitOutput(const Sequence &sequence, Span tokens,
   storeResults(results, [&](Value output) {
     buildConvTile(b, arithmetic,
                   {runs, tile.weights, tile.bias, getScratch, output,
-                   /*stopAtSums=*/false, loadDynamic(results)});
+                   /*stopAtSums=*/false, loadDeltas(results)});
   });
 }
 

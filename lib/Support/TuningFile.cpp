@@ -79,6 +79,8 @@ std::string TuningFile::getKey(StringRef target, Phase phase,
     os << " weights=" << getName(kernel.weightType);
   if (kernel.stateType != kernel.dataType)
     os << " pool=" << getName(kernel.stateType);
+  if (kernel.has(Operand::TapDelta) && kernel.deltaType != kernel.dataType)
+    os << " deltas=" << getName(kernel.deltaType);
   if (kernel.isStacked)
     os << " stacked";
   for (AttrKind attr : allAttrKinds)

@@ -48,6 +48,7 @@ def varlen_causal_conv(
     previous_mask: Array | None = None,
     group_size: int = 1,
     delta_offset: int = 0,
+    tap_delta: Array | None = None,
 ) -> tuple[ArrayT, ArrayT, ArrayT]:
     """Convolves packed sequences, and returns (output, final_state, state_update).
 
@@ -60,14 +61,15 @@ def varlen_causal_conv(
     The gates and `residual` are [N, C]. The samples are `input * input_gate`, and the
     output is `result * output_gate + residual`. `residual` may be `out`.
 
+    `tap_delta`, of [N, C / group_size, K], is added to the weights token by token.
     `kernel_delta`, of [N, J, C / group_size], and `previous_mask`, of [N, 1], select
-    the dynamic two-tap mode.
+    the dynamic two-tap mode instead.
     """
     arguments = (
         input, weight, cumulative_sequence_length, bias, initial_state, capture_count,
         activation, dilation, state_update_capacity, tokens_per_sequence,
         out, final_state, state_update, input_gate, output_gate, residual,
-        kernel_delta, previous_mask, group_size, delta_offset,
+        kernel_delta, previous_mask, group_size, delta_offset, tap_delta,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT, ArrayT] | None = None
     if not _is_being_compiled():
@@ -103,6 +105,8 @@ def pooled_causal_conv(
     cursor: Integers | None = None,
     pad_slot: int | None = None,
     enable_pdl: bool = False,
+    tap_delta: Array | None = None,
+    group_size: int = 1,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
@@ -121,6 +125,7 @@ def pooled_causal_conv(
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, out, state_update,
         input_gate, output_gate, residual, state_layout, cursor, pad_slot, enable_pdl,
+        tap_delta, group_size,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT] | None = None
     if not _is_being_compiled():

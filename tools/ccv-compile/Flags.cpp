@@ -49,6 +49,9 @@ static Error checkKernelFlags(const InputArgList &list, OpKind kind) {
   if (!misplaced.empty())
     return createStringError(misplaced + " does not go with --op=" +
                              list.getLastArgValue(OPT_op, "varlen"));
+  if (list.hasArg(OPT_tap_delta_dtype) &&
+      findSwitches(list, "tap-delta").empty())
+    return createStringError("--tap-delta-dtype needs --tap-delta");
   if (kind != OpKind::Commit && !list.hasArg(OPT_taps))
     return createStringError("give an .mlir file or --taps; see --help");
   return Error::success();
@@ -77,6 +80,11 @@ static Error readKernel(const InputArgList &list, Specialization &kernel) {
   kernel.stateType = kernel.dataType;
   if (kernel.kind != OpKind::Commit)
     kernel.weightType = kernel.dataType;
+  if (!findSwitches(list, "tap-delta").empty())
+    kernel.deltaType = kernel.dataType;
+  if (Error error =
+          readType(list.getLastArg(OPT_tap_delta_dtype), kernel.deltaType))
+    return error;
   if (Error error =
           readType(list.getLastArg(OPT_weight_dtype), kernel.weightType))
     return error;

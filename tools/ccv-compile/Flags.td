@@ -38,6 +38,8 @@ let Group = kernel in {
       "The samples in a slot of the pool (default: (K - 1) * D)">;
   defm pool_dtype : Valued<"pool-dtype", "f32|f16|bf16",
       "The pool's type (default: the data's)">;
+  defm tap_delta_dtype : Valued<"tap-delta-dtype", "f32|f16|bf16",
+      "That of tap_delta (default: the data's)">;
 }
 
 #endif // CCV_TOOLS_CCV_COMPILE_FLAGS_TD

@@ -61,8 +61,8 @@ struct Traffic {
 
     for (Operand operand : make_filter_range(allOperands, isFused))
       reads.push_back(takeRows(operand, call.getNumTokens()));
-    for (Operand operand :
-         {Operand::Weight, Operand::KernelDelta, Operand::OutputGrad})
+    for (Operand operand : {Operand::Weight, Operand::KernelDelta,
+                            Operand::TapDelta, Operand::OutputGrad})
       reads.push_back(getBytes(call, operand));
   }
 

@@ -137,8 +137,12 @@ static double sumTaps(const HostCall &call, const ReferenceSequence &sequence,
   const std::optional<HostArray> &bias = call.arrays[Operand::Bias];
   int64_t taps = weight.getShape()[2];
   double sum = bias ? bias->get(c) : 0;
+  const std::optional<HostArray> &deltas = call.arrays[Operand::TapDelta];
+  int64_t group = (((sequence.start + t) * sequence.channels) + c) /
+                  call.attributes.groupSize;
   for (int64_t k : seq(taps))
-    sum += weight.get((c * taps) + k) *
+    sum += (weight.get((c * taps) + k) +
+            (deltas ? deltas->get((group * taps) + k) : 0)) *
            sequence.v(c, t + (k * call.attributes.dilation));
   return sum;
 }

@@ -24,9 +24,9 @@ enum class Rule : uint8_t { R1, R2, R3, R4, R5, R6, R7 };
 /// Words a violation for which there are no values to show.
 Status violation(Rule rule, std::string_view found);
 
-/// Checks C8 to C10, then C1 to C6, C12, C13, C7 and C11 or C14, and returns
-/// the first violation. A dynamic size matches any other. Success allocates
-/// nothing, since every call of a kernel passes through here.
+/// Checks C8 to C10, then C1 to C6, C12, the other inputs, C7 and the outputs,
+/// and returns the first violation. A dynamic size matches any other. Success
+/// allocates nothing, since every call of a kernel passes through here.
 Status checkConstraints(OpKind kind, const Attributes &attributes,
                         const PerOperand<ArrayType> &types);
 

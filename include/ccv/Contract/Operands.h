@@ -60,6 +60,8 @@ enum class Elements : uint8_t {
   Samples,
   /// f32.
   Sums,
+  /// T or f32, whatever the other operands are.
+  Deltas,
 };
 
 /// What one dimension of an operand counts.

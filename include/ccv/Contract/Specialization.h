@@ -66,9 +66,11 @@ struct Specialization {
   ElementType weightType = ElementType::F32;
   /// That of the data, or in a pool f32.
   ElementType stateType = ElementType::F32;
+  /// That of `tap_delta`, and f32 without it.
+  ElementType deltaType = ElementType::F32;
   bool isStacked = false;
   /// By Operand, and then as many more as leave the struct without padding.
-  std::array<MemoryOrder, ((allOperands.size() + 4) / 8 * 8) + 3> orders = {};
+  std::array<MemoryOrder, ((allOperands.size() + 5) / 8 * 8) + 2> orders = {};
 };
 static_assert(std::has_unique_object_representations_v<Specialization>);
 

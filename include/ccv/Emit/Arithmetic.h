@@ -12,6 +12,8 @@
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "ccv/Emit/Index.h"
 
+#include <functional>
+
 namespace ccv {
 
 /// Up to this many taps, unrolling them pays for its compile time.
@@ -58,6 +60,20 @@ struct TapRun {
   TapFn samples;
 };
 
+/// What changes the weights from one token to the next, as [tokens, channels]
+/// arrays or as elements.
+struct Deltas {
+  explicit operator bool() const { return static_cast<bool>(ofTap); }
+
+  /// Returns those of the taps from `first` on, which then count from 0.
+  Deltas dropTaps(Index first) const;
+
+  /// Emits what is added to the weights of one tap.
+  std::function<mlir::Value(Index tap)> ofTap;
+  /// Multiplies the first tap. Only the dynamic mode has it.
+  mlir::Value mask;
+};
+
 /// The operands of one tile, as tensors or as memrefs.
 struct ConvTile {
   /// More than one where the samples lie in several arrays. The last ends at K.
@@ -73,9 +89,7 @@ struct ConvTile {
   /// Whether `output` is f32 scratch that takes the bare sums, for a later
   /// buildFinishTile.
   bool stopAtSums = false;
-  /// In the dynamic mode, three arrays of [tokens, channels]: the deltas of the
-  /// two taps, and the mask of the first.
-  llvm::SmallVector<mlir::Value> dynamic;
+  Deltas deltas;
 };
 
 /// Emits `output = activation(bias + sum over k of weights(k) * samples(k))` as
@@ -88,15 +102,16 @@ mlir::Value buildConvTile(LocBuilder &b, const Arithmetic &arithmetic,
 /// summed in parts. `start` may be null, and `sums` is f32 scratch.
 void buildAddTaps(LocBuilder &b, const Arithmetic &arithmetic, int64_t count,
                   TapFn weights, TapFn samples, mlir::Value start,
-                  mlir::Value sums, mlir::ValueRange dynamic = {});
+                  mlir::Value sums, const Deltas &deltas = {});
 
 /// Emits one element of such a tile, as scalar ops. `bias` may be null.
 mlir::Value buildConvElement(LocBuilder &b, const Arithmetic &arithmetic,
                              mlir::Value bias, TapFn weight, TapFn sample,
-                             mlir::ValueRange dynamic);
+                             const Deltas &deltas);
 
-/// Returns which of a token's J deltas goes with a tap. They are newest first.
-int64_t getDeltaIndex(StatefulOp op, int64_t tap);
+/// Returns where a tap's delta is among those of one token and group. The
+/// dynamic mode has them newest first.
+Index getDeltaIndex(StatefulOp op, Index tap);
 
 /// Emits `output = activation(sums)`, rounded unless `output` is of f32.
 /// `reduced` may hold what buildReduceTile has made of the same sums.

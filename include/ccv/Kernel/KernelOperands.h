@@ -97,6 +97,8 @@ private:
   mlir::Value getTokens(Operand operand, const Sequence &sequence, Span tokens,
                         Span channels) const;
 
+  /// Returns the [N, C / g] deltas of one tap.
+  mlir::Value getDeltas(Index tap) const;
   /// Returns a tile of each of `inputs`, with the scalars as they are.
   llvm::SmallVector<mlir::Value> getFused(mlir::ValueRange inputs,
                                           const Sequence &sequence, Span tokens,
@@ -105,7 +107,7 @@ private:
   mlir::Value buildAreAligned(llvm::ArrayRef<mlir::Value> arrays,
                               int64_t bytes) const;
   int64_t scaleAlignment(mlir::Value view, int64_t bytes) const;
-  /// Returns the views that have a row for each token.
+  /// Returns the views that have an element for each token and channel.
   llvm::SmallVector<mlir::Value *> listTokenViews();
   bool hasColumns(mlir::Value view) const;
 
@@ -116,8 +118,9 @@ private:
   /// The regions' inputs: scalars, and [N, C] views with strides of 0 where
   /// they are broadcast.
   llvm::SmallVector<mlir::Value> producerInputs, consumerInputs;
-  /// In the dynamic mode, the [N, C / g] deltas of each tap, and then the mask.
-  llvm::SmallVector<mlir::Value> dynamicInputs;
+  /// [N, taps, C / g], where getDeltaIndex finds a tap, and the [N, 1] mask of
+  /// the dynamic mode. Each may be null.
+  mlir::Value deltas, mask;
 };
 
 } // namespace ccv

@@ -80,9 +80,9 @@ public:
   /// Emits `to = ` the samples, where `to` may be of the state's type.
   void copySamples(const Samples &samples, Span channels, mlir::Value to);
 
-  /// Returns ConvTile::dynamic for some results. Their channels must be one, or
+  /// Returns the deltas of some results. Their channels must be one, or
   /// a tile that starts at a multiple of its size or ends at C.
-  llvm::SmallVector<mlir::Value> loadDynamic(const Results &results);
+  Deltas loadDeltas(const Results &results);
 
   /// Has `compute` write a tile of results, and stores what the consumer makes
   /// of them. No result leaves a kernel otherwise. Given `isWanted`, an i1,

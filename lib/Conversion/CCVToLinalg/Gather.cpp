@@ -66,7 +66,7 @@ private:
       Value bias = op.getArray(Operand::Bias);
       Value result = buildConvElement(
           b, arithmetic, bias ? loadElement(b, bias, channel) : Value(), weight,
-          sample, loadDynamic(row, channel));
+          sample, loadDeltas(row, channel));
       if (!hasPool)
         return result;
       return keepIf(b, isLess(b, owner, numSequences),
@@ -158,16 +158,18 @@ private:
     return loadElement(b, tokens, {sequence.index, row, channel});
   }
 
-  SmallVector<Value> loadDynamic(Index row, Index channel) {
-    if (!op.isDynamicMode())
+  Deltas loadDeltas(Index row, Index channel) {
+    if (!op.getDeltas())
       return {};
     Index group = channel / op.getContractAttributes().groupSize;
-    auto loadDelta = [&](int64_t tap) {
-      return loadElement(b, op.getArray(Operand::KernelDelta),
-                         {row, getDeltaIndex(op, tap), group});
+    auto load = [this, row, group](Index tap) {
+      tap = getDeltaIndex(op, tap);
+      return op.isDynamicMode()
+                 ? loadElement(b, op.getDeltas(), {row, tap, group})
+                 : loadElement(b, op.getDeltas(), {row, group, tap});
     };
-    return {loadDelta(0), loadDelta(1),
-            loadElement(b, op.getArray(Operand::PreviousMask), {row, 0})};
+    Value mask = op.getArray(Operand::PreviousMask);
+    return {load, mask ? loadElement(b, mask, {row, 0}) : mask};
   }
 
   /// Returns `fresh` as a sample of the state, unless `token` is an old one.

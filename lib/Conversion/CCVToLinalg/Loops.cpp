@@ -37,9 +37,13 @@ public:
   SmallVector<Value> emit() {
     excerpt =
         scratch.allocate({width + tokenTile, channels.size}, op.getStateType());
-    for (int count = op.isDynamicMode() ? 3 : 0; count > 0; --count)
-      dynamic.push_back(
-          scratch.allocate({tokenTile, channels.size}, arithmetic.dataType));
+    if (Value all = op.getDeltas())
+      for (int64_t count = arithmetic.unrollTaps ? arithmetic.taps : 1;
+           count > 0; --count)
+        deltas.push_back(scratch.allocate({tokenTile, channels.size},
+                                          getElementTypeOrSelf(all)));
+    if (op.isDynamicMode())
+      mask = scratch.allocate({tokenTile, channels.size}, arithmetic.dataType);
     if (!arithmetic.unrollTaps)
       sums = scratch.allocate({tokenTile, channels.size}, b.getF32Type());
     // What no sequence writes stays zero.
@@ -91,7 +95,7 @@ private:
     if (bias)
       bias = getSlice(b, bias, channels);
     Span rows(sequence.start + token, count);
-    SmallVector<Value> spread = loadDynamic(rows);
+    Deltas spread = loadDeltas(rows);
     write(Operand::Output, {rows, channels}, [&](Value tile) {
       return buildConvTile(b, arithmetic,
                            {TapRun{arithmetic.taps, samples}, weights, bias,
@@ -99,32 +103,34 @@ private:
     });
   }
 
-  /// Spreads the deltas and the mask of some rows over the channels.
-  SmallVector<Value> loadDynamic(Span rows) {
-    SmallVector<Value> tiles;
-    auto spread = [&](Value from, AffineExpr column) {
-      AffineMap identity = b.getMultiDimIdentityMap(2);
-      AffineMap map =
-          AffineMap::get(2, 0, {identity.getResult(0), column}, b.getContext());
-      tiles.push_back(buildGeneric(
-          b, from,
-          getSlice(b, dynamic[tiles.size()], {{0, rows.size}, channels}),
-          {map, identity},
-          [](ValueRange elements) { return elements.front(); }));
-    };
-    if (!op.isDynamicMode())
-      return tiles;
-    Value deltas = op.getArray(Operand::KernelDelta);
-    for (int64_t tap : {0, 1})
-      spread(
-          getSlice(b, deltas,
-                   {rows,
-                    Index(getDeltaIndex(op, tap)),
-                    {0, getSize(b, deltas, 2)}}),
-          b.getAffineDimExpr(1).floorDiv(op.getContractAttributes().groupSize));
-    spread(getSlice(b, op.getArray(Operand::PreviousMask), {rows, {0, 1}}),
-           b.getAffineConstantExpr(0));
-    return tiles;
+  /// Gives each channel of `to` the element of `from` in its `column`.
+  Value spreadOverChannels(Value from, AffineExpr column, Value to) {
+    AffineMap identity = b.getMultiDimIdentityMap(2);
+    AffineMap map =
+        AffineMap::get(2, 0, {identity.getResult(0), column}, b.getContext());
+    return buildGeneric(
+        b, from, getSlice(b, to, {{0, getSize(b, from, 0)}, channels}),
+        {map, identity}, [](ValueRange elements) { return elements.front(); });
+  }
+
+  Deltas loadDeltas(Span rows) {
+    Value all = op.getDeltas();
+    if (!all)
+      return {};
+    Deltas loaded{[this, all, rows](Index tap) {
+      SmallVector<Span> spans = {rows, getDeltaIndex(op, tap)};
+      int64_t groupDim = op.isDynamicMode() ? 2 : 1;
+      spans.insert(spans.begin() + groupDim, {0, getSize(b, all, groupDim)});
+      return spreadOverChannels(
+          getSlice(b, all, spans),
+          b.getAffineDimExpr(1).floorDiv(op.getContractAttributes().groupSize),
+          deltas[tap.getConstant().value_or(0)]);
+    }};
+    if (mask)
+      loaded.mask = spreadOverChannels(
+          getSlice(b, op.getArray(Operand::PreviousMask), {rows, {0, 1}}),
+          b.getAffineConstantExpr(0), mask);
+    return loaded;
   }
 
   /// Calls `visit` with the rows and the places of each stretch of `count`
@@ -227,8 +233,9 @@ private:
   Value excerpt;
   /// [tokenTile, C] scratch for the sums of looped taps.
   Value sums;
-  /// The same for ConvTile::dynamic.
-  SmallVector<Value> dynamic;
+  /// The same for the deltas of each tap, or of all that are looped.
+  SmallVector<Value> deltas;
+  Value mask;
 };
 
 } // namespace

@@ -34,7 +34,8 @@ static constexpr std::variant<Operand, AttrKind> parameters[] = {
     Operand::KernelDelta,
     Operand::PreviousMask,
     AttrKind::GroupSize,
-    AttrKind::DeltaOffset};
+    AttrKind::DeltaOffset,
+    Operand::TapDelta};
 static constexpr size_t lengthPlace = 9, fewestArguments = 17;
 
 /// Returns the places of the node's operands or attributes.

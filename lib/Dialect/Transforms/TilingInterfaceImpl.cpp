@@ -47,7 +47,7 @@ static std::optional<size_t> findChannelDim(StatefulOp op, OpOperand &use) {
 
 /// The channels that one index of that dimension stands for.
 static int64_t getChannelsPerIndex(StatefulOp op, OpOperand &use) {
-  return op.identify(use) == Operand::KernelDelta
+  return llvm::is_contained(op.getDims(use), Dim::Groups)
              ? op.getContractAttributes().groupSize
              : 1;
 }
@@ -108,7 +108,7 @@ static bool isKnownMultiple(OpFoldResult number, int64_t divisor) {
   return false;
 }
 
-/// Whether a tile of the loops is whole groups of the dynamic mode.
+/// Whether a tile of the loops is whole groups of the deltas.
 static bool keepsGroups(OpBuilder &b, StatefulOp op, const Tile &loops) {
   int64_t group = op.getContractAttributes().groupSize;
   OpFoldResult offset = loops.offsets[channelLoop],

@@ -99,7 +99,8 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
                    op.hasAdjacentTokens(Operand::Output);
 
   int64_t taps = op.getNumTaps();
-  if (taps > maxUnrolledTaps)
+  bool isLong = taps > maxUnrolledTaps;
+  if (isLong && allowsColumns(op))
     return chooseColumns(op, target, scratchBytes, alongTime);
 
   int64_t lanes = alongChannels ? 2 * target.vectorBits / 32 : 8;
@@ -125,8 +126,8 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
                  taps <= (op.hasFusion() ? maxNarrowTaps / 2 : maxNarrowTaps);
   bool masks = narrows && target.hasAVX512;
   int64_t narrowLanes = masks ? 16 : 8;
-  if (!narrows)
-    narrowLanes = lanes;
+  bool unrolls =
+      !isLong && (alongChannels || !window || taps <= maxUnrolledTaps / 2);
   bool streams =
       alongChannels && target.streamsWell && op.getDataType().isF32();
   // Zen 3 loses a fifth to such stores in a loop that is bound by SiLU.
@@ -134,11 +135,11 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
       target.name == "znver3" && op.getActivationKind() == Activation::SiLU;
   auto create = [&](int64_t channelBlock) {
     return CPUScheduleAttr::get(
-        op.getContext(), tokenTile, channelBlock, rows, lanes,
-        /*unroll_taps=*/alongChannels || !window || taps <= maxUnrolledTaps / 2,
-        window, target.hasFMA, alongTime,
-        /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1, narrowLanes,
-        masks, streams, wholeSlots, /*sequence_cost=*/1, decodeWidth,
+        op.getContext(), tokenTile, channelBlock, rows, lanes, unrolls, window,
+        target.hasFMA, alongTime,
+        /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1,
+        narrows ? narrowLanes : lanes, masks, streams, wholeSlots,
+        /*sequence_cost=*/1, decodeWidth,
         /*strip_tiles=*/1,
         streams && stallsOnStreams ? neverKiB : streamOutputKiB);
   };
@@ -146,6 +147,9 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   int64_t block = alongTime ? 64 : maxChannelBlock;
   while (block > lanes && countScratchBytes(op, create(block)) > scratchBytes)
     block /= 2;
+  while (isLong && lanes > 1 &&
+         countScratchBytes(op, create(block)) > scratchBytes)
+    block = lanes /= 2;
   return create(block);
 }
 

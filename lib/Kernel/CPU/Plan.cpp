@@ -33,7 +33,7 @@ Staging::Staging(StatefulOp op, CPUScheduleAttr schedule) {
   bool hasWindow = schedule.getWindow();
   if (hasWindow || !op.convolves() || history == 0)
     strategy = Strategy::InWindow;
-  else if (schedule.getUnrollTaps() || op.isDynamicMode())
+  else if (schedule.getUnrollTaps() || !allowsColumns(op))
     strategy = Strategy::InMemory;
   else
     strategy = Strategy::Columns;

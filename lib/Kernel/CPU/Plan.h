@@ -14,6 +14,9 @@ inline SiLUForm chooseSiLU(const CPUTarget &target) {
   return target.hasAVX512 ? SiLUForm::Scaled : SiLUForm::Rational;
 }
 
+/// Columns slide one filter along adjacent tokens.
+inline bool allowsColumns(StatefulOp op) { return !op.getDeltas(); }
+
 /// What a work item keeps on the stack, in rows of channels.
 struct Staging {
   Staging(StatefulOp op, CPUScheduleAttr schedule);

@@ -108,12 +108,15 @@ Index WorkItem::locateInWindow(const Sequence &sequence, Index token) {
                            : token + plan.windowWidth;
 }
 
-SmallVector<Value> WorkItem::loadDynamic(const Results &results) {
-  SmallVector<Value> loaded = tiles.loadDynamic(results);
-  for (Value &tile : loaded)
-    if (!isSameForAllChannels(tile))
-      tile = widen(tile);
-  return loaded;
+Deltas WorkItem::loadDeltas(const Results &results) {
+  Deltas loaded = tiles.loadDeltas(results);
+  if (!loaded)
+    return {};
+  auto reorder = [this](Value tile) {
+    return !tile || isSameForAllChannels(tile) ? tile : widen(tile);
+  };
+  return {[loaded, reorder](Index tap) { return reorder(loaded.ofTap(tap)); },
+          reorder(loaded.mask)};
 }
 
 void WorkItem::widen(Value from, Value to) {

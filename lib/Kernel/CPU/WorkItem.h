@@ -41,8 +41,8 @@ public:
   Samples findRow(const Sequence &sequence, Index token);
   /// Returns the row of the window that holds a negative token.
   Index locateInWindow(const Sequence &sequence, Index token);
-  /// Returns ConvTile::dynamic, in the order of f32 scratch.
-  llvm::SmallVector<mlir::Value> loadDynamic(const Results &results);
+  /// Returns the deltas of some results, in the order of f32 scratch.
+  Deltas loadDeltas(const Results &results);
 
   /// Emits `to = from`, for f32 scratch, whose channels may be in pair order.
   void widen(mlir::Value from, mlir::Value to);

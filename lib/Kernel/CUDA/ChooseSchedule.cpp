@@ -19,6 +19,8 @@ using namespace mlir;
 
 static constexpr int64_t maxWindowTaps = 16;
 static constexpr int64_t maxWindowWidth = 32;
+/// A window holds every delta of its tokens.
+static constexpr int64_t maxWindowDeltas = 64;
 /// To find a row in registers takes a select for each of the others.
 static constexpr int64_t maxWholeSlotWidth = 8;
 static constexpr int64_t defaultHead = 4;
@@ -33,9 +35,9 @@ struct Shape {
 } // namespace
 
 static bool fitsWindow(StatefulOp op) {
-  return op.getNumTaps() <= maxWindowTaps &&
-         getWindowWidth(op, /*wholeSlot=*/false).value_or(INT64_MAX) <=
-             maxWindowWidth;
+  int64_t width = getWindowWidth(op, /*wholeSlot=*/false).value_or(INT64_MAX);
+  return op.getNumTaps() <= maxWindowTaps && width <= maxWindowWidth &&
+         (!op.getDeltas() || op.getNumTaps() * width <= maxWindowDeltas);
 }
 
 static bool movesWholeSlots(StatefulOp op) {
@@ -75,11 +77,16 @@ static int64_t countBytes(const Fused &fused) {
 /// register for each thread, and are counted as a little for each channel.
 static int64_t countResultBytes(StatefulOp op, int64_t lanes) {
   int64_t bytes = countBytes(op.getConsumer());
-  if (!op.isDynamicMode())
+  Value deltas = op.getDeltas();
+  if (!deltas)
     return bytes;
-  bool areShared = op.getContractAttributes().groupSize % lanes == 0;
-  return bytes + (areShared ? 0 : 2 * getDataBytes(op)) +
-         llvm::divideCeil((areShared ? 3 : 1) * 4, lanes);
+  int64_t shared = op.isDynamicMode() ? 1 : 0;
+  if (op.getContractAttributes().groupSize % lanes == 0)
+    shared += op.getNumTaps();
+  else
+    bytes += op.getNumTaps() *
+             getElementTypeOrSelf(deltas).getIntOrFloatBitWidth() / 8;
+  return bytes + llvm::divideCeil(4 * shared, lanes);
 }
 
 static int64_t estimateRegisters(StatefulOp op, Shape shape) {
@@ -119,7 +126,7 @@ static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   // These are where ptxas was seen to need more.
   if (op.getDataType().isF16() || op.hasFusion() || op.hasCursor())
     estimate += 8;
-  if (op.isDynamicMode() || hasLoneTiles(op))
+  if (op.getDeltas() || hasLoneTiles(op))
     estimate += 28;
   if (getDataBytes(op) < 4 && architecture == 100)
     estimate += 28;

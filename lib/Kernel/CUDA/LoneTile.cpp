@@ -104,7 +104,7 @@ private:
       buildConvTile(b, arithmetic,
                     {TapRun{arithmetic.taps, getSamples}, getWeights, bias,
                      /*getScratch=*/nullptr, output, /*stopAtSums=*/false,
-                     fromCut.loadDynamic(results)});
+                     fromCut.loadDeltas(results)});
     });
   }
 

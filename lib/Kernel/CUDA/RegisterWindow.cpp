@@ -83,7 +83,7 @@ RegisterWindow::RegisterWindow(LocBuilder &b, const KernelOperands &operands,
       hasSources(operands.getOp().getProducer() ||
                  type != operands.getStorageType()),
       sources(b, tiles, numPast + numTokens), consumed(b, tiles, numTokens),
-      dynamic(b, tiles, numTokens) {}
+      deltas(b, tiles, numTokens) {}
 
 Value RegisterWindow::widen(Value tile) {
   return buildWidenTile(b, arithmetic, tile,
@@ -112,8 +112,25 @@ void RegisterWindow::load(const Sequence &sequence, int64_t first,
       if (operands.getOp().getConsumer())
         consumed.load(tiles.getConsumerInputs({sequence, {token, 1}, channels}),
                       token);
-      dynamic.load(tiles.loadDynamic({sequence, {token, 1}, channels}), token);
+      loadDeltas(sequence, token);
     });
+}
+
+void RegisterWindow::loadDeltas(const Sequence &sequence, int64_t token) {
+  Deltas from = tiles.loadDeltas({sequence, {token, 1}, channels});
+  SmallVector<Value> rows =
+      llvm::map_to_vector(llvm::seq(from ? arithmetic.taps : 0), from.ofTap);
+  if (from.mask)
+    rows.push_back(from.mask);
+  deltas.load(rows, token);
+}
+
+Deltas RegisterWindow::getDeltas(int64_t token) const {
+  SmallVector<Value> rows = deltas.get(token, 1);
+  if (rows.empty())
+    return {};
+  return {[rows](Index tap) { return rows[*tap.getConstant()]; },
+          operands.getOp().isDynamicMode() ? rows.back() : Value()};
 }
 
 void RegisterWindow::loadSamples(const Sequence &sequence, int64_t token) {
@@ -134,7 +151,7 @@ void RegisterWindow::pin(int64_t first, int64_t count) {
 void RegisterWindow::settle(int64_t first, int64_t count) {
   int64_t firstToken = std::max<int64_t>(first, 0);
   consumed.pin(firstToken, first + count - firstToken);
-  dynamic.pin(firstToken, first + count - firstToken);
+  deltas.pin(firstToken, first + count - firstToken);
   pin(first, count);
   if (!sources.isEmpty())
     for (int64_t token : llvm::seq(first, first + count))
@@ -163,7 +180,7 @@ void RegisterWindow::emitOutput(const Sequence &sequence, int64_t token,
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, getSamples}, getWeights, bias,
                    /*getScratch=*/nullptr, results, /*stopAtSums=*/false,
-                   dynamic.get(token, 1)});
+                   getDeltas(token)});
   };
   tiles.storeResults({sequence, {token, 1}, channels}, compute, isWanted,
                      consumed.get(token, 1));

@@ -66,6 +66,8 @@ public:
 
 private:
   mlir::Value widen(mlir::Value tile);
+  void loadDeltas(const Sequence &sequence, int64_t token);
+  Deltas getDeltas(int64_t token) const;
 
   LocBuilder &b;
   const KernelOperands &operands;
@@ -76,9 +78,10 @@ private:
   mlir::Value samples, weights, bias;
   /// Whether the samples are made from `sources`, and not just loaded.
   bool hasSources;
-  /// What the producer takes for each sample, and the consumer and the dynamic
-  /// mode for each token.
-  StagedRows sources, consumed, dynamic;
+  /// What the producer takes for each sample, and the consumer for each token.
+  StagedRows sources, consumed;
+  /// Those of each tap, and then any mask.
+  StagedRows deltas;
   /// The samples that the outputs so far have used, as f32.
   llvm::SmallVector<mlir::Value> widened;
 };

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ccv._torch import _gradients, _runs
+from ccv._torch import _gradients, _runs, _tap_deltas
 from ccv._torch._conversions import match_mesh
 
 Call = dict[str, Any]
@@ -134,10 +134,12 @@ def derive_varlen(
             output_grad = output_grad * output_gate
 
     inner_wanted = wanted | {"input"} if "input_gate" in wanted else wanted
-    if call["kernel_delta"] is None or output_grad is None:
-        gradients |= derive_plain(inner, inner_wanted, output_grad, final_state_grad)
-    else:
-        gradients |= _derive_dynamic(inner, inner_wanted, output_grad, final_state_grad)
+    derive: _gradients.Derivative = derive_plain
+    if output_grad is not None and call["kernel_delta"] is not None:
+        derive = _derive_dynamic
+    if output_grad is not None and call["tap_delta"] is not None:
+        derive = _tap_deltas.derive
+    gradients |= derive(inner, inner_wanted, output_grad, final_state_grad)
     if "input_gate" in wanted:
         gradients["input_gate"] = gradients["input"] * input
     if input_gate is not None and "input" in wanted:

@@ -1,7 +1,7 @@
 """The usual training call, with the least Python that autograd allows.
 
 That is a call on ordinary tensors with no destination, capture, gate, residual or
-dynamic mode. It has the results of the custom ops, whose wrappers take twice as long.
+deltas. It has the results of the custom ops, whose wrappers take twice as long.
 """
 
 import operator

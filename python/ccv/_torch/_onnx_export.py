@@ -28,6 +28,8 @@ def write_node(call: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor]:
     capture_count, input_gate = call["capture_count"], call["input_gate"]
     if input.dim() != 2:
         raise NotImplementedError("ONNX's op takes an input of shape [N, C]")
+    if call["tap_delta"] is not None:
+        raise NotImplementedError("ONNX's op has no tap_delta")
     tokens, channels = input.shape
     if offsets is None:
         offsets = torch.arange(tokens // length + 1, device=input.device) * length

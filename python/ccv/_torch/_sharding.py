@@ -37,10 +37,11 @@ def _register(op: Any, list_result_dims: Callable[..., Sequence[int | None]]) ->
         named = dict(zip(names, arguments, strict=False))
         if "input" in named and len(named["input"].shape) != 2:
             raise ValueError("C1: input: expected shape [N, C] for a DTensor")
-        deltas = named.get("kernel_delta")
-        if deltas is not None and deltas.shape[-1] % deltas.mesh.size() != 0:
-            # A rank would have part of a group.
-            choices = {False}
+        for name in ("kernel_delta", "tap_delta"):
+            deltas = named.get(name)
+            if deltas is not None and deltas.shape[_CHANNEL_DIMS[name]] % deltas.mesh.size():
+                # A rank would have part of a group.
+                choices = {False}
         if "state_pool" in names:
             # To move the pool would be to update a copy of it.
             placements = set(arguments[names.index("state_pool")].placements)
@@ -49,7 +50,9 @@ def _register(op: Any, list_result_dims: Callable[..., Sequence[int | None]]) ->
                     "state_pool: expected Shard(1) or Replicate() on all of its "
                     f"mesh, found {placements}"
                 )
-            choices = {placements == {Shard(1)}}
+            choices &= {placements == {Shard(1)}}
+            if not choices:
+                raise ValueError("tap_delta: expected whole groups on each rank")
         return [place(arguments, is_sharded) for is_sharded in sorted(choices)]
 
     register_sharding(op)(list_strategies)

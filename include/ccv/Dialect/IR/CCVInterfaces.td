@@ -72,6 +72,12 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     /// Whether the history is anywhere but at the end of a slot.
     bool hasCursor() { return getUse(Operand::Cursor) != nullptr; }
     bool isDynamicMode() { return getUse(Operand::KernelDelta) != nullptr; }
+    /// Returns `tap_delta` or `kernel_delta`, or null if all tokens have the
+    /// same taps.
+    ::mlir::Value getDeltas() {
+      return getArray(isDynamicMode() ? Operand::KernelDelta : Operand::TapDelta);
+    }
+
     Activation getActivationKind();
     int64_t getDilation() { return getContractAttributes().dilation; }
     /// K, which is 1 for a commit.

@@ -112,7 +112,8 @@ class CCV_ConvOp<string mnemonic, string kind, list<string> attributes,
 def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
     ["group_size", "delta_offset"], [
     "input", "weight", "offsets", "bias", "initial_state", "capture_count",
-    "kernel_delta", "previous_mask", "output", "final_state", "state_update"]> {
+    "kernel_delta", "previous_mask", "tap_delta", "output", "final_state",
+    "state_update"]> {
   let summary = "Depthwise causal convolution of packed sequences with state";
   let description = [{
     ONNX Runtime's `com.microsoft.VarlenCausalConvWithState`. Sequence `b` owns
@@ -133,7 +134,8 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
     an operand. The behavior is undefined unless the offsets run from 0 to N
     without decreasing and the dynamic sizes agree. Without `offsets`, N must be
     a multiple of B, and each sequence has N / B tokens. On memrefs, `input` and
-    `output` may then be *stacked*, as [B, L, C], if there are no regions or deltas.
+    `output` may then be *stacked*, as [B, L, C], if there is no region or
+    `kernel_delta`.
 
     ```mlir
     %output, %final_state = ccv.varlen_causal_conv activation("silu")
@@ -144,6 +146,10 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
         output(%y : tensor<?x8192xbf16>)
         final_state(%state : tensor<?x8192x3xbf16>)
     ```
+
+    With `tap_delta`, which is [N, C / `group_size`, K], each token has taps of
+    its own: row `n` uses `weight[c, 0, k] + tap_delta[n, c / group_size, k]`,
+    added in f32.
 
     With `kernel_delta`, which is [N, J, C / `group_size`], and `previous_mask`,
     which is [N, 1], the op is in its dynamic mode. It has two taps, and each
@@ -188,6 +194,7 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
     Optional<CCV_Array>:$state_update), common, (ins
     Optional<CCV_Array>:$kernel_delta,
     Optional<CCV_Array>:$previous_mask,
+    Optional<CCV_Array>:$tap_delta,
     CCV_Integer<"1">:$group_size,
     CCV_Integer<"0">:$delta_offset));
 
@@ -206,10 +213,10 @@ def CCV_VarlenCausalConvOp : CCV_ConvOp<"varlen_causal_conv", "Varlen",
 }
 
 def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
-    ["state_layout", "pad_slot"], [
+    ["state_layout", "pad_slot", "group_size"], [
     "input", "weight", "offsets", "bias", "state_pool", "slots",
     "has_initial_state", "write_slots", "cursor", "padding", "capture_count",
-    "output", "state_update"]> {
+    "tap_delta", "output", "state_update"]> {
   let summary = "The causal convolution, with its states in a pool";
   let description = [{
     `ccv.varlen_causal_conv`, with the states in the slots of `state_pool`, of
@@ -253,8 +260,10 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     Optional<CCV_Array>:$state_update), common, (ins
     Optional<CCV_Array>:$cursor,
     Optional<CCV_Array>:$padding,
+    Optional<CCV_Array>:$tap_delta,
     CCV_Choice<"shift">:$state_layout,
-    CCV_Integer<"-1">:$pad_slot));
+    CCV_Integer<"-1">:$pad_slot,
+    CCV_Integer<"1">:$group_size));
 }
 
 def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {

@@ -55,7 +55,7 @@ private:
         buildConvTile(b, arithmetic,
                       {TapRun{arithmetic.taps, samples}, weights, bias,
                        [&] { return sums; }, sums, /*stopAtSums=*/true,
-                       item.loadDynamic({sequence, {token, length}, channel})});
+                       item.loadDeltas({sequence, {token, length}, channel})});
       });
     };
 

@@ -11,8 +11,7 @@ using namespace mlir;
 /// busy.
 static int64_t getWideLanes(WorkItem &item) {
   CPUScheduleAttr schedule = item.plan.schedule;
-  if (item.plan.isNarrow || schedule.getAlongTime() ||
-      item.op.isDynamicMode() ||
+  if (item.plan.isNarrow || schedule.getAlongTime() || item.op.getDeltas() ||
       item.plan.arithmetic.taps > schedule.getWideTaps())
     return item.plan.lanes;
   return schedule.getWideTiles() * item.plan.lanes;
@@ -101,7 +100,7 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, samples}, weights,
                    item.getPackedBias(columns), [&] { return sums; }, sums,
-                   /*stopAtSums=*/true, item.loadDynamic(locate(inBlock))});
+                   /*stopAtSums=*/true, item.loadDeltas(locate(inBlock))});
   };
   int64_t widest = rows == 1 && pipeline.hasOneStage() ? getWideLanes(item)
                                                        : item.plan.lanes;

@@ -94,7 +94,7 @@ private:
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, samples}, weights, bias,
                    /*getScratch=*/nullptr, sums, /*stopAtSums=*/true,
-                   item.loadDynamic({sequence, {0, 1}, channels})});
+                   item.loadDeltas({sequence, {0, 1}, channels})});
   }
 
   WorkItem &item;

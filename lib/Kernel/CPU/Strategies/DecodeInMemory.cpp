@@ -110,7 +110,9 @@ private:
     buildAddTaps(
         b, plan.arithmetic, chunk,
         [&](Index tap) { return getRow(weights, tap); },
-        [&](Index tap) { return getRow(samples, tap); }, sums, sums);
+        [&](Index tap) { return getRow(samples, tap); }, sums, sums,
+        item.loadDeltas({sequence, {0, 1}, item.toChannels(inBlock)})
+            .dropTaps(first));
   }
 
   /// These are under a chunk of old samples, and the token. It loads whole
@@ -131,7 +133,7 @@ private:
                      ? token
                      : getRow(old, tap + (split - firstOld));
         },
-        start, sums, item.loadDynamic(results));
+        start, sums, item.loadDeltas(results).dropTaps(split));
   }
 
   WorkItem &item;
