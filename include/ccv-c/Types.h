@@ -153,6 +153,8 @@ typedef struct CcvCall {
   int64_t enablePDL;
   /// What each token adds to the weights of each `groupSize` channels.
   CcvArray tapDelta;
+  /// For a tree of drafts: each token's parent, and the tokens to commit.
+  CcvArray parents, path;
 } CcvCall;
 
 /// No later version needs more.

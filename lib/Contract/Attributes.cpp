@@ -22,15 +22,16 @@ void Attributes::set(AttrKind attr, int64_t number) {
     this->*info.text = spell(attr, number);
 }
 
-Status ccv::checkRange(AttrKind attr, int64_t integer) {
+Status ccv::checkRange(OpKind kind, AttrKind attr, int64_t integer) {
   const AttrInfo &info = getInfo(attr);
-  if (integer >= info.least && integer <= info.most)
+  int64_t most = getMost(kind, attr);
+  if (integer >= info.least && integer <= most)
     return Status::success();
-  std::string expected = to_string(info.least) + " to " + to_string(info.most);
-  if (info.most == INT64_MAX)
+  std::string expected = to_string(info.least) + " to " + to_string(most);
+  if (most == INT64_MAX)
     expected = "at least " + to_string(info.least);
   if (info.least == INT64_MIN)
-    expected = "at most " + to_string(info.most);
+    expected = "at most " + to_string(most);
   return violation(info.constraint, info.name, expected, to_string(integer));
 }
 
@@ -77,8 +78,9 @@ Status ccv::checkAttributes(OpKind kind, const Attributes &attributes) {
     // A caller in C may commit with the struct that it has just convolved with.
     bool isLeftOver = kind == OpKind::Commit && takes(OpKind::Varlen, attr) &&
                       takes(OpKind::Pooled, attr);
-    if (!isUnset && info.integer && (number < info.least || number > info.most))
-      status = checkRange(attr, number);
+    if (!isUnset && info.integer &&
+        (number < info.least || number > getMost(kind, attr)))
+      status = checkRange(kind, attr, number);
     else if (!isUnset && !takes(kind, attr) && !isLeftOver)
       status = refuseUnused(kind, attr, number);
   });

@@ -15,15 +15,16 @@ Status ccv::violation(std::string_view constraint, std::string_view subject,
 }
 
 Status ccv::violation(Rule rule, std::string_view found) {
-  constexpr std::array<std::array<const char *, 3>, 7> rules = {{
+  constexpr std::array<std::array<const char *, 3>, 8> rules = {{
       {"R1", "offsets", "a first offset of 0"},
       {"R2", "offsets", "none below the one before it"},
       {"R3", "offsets", "an end at N, or with a pool before it"},
       {"R4", "slots and write_slots", "every slot below S"},
       {"R5", "slots and write_slots", "no other use of a slot that is written"},
-      {"R6", "accepted", "counts from 0 to U"},
+      {"R6", "accepted", "counts from 0 to U, and a path within the capture"},
       {"R7", "cursor",
        "a history and drafts within the slot, or in a ring no negative count"},
+      {"R8", "parents", "-1 or an earlier token of the same sequence"},
   }};
   auto [name, subject, expected] = rules[static_cast<size_t>(rule)];
   return violation(name, subject, expected, found);
@@ -100,9 +101,9 @@ private:
     return checkPool() && checkChannels("C5", "state_pool") &&
            checkLimit("slots", "sequences", size(Dim::Sequences), maxCount) &&
            match(Operand::Captured) &&
-           (size(Dim::Capacity) <= maxCaptureCapacity ||
+           (size(Dim::Capacity) <= getMaxCapacity(kind) ||
             fail("C10", "state_update",
-                 "U of at most " + to_string(maxCaptureCapacity),
+                 "U of at most " + to_string(getMaxCapacity(kind)),
                  to_string(size(Dim::Capacity))));
   }
 
@@ -250,7 +251,7 @@ private:
            (attributes.captureCapacity == 0 ||
             fail("C5", "state_update_capacity", because("0"),
                  to_string(attributes.captureCapacity))) &&
-           lacks(Operand::CaptureCount);
+           lacks(Operand::CaptureCount) && lacks(Operand::Parents);
   }
 
   bool checkSlots() {

@@ -4,6 +4,7 @@
 #include "ccv/Contract/Call.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace ccv;
 using namespace mlir;
@@ -49,6 +50,10 @@ Index Batch::load(Operand operand, Index position) const {
   if (Value array = op.getArray(operand))
     return Index(b, loadElement(b, array, position));
   return operand == Operand::Slots ? position : position * commonLength;
+}
+
+Index Batch::load(Operand operand, Index row, Index column) const {
+  return Index(b, loadElement(b, op.getArray(operand), {row, column}));
 }
 
 Index Batch::loadSlot(Operand operand, Index position) const {
@@ -151,6 +156,79 @@ Index Batch::findSequence(Index row) const {
 Sequence Batch::loadTail() const {
   Index start = clamp(load(Operand::Offsets, numSequences), 0, numTokens);
   return {numSequences, start, numTokens - start};
+}
+
+/// Goes from a token to its parent, at most `most` times and no further than to
+/// the history. Returns where it gets to, and in how many steps.
+std::pair<Index, Index> Batch::climb(const Sequence &sequence, Index token,
+                                     Index most) const {
+  SmallVector<Value> first = {token.getValue(b), Index(0).getValue(b)};
+  auto loop = scf::WhileOp::create(b, ValueRange(first).getTypes(), first,
+                                   nullptr, nullptr);
+  OpBuilder::InsertionGuard guard(b);
+  auto enter = [&](Block *block) {
+    b.setInsertionPointToStart(block);
+    return std::pair(Index(b, Value(block->getArgument(0))),
+                     Index(b, Value(block->getArgument(1))));
+  };
+  auto [at, steps] = enter(loop.getBeforeBody());
+  scf::ConditionOp::create(
+      b, allOf(b, {isAtMost(b, 0, at), isLess(b, steps, most)}),
+      loop.getBeforeArguments());
+  std::tie(at, steps) = enter(loop.getAfterBody());
+  Index parent = clamp(load(Operand::Parents, sequence.start + at), -1, at - 1);
+  scf::YieldOp::create(b,
+                       ValueRange{parent.getValue(b), (steps + 1).getValue(b)});
+  return {Index(b, Value(loop.getResult(0))),
+          Index(b, Value(loop.getResult(1)))};
+}
+
+Sequence Batch::followPath(Sequence sequence, Index most) const {
+  if (!op.hasTrees())
+    return sequence;
+  sequence.tip = sequence.length - 1;
+  sequence.length = climb(sequence, *sequence.tip, most).second;
+  return sequence;
+}
+
+Sequence Batch::followPath(const Sequence &sequence) const {
+  return followPath(sequence, stateWidth);
+}
+
+std::pair<Sequence, Index> Batch::findContext(const Sequence &sequence,
+                                              Index token) const {
+  if (!op.hasTrees())
+    return {sequence, token};
+  Sequence path = sequence;
+  path.length = token + 1;
+  path = followPath(path, op.getHistorySize() + 1);
+  return {path, path.length - 1};
+}
+
+bool Batch::isScattered(const Sequence &sequence) const {
+  return sequence.tip || op.getArray(Operand::Path);
+}
+
+Index Batch::findToken(const Sequence &sequence, Index token) const {
+  if (sequence.tip)
+    return max(
+        climb(sequence, *sequence.tip, sequence.length - 1 - token).first, 0);
+  if (!op.getArray(Operand::Path))
+    return token;
+  // A mover may locate a token that it then has no use for.
+  return selectLazily(
+      b, isLess(b, token, sequence.length),
+      [&] {
+        return clamp(load(Operand::Path, sequence.index, token), 0,
+                     getCapacity() - 1);
+      },
+      0);
+}
+
+/// Any token of a tree may be a child of the history.
+Index Batch::countHead(const Sequence &sequence) const {
+  int64_t history = op.getHistorySize();
+  return op.hasTrees() && history > 0 ? sequence.length : history;
 }
 
 Index Batch::loadCaptureCount(const Sequence &sequence) const {

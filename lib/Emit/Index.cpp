@@ -230,6 +230,17 @@ void buildIf(LocBuilder &b, Value condition, MutableArrayRef<Value> arrays,
   llvm::copy(branch.getResults(), arrays.begin());
 }
 
+Value buildAll(LocBuilder &b, Index begin, Index end, Index step,
+               function_ref<Value(Index)> holds) {
+  auto loop = scf::ForOp::create(b, begin.getValue(b), end.getValue(b),
+                                 step.getValue(b), getBool(b, true));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(b, allOf(b, {loop.getRegionIterArg(0),
+                                    holds(Index(b, loop.getInductionVar()))}));
+  return loop.getResult(0);
+}
+
 Index buildPartitionPoint(LocBuilder &b, Index begin, Index end,
                           function_ref<Value(Index)> holds) {
   SmallVector<Value> range = {begin.getValue(b), end.getValue(b)};

@@ -6,7 +6,6 @@
 #include "ccv/Dialect/IR/CCVOps.h"
 #include "ccv/Emit/Tiles.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace ccv;
@@ -21,6 +20,22 @@ void ccv::buildBatchChecks(LocBuilder &b, const Batch &batch,
   auto *endsWell =
       batch.getOp().getKind() == OpKind::Pooled ? isAtMost : isEqual;
   require(Rule::R3, endsWell(b, end, batch.getNumTokens()));
+}
+
+static Value isWithin(LocBuilder &b, Index value, Index least, Index end) {
+  return allOf(b, {isAtMost(b, least, value), isLess(b, value, end)});
+}
+
+static Value areParentsValid(LocBuilder &b, const Batch &batch, Index index) {
+  Sequence sequence = batch.loadSequence(index);
+  // R2 may not have been checked for the later sequences yet.
+  Index start = max(sequence.start, 0);
+  Index length = min(sequence.length, batch.getNumTokens() - start);
+  return buildAll(
+      b, 0, select(b, sequence.isPadding, 0, length), 1, [&](Index token) {
+        return isWithin(b, batch.load(Operand::Parents, start + token), -1,
+                        token);
+      });
 }
 
 void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
@@ -47,8 +62,16 @@ void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
   if (!op.convolves()) {
     Index count = batch.load(Operand::Accepted, index);
     require(Rule::R6, isAtMost(b, 0, count));
-    require(Rule::R6, isAtMost(b, count, batch.getCapacity()));
+    Index capacity = batch.getCapacity();
+    require(Rule::R6, isAtMost(b, count, capacity));
+    if (op.getArray(Operand::Path))
+      require(Rule::R6, buildAll(b, 0, min(count, capacity), 1, [&](Index at) {
+                return isWithin(b, batch.load(Operand::Path, index, at), 0,
+                                capacity);
+              }));
   }
+  if (op.hasTrees())
+    require(Rule::R8, areParentsValid(b, batch, index));
 }
 
 namespace {
@@ -79,19 +102,14 @@ void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
   // Such a batch may have a sequence for each token, of which few write.
   if (batch.getOp().getArray(Operand::Padding))
     end = select(b, isLess(b, written, 0), 0, end);
-  // With no branch in the loop, no load waits for another.
-  auto loop = scf::ForOp::create(b, first.getValue(b), end.getValue(b),
-                                 step.getValue(b), getBool(b, false));
-  b.setInsertionPointToStart(loop.getBody());
-  Index otherIndex(b, loop.getInductionVar());
-  Touched other(b, batch, otherIndex);
-  Value meets = allOf(b, {negate(b, isEqual(b, otherIndex, index)),
-                          anyOf(b, {isEqual(b, other.read, written),
-                                    isEqual(b, other.written, written)})});
-  scf::YieldOp::create(b, anyOf(b, {loop.getRegionIterArg(0), meets}));
-  b.setInsertionPointAfter(loop);
-  require(Rule::R5,
-          anyOf(b, {isLess(b, written, 0), negate(b, loop.getResult(0))}));
+  Value isAlone = buildAll(b, first, end, step, [&](Index otherIndex) {
+    Touched other(b, batch, otherIndex);
+    return anyOf(b,
+                 {isEqual(b, otherIndex, index),
+                  negate(b, anyOf(b, {isEqual(b, other.read, written),
+                                      isEqual(b, other.written, written)}))});
+  });
+  require(Rule::R5, anyOf(b, {isLess(b, written, 0), isAlone}));
 }
 
 /// R5, once R4 holds. A table gets the writer of each slot. Only the entries of

@@ -31,6 +31,8 @@ LogicalResult ccv::checkExpandable(StatefulOp op, bool window) {
     return op.emitOpError("must be bufferized first");
   if (lacksScratch(op.getKind(), op.getNumTaps(), op.getPresence()))
     return op.emitOpError("must be given its scratch first");
+  if (window && op.hasTrees())
+    return op.emitOpError("needs tokens that follow each other for a window");
   if (window && !getWindowWidth(op, /*wholeSlot=*/false))
     return op.emitOpError("needs a state of static width for a window");
   return success();
@@ -69,12 +71,14 @@ Value TileEmitter::allocateLike(Value tile, Type elementType) {
 SmallVector<Value> TileEmitter::getSources(const Samples &samples,
                                            Span channels) {
   channels = shift(channels, samples.firstChannel);
+  Span tokens = samples.tokens;
+  tokens.begin = operands.findToken(samples.sequence, tokens.begin);
   SmallVector<Value> sources = {
       operands.getTokens(getTokens(operands.getOp().getKind()),
-                         samples.sequence, samples.tokens, channels)};
+                         samples.sequence, tokens, channels)};
   if (producer)
     sources.append(operands.getFused(operands.producerInputs, samples.sequence,
-                                     samples.tokens, channels));
+                                     tokens, channels));
   return sources;
 }
 
@@ -101,9 +105,24 @@ void TileEmitter::copySamples(const Samples &samples, Span channels, Value to) {
   buildCopySamples(b, arithmetic, loadSamples(samples, channels), to);
 }
 
+Value TileEmitter::gatherSamples(Samples samples, Span channels) {
+  Span tokens = samples.tokens;
+  Value tile = allocate({getConstantSize(tokens), getConstantSize(channels)},
+                        operands.getStorageType());
+  for (int64_t row : llvm::seq(getConstantSize(tokens))) {
+    samples.tokens = {tokens.begin + tokens.step * row, 1};
+    copySamples(samples, channels,
+                getSlice(b, tile, {{row, 1}, {0, channels.size}}));
+  }
+  return tile;
+}
+
 Value TileEmitter::loadSamples(const Samples &samples, Span channels) {
   if (samples.row && !samples.isOld)
     return getSlice(b, samples.row, channels);
+  if (operands.isScattered(samples.sequence) &&
+      samples.tokens.size.getConstant() != 1)
+    return gatherSamples(samples, channels);
   SmallVector<Value> sources = getSources(samples, channels);
   if (!producer && !samples.row)
     return sources.front();
@@ -249,12 +268,14 @@ SmallVector<Value> TileEmitter::locateUpdated(const Results &results) {
 Samples TileEmitter::findRow(const Sequence &sequence, Index token,
                              Span channels, Value window, Index oldRow) {
   Samples samples{sequence, max(token, 0), channels.begin};
+  if (sequence.tip) {
+    samples.tokens.begin = operands.findToken(sequence, samples.tokens.begin);
+    samples.sequence.tip.reset();
+  }
   Value input;
   bool areAlike = !producer && !operands.getOp().hasWidePool();
   if (areAlike)
-    samples.row = input =
-        operands.getTokens(getTokens(operands.getOp().getKind()), sequence,
-                           samples.tokens, channels);
+    samples.row = input = getSources(samples, {0, channels.size}).front();
   if (!window)
     return samples;
   Value old = getSlice(b, window, {oldRow, {0, channels.size}});
@@ -314,19 +335,21 @@ void TileEmitter::emitHeadFromMemory(const Sequence &sequence,
   Value old =
       allocate({1, getConstantSize(channels)}, operands.getStateStorageType());
   SlotMap slot(b, operands, sequence);
-  buildFor(b, 0, min(sequence.length, history), 1, [&](Index token) {
+  Index head = min(sequence.length, operands.countHead(sequence));
+  buildFor(b, 0, head, 1, [&](Index token) {
+    auto [context, place] = operands.findContext(sequence, token);
+    auto locate = [&, place = place](Index tap) {
+      return place + tap * dilation - history;
+    };
     auto oldSamples = [&](Index tap) {
-      loadOldState(sequence,
-                   {slot.locateOld(token + tap * dilation - history), 1},
-                   channels, old);
+      loadOldState(sequence, {slot.locateOld(locate(tap)), 1}, channels, old);
       return old;
     };
-    auto newSamples = [&](Index tap) {
-      return loadSamples({sequence, {token + tap * dilation - history, 1}},
-                         channels);
+    auto newSamples = [&, &context = context](Index tap) {
+      return loadSamples({context, {locate(tap), 1}}, channels);
     };
     emitOutput(sequence, {token, 1}, tile,
-               {TapRun{ceilDiv(history - token, dilation), oldSamples},
+               {TapRun{ceilDiv(history - place, dilation), oldSamples},
                 TapRun{arithmetic.taps, newSamples}});
   });
 }
@@ -335,22 +358,26 @@ void TileEmitter::emitHeadInMemory(const Sequence &sequence,
                                    const ChannelTile &tile) {
   if (history > 0)
     emitHeadFromMemory(sequence, tile);
+  emitNewState(sequence, tile.channels);
+}
 
-  // In ascending order, a sample is read before its place is written.
-  buildIf(b, sequence.writesState, [&] {
+/// In ascending order, a sample is read before its place is written.
+void TileEmitter::emitNewState(const Sequence &given, Span channels) {
+  buildIf(b, given.writesState, [&] {
+    Sequence sequence = operands.followPath(given);
     SlotMap slot(b, operands, sequence);
     auto getRow = [&](Index token) {
       return operands.getNewState(sequence, {slot.locateNew(token), 1},
-                                  tile.channels);
+                                  channels);
     };
     Index first = slot.getFirstWritten();
     if (!slot.wraps())
       buildFor(b, first, 0, 1, [&](Index token) {
-        loadOldState(sequence, {slot.locateOld(token), 1}, tile.channels,
+        loadOldState(sequence, {slot.locateOld(token), 1}, channels,
                      getRow(token));
       });
     buildFor(b, max(first, 0), sequence.length, 1, [&](Index token) {
-      copySamples({sequence, {token, 1}}, tile.channels, getRow(token));
+      copySamples({sequence, {token, 1}}, channels, getRow(token));
     });
   });
 }

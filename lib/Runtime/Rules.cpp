@@ -15,6 +15,13 @@ static T load(const Call &call, Operand operand, int64_t index) {
   return static_cast<const T *>(buffer.data)[index * buffer.strides[0]];
 }
 
+static int32_t load(const Call &call, Operand operand, int64_t row,
+                    int64_t column) {
+  const Buffer &buffer = *call.buffers[operand];
+  return static_cast<const int32_t *>(
+      buffer.data)[(row * buffer.strides[0]) + (column * buffer.strides[1])];
+}
+
 /// Returns -1 for the pad slot.
 static int64_t loadSlot(const Call &call, Operand operand, int64_t index) {
   int64_t slot = call.buffers[operand] ? load(call, operand, index) : index;
@@ -63,6 +70,14 @@ static Status refuse(const char *rule, const Call &call, Operand operand,
                      int64_t index, const std::string &expected) {
   return violation(rule, nameElement(operand, index), expected,
                    to_string(load(call, operand, index)));
+}
+
+static Status refuse(const char *rule, const Call &call, Operand operand,
+                     int64_t row, int64_t column, const std::string &expected) {
+  return violation(rule,
+                   std::string(getName(operand)) + "[" + to_string(row) + ", " +
+                       to_string(column) + "]",
+                   expected, to_string(load(call, operand, row, column)));
 }
 
 static Status checkOffsets(const Call &call) {
@@ -146,11 +161,32 @@ static Status checkSlotConflicts(const Call &call) {
 
 static Status checkAccepted(const Call &call) {
   int64_t capacity = call.getSize(Operand::Captured, 1);
-  for (int64_t index = 0; index < call.getNumSequences(); ++index)
-    if (int32_t count = load(call, Operand::Accepted, index);
-        count < 0 || count > capacity)
+  for (int64_t index = 0; index < call.getNumSequences(); ++index) {
+    int32_t count = load(call, Operand::Accepted, index);
+    if (count < 0 || count > capacity)
       return refuse("R6", call, Operand::Accepted, index,
                     "0 to U = " + to_string(capacity));
+    for (int64_t at = 0; call.buffers[Operand::Path] && at < count; ++at)
+      if (int32_t token = load(call, Operand::Path, index, at);
+          token < 0 || token >= capacity)
+        return refuse("R6", call, Operand::Path, index, at,
+                      "0 to U - 1 = " + to_string(capacity - 1));
+  }
+  return Status::success();
+}
+
+static Status checkParents(const Call &call) {
+  for (int64_t index = 0, start = 0; index < call.getNumSequences(); ++index) {
+    int64_t length = getLength(call, index);
+    int64_t checked = touchesNoSlot(call, index) ? 0 : length;
+    for (int64_t token = 0; token < checked; ++token)
+      if (int32_t parent = load(call, Operand::Parents, start + token);
+          parent < -1 || parent >= token)
+        return refuse("R8", call, Operand::Parents, start + token,
+                      "-1 or a token before " + to_string(token) +
+                          " of sequence " + to_string(index));
+    start += length;
+  }
   return Status::success();
 }
 
@@ -186,6 +222,8 @@ Status ccv::checkRules(const Call &call) {
     CCV_TRY(checkSlotRange(call));
     CCV_TRY(checkSlotConflicts(call));
   }
+  if (call.buffers[Operand::Parents])
+    CCV_TRY(checkParents(call));
   if (call.buffers[Operand::Cursor])
     return checkCursors(call);
   return kind == OpKind::Commit ? checkAccepted(call) : Status::success();

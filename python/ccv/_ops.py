@@ -16,6 +16,7 @@ class Array(Protocol):
 
 ArrayT = TypeVar("ArrayT", bound=Array)
 Integers = Array | Sequence[int]
+Table = Array | Sequence[Sequence[int]]
 Flags = Array | Sequence[bool]
 
 
@@ -107,6 +108,7 @@ def pooled_causal_conv(
     enable_pdl: bool = False,
     tap_delta: Array | None = None,
     group_size: int = 1,
+    parents: Integers | None = None,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
@@ -118,6 +120,9 @@ def pooled_causal_conv(
     With a `state_layout` of "draft", `cursor[b]` is the number of tokens accepted from
     the last step, and with "ring" the number of tokens so far.
 
+    With `parents`, of [N], each sequence is a tree: a token follows the one that its
+    entry names, or for -1 the history.
+
     `enable_pdl` lets a GPU start the kernel early, and no result depends on it.
     """
     arguments = (
@@ -125,7 +130,7 @@ def pooled_causal_conv(
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, out, state_update,
         input_gate, output_gate, residual, state_layout, cursor, pad_slot, enable_pdl,
-        tap_delta, group_size,
+        tap_delta, group_size, parents,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT] | None = None
     if not _is_being_compiled():
@@ -145,9 +150,15 @@ def commit_state(
     *,
     has_initial_state: Flags | None = None,
     pad_slot: int | None = None,
+    path: Table | None = None,
 ) -> None:
-    """Appends `state_update[b, :accepted[b]]` to slot `slots[b]` of the pool."""
-    arguments = (state_pool, slots, state_update, accepted, has_initial_state, pad_slot)
+    """Appends `state_update[b, :accepted[b]]` to slot `slots[b]` of the pool.
+
+    With `path`, of [B, U], it appends `state_update[b, path[b, :accepted[b]]]`.
+    """
+    arguments = (
+        state_pool, slots, state_update, accepted, has_initial_state, pad_slot, path,
+    )  # fmt: skip
     if _is_being_compiled() or NATIVE["commit_state"].call(arguments) is None:
         from ccv._torch import _dispatch
 

@@ -44,6 +44,8 @@ struct Parameter {
   /// The one that gives its element type.
   const char *constraint;
   Kind kind;
+  /// Whether its integers have rows and columns.
+  bool isTable = false;
 
   /// These raise TypeError and ValueError.
   [[noreturn]] void refuseType(const std::string &found) const;

@@ -33,7 +33,7 @@ static std::string getSubject(AttrKind attr) {
       .append(getName(attr));
 }
 
-static int64_t readInteger(AttrKind attr, handle value) {
+static int64_t readInteger(OpKind kind, AttrKind attr, handle value) {
   if (attr == AttrKind::PadSlot && value.is_none())
     return -1;
   if (!PyIndex_Check(value.ptr()))
@@ -48,8 +48,8 @@ static int64_t readInteger(AttrKind attr, handle value) {
   if (PyErr_Occurred())
     throw nb::python_error();
   // The engine would not see them all, since C takes a 0 for the default.
-  if (number < getInfo(attr).least || number > getInfo(attr).most)
-    raiseOnFailure(checkRange(attr, number));
+  if (number < getInfo(attr).least || number > getMost(kind, attr))
+    raiseOnFailure(checkRange(kind, attr, number));
   return attr == AttrKind::PadSlot ? std::max<int64_t>(number, -1) : number;
 }
 
@@ -71,11 +71,12 @@ static const char *readName(AttrKind attr, handle value) {
   return name;
 }
 
-static void readAttribute(AttrKind attr, handle value, CcvCall &call) {
+static void readAttribute(OpKind kind, AttrKind attr, handle value,
+                          CcvCall &call) {
   switch (attr) {
 #define CCV_INTEGER(Id, name, field, cField, ...)                              \
   case AttrKind::Id:                                                           \
-    call.cField = readInteger(attr, value);                                    \
+    call.cField = readInteger(kind, attr, value);                              \
     break;
 #define CCV_CHOICE(Id, name, field, cField, ...)                               \
   case AttrKind::Id:                                                           \
@@ -107,7 +108,8 @@ static Parameter getParameter(Operand operand) {
   if (operand == Operand::Output)
     name = "out";
   if (info.elements == Elements::Integers)
-    return {name, info.constraint.data(), Kind::Integers};
+    return {name, info.constraint.data(), Kind::Integers,
+            getRank(operand) == 2};
   if (info.elements == Elements::Flags)
     return {name, info.constraint.data(), Kind::Flags};
   return {name, "C7", isOutput(operand) ? Kind::Output : Kind::Floats};
@@ -249,10 +251,8 @@ public:
 
     if (!isMissing(Operand::StateUpdate))
       return;
-    // The engine refuses a capacity that is out of range.
     int64_t capacity = call.stateUpdateCapacity;
-    int64_t rows = capacity < 0 || capacity > maxCaptureCapacity ? 0 : capacity;
-    Shape shape = {countSequences(), rows, countChannels()};
+    Shape shape = {countSequences(), capacity, countChannels()};
     // With none, the kernel is the one that a C caller gets without the
     // operand.
     if (capacity == 0)
@@ -377,7 +377,7 @@ auto Op::invoke(const nb::tuple &arguments, Action action) const {
   CcvCall call = CCV_CALL_INIT;
   call.op = toCOp(kind);
   for (auto [index, attr] : attributes)
-    readAttribute(attr, PyTuple_GetItem(arguments.ptr(), index), call);
+    readAttribute(kind, attr, PyTuple_GetItem(arguments.ptr(), index), call);
   Invocation invocation(call, operands.front().second);
   for (auto [index, operand] : operands)
     invocation.add(operand, PyTuple_GetItem(arguments.ptr(), index));

@@ -58,6 +58,30 @@ struct ReferenceSequence {
       start = getInteger(call, Operand::Offsets, index);
       length = getInteger(call, Operand::Offsets, index + 1) - start;
     }
+    if (call.arrays[Operand::Path])
+      for (int64_t j : seq(length))
+        path.push_back(getInteger(call, Operand::Path, start + j));
+  }
+
+  /// The same sequence, had it ended with token `end` - 1.
+  ReferenceSequence cut(const HostCall &call, int64_t end) const {
+    ReferenceSequence result = *this;
+    result.length = end;
+    if (!call.arrays[Operand::Parents] || slot < 0)
+      return result;
+    // No tap and no state reaches further back.
+    for (int64_t t = end - 1;
+         t >= 0 && result.path.size() <= static_cast<size_t>(width);
+         t = getInteger(call, Operand::Parents, start + t))
+      result.path.push_back(t);
+    std::reverse(result.path.begin(), result.path.end());
+    result.length = static_cast<int64_t>(result.path.size());
+    return result;
+  }
+
+  /// The row of the input that has token `t`.
+  int64_t getRow(int64_t t) const {
+    return start + (path.empty() ? t : path[t]);
   }
 
   /// The slot's row for channel `c`, before the call.
@@ -69,7 +93,7 @@ struct ReferenceSequence {
   /// W - P more samples before those.
   double v(int64_t c, int64_t i) const {
     if (i >= history)
-      return getSample(((start + i - history) * channels) + c);
+      return getSample((getRow(i - history) * channels) + c);
     if (layout == "draft")
       return s(c, cursor - 1 + i);
     if (layout == "ring")
@@ -103,6 +127,8 @@ struct ReferenceSequence {
   bool hasState;
   std::string_view layout;
   int64_t cursor, history = 0, start = 0, length = 0;
+  /// Its tokens, unless they are 0, 1, 2 and so on.
+  std::vector<int64_t> path;
 };
 
 } // namespace
@@ -138,7 +164,7 @@ static double sumTaps(const HostCall &call, const ReferenceSequence &sequence,
   int64_t taps = weight.getShape()[2];
   double sum = bias ? bias->get(c) : 0;
   const std::optional<HostArray> &deltas = call.arrays[Operand::TapDelta];
-  int64_t group = (((sequence.start + t) * sequence.channels) + c) /
+  int64_t group = ((sequence.getRow(t) * sequence.channels) + c) /
                   call.attributes.groupSize;
   for (int64_t k : seq(taps))
     sum += (weight.get((c * taps) + k) +
@@ -155,7 +181,7 @@ static void computeOutput(const HostCall &call, const Sequences &sequences,
     double result = hasSiLU ? sum / (1 + std::exp(-sum)) : sum;
     if (call.arrays[Operand::KernelDelta])
       result = convolveDynamic(call, sequence, t, c);
-    int64_t index = ((sequence.start + t) * sequence.channels) + c;
+    int64_t index = (sequence.getRow(t) * sequence.channels) + c;
     if (const std::optional<HostArray> &gate = call.arrays[Operand::OutputGate])
       result *= gate->get(index);
     if (const std::optional<HostArray> &added = call.arrays[Operand::Residual])
@@ -165,23 +191,27 @@ static void computeOutput(const HostCall &call, const Sequences &sequences,
 
   int64_t next = 0;
   for (const ReferenceSequence &sequence : sequences)
-    for (int64_t t : seq(sequence.length))
+    for (int64_t t : seq(sequence.length)) {
+      ReferenceSequence upTo = sequence.cut(call, t + 1);
       for (int64_t c : seq(sequence.channels))
-        sink(next++, sequence.slot < 0 ? 0 : convolve(sequence, t, c));
+        sink(next++,
+             sequence.slot < 0 ? 0 : convolve(upTo, upTo.length - 1, c));
+    }
   while (next < call[Operand::Output].getNumElements())
     sink(next++, 0);
 }
 
-static void computeStates(const HostArray &old, const Sequences &sequences,
+static void computeStates(const HostCall &call, const Sequences &sequences,
                           ElementSink sink) {
-  std::map<int64_t, const ReferenceSequence *> writers;
+  const HostArray &old = call.getOldStates();
+  std::map<int64_t, std::optional<ReferenceSequence>> writers;
   for (const ReferenceSequence &sequence : sequences)
     if (sequence.layout == "shift" || sequence.length > 0)
-      writers[sequence.writeSlot] = &sequence;
+      writers[sequence.writeSlot].emplace(sequence.cut(call, sequence.length));
 
   int64_t next = 0;
   for (int64_t slot : seq(old.getShape()[0])) {
-    const ReferenceSequence *writer = writers[slot];
+    const std::optional<ReferenceSequence> &writer = writers[slot];
     for (int64_t c : seq(old.getShape()[1]))
       for (int64_t j : seq(old.getShape()[2])) {
         sink(next, writer ? writer->getNew(c, j) : old.get(next));
@@ -283,5 +313,5 @@ void ccv::computeReference(const HostCall &call, Operand output,
   else if (output == Operand::StateUpdate)
     computeStateUpdate(call, sequences, sink);
   else
-    computeStates(call.getOldStates(), sequences, sink);
+    computeStates(call, sequences, sink);
 }

@@ -16,7 +16,8 @@
 
 namespace ccv {
 
-inline constexpr int64_t maxCaptureCapacity = 8;
+/// Without a pool, the limit is ONNX Runtime's.
+constexpr int64_t getMaxCapacity(OpKind kind) { return hasPool(kind) ? 64 : 8; }
 
 enum class Activation : uint8_t { None, SiLU };
 
@@ -147,7 +148,12 @@ T Attributes::get(AttrKind attr) const {
                                      : *parseChoice(attr, this->*info.text));
 }
 
-Status checkRange(AttrKind attr, int64_t integer);
+constexpr int64_t getMost(OpKind kind, AttrKind attr) {
+  return attr == AttrKind::CaptureCapacity ? getMaxCapacity(kind)
+                                           : getInfo(attr).most;
+}
+
+Status checkRange(OpKind kind, AttrKind attr, int64_t integer);
 
 /// Checks each value, and that one which `kind` does not take is the default.
 Status checkAttributes(OpKind kind, const Attributes &attributes);

@@ -25,6 +25,8 @@ struct Sequence {
   /// An i1: whether it breaks R4 or R7, which makes it padding too. It is null
   /// where the rules were checked, or there is no pool.
   mlir::Value isBroken;
+  /// If it stands for a path through a tree, the token in which that ends.
+  std::optional<Index> tip;
 };
 
 /// Reads the integer operands of an op, on tensors or on memrefs. Every
@@ -58,6 +60,7 @@ public:
   /// Reads one element as it is. Absent offsets are those of sequences of one
   /// length, and absent slots count from 0.
   Index load(Operand operand, Index position) const;
+  Index load(Operand operand, Index row, Index column) const;
   /// The same for `slots` or `write_slots`, with -1 for the pad slot.
   Index loadSlot(Operand operand, Index position) const;
   /// Returns an i1: whether R7 holds for a sequence that has tokens.
@@ -69,6 +72,19 @@ public:
   Index findSequence(Index row) const;
   /// The rows past the last sequence, as one that has no state.
   Sequence loadTail() const;
+  /// Returns a sequence whose tokens follow each other, and that leaves the
+  /// same state. For a tree, that is the end of the path to its last token.
+  Sequence followPath(const Sequence &sequence) const;
+  /// Returns such a sequence for the taps of one token, and its number there.
+  std::pair<Sequence, Index> findContext(const Sequence &sequence,
+                                         Index token) const;
+  /// Whether a sequence's tokens lie only where findToken says.
+  bool isScattered(const Sequence &sequence) const;
+  /// Returns the row of a token, counted from the start of its sequence.
+  Index findToken(const Sequence &sequence, Index token) const;
+  /// The most leading tokens of a sequence whose taps may reach its state.
+  Index countHead(const Sequence &sequence) const;
+
   /// The number of leading tokens that `sequence` captures.
   Index loadCaptureCount(const Sequence &sequence) const;
 
@@ -80,6 +96,9 @@ private:
   Index clamp(Index value, Index low, Index high) const;
   void loadSlots(Sequence &sequence) const;
   void loadCursor(Sequence &sequence) const;
+  std::pair<Index, Index> climb(const Sequence &sequence, Index token,
+                                Index most) const;
+  Sequence followPath(Sequence sequence, Index most) const;
 
   LocBuilder &b;
   // MLIR's handles have no const methods.

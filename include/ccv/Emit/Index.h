@@ -98,6 +98,11 @@ void buildIf(LocBuilder &b, mlir::Value condition,
              llvm::MutableArrayRef<mlir::Value> arrays,
              llvm::function_ref<void()> then);
 
+/// Returns an i1: whether `holds` for each index of such a loop. With no branch
+/// in it, no load waits for another.
+mlir::Value buildAll(LocBuilder &b, Index begin, Index end, Index step,
+                     llvm::function_ref<mlir::Value(Index)> holds);
+
 /// Emits a binary search for the first index in [begin, end) at which `holds`
 /// is false, or `end`. `holds` must be true on a prefix of the range only.
 Index buildPartitionPoint(LocBuilder &b, Index begin, Index end,

@@ -14,7 +14,7 @@ using RequireFn = llvm::function_ref<void(Rule rule, mlir::Value holds)>;
 /// R1 and R3, on the ends of the offsets.
 void buildBatchChecks(LocBuilder &b, const Batch &batch, RequireFn require);
 
-/// R2, R4, R6 and R7, for one sequence.
+/// R2, R4 and those from R6 on, for one sequence.
 void buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
                          RequireFn require);
 

@@ -3,7 +3,8 @@
 // A sequence of L tokens has a head, its first min(L, P) tokens, whose taps
 // reach into the state, and a body, whose taps read the input alone. One owner
 // computes a channel's head and only then writes its new state, so the two
-// states may share memory. Any number of workers may share the body.
+// states may share memory. Any number of workers may share the body. A tree is
+// all head.
 //
 //===----------------------------------------------------------------------===//
 
@@ -115,6 +116,8 @@ public:
   /// Emits the head and the new state with no scratch that grows with W.
   void emitHeadInMemory(const Sequence &sequence, const ChannelTile &tile);
 
+  /// Emits only the new state, in the same way.
+  void emitNewState(const Sequence &given, Span channels);
   /// Emits `to = ` some rows of the old state, or zeros if there is none.
   void loadOldState(const Sequence &sequence, Span samples, Span channels,
                     mlir::Value to);
@@ -125,6 +128,7 @@ public:
                    Span channels);
 
 private:
+  mlir::Value gatherSamples(Samples samples, Span channels);
   mlir::Value getOutput(const Results &results);
   mlir::Value spreadGroups(mlir::Value view, Span rows, Span channels,
                            int64_t groupSize);

@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Forms.h"
+#include "ccv/Contract/Constraints.h"
 #include "ccv/Emit/Arithmetic.h"
 #include "ccv/Emit/SlotMap.h"
 #include "ccv/Emit/Tiles.h"
@@ -45,6 +46,8 @@ private:
 
   Value emitOutput() {
     Value owners = batch.findOwnersOfRows(scratch);
+    if (op.hasTrees())
+      findJumps(owners);
     Arithmetic arithmetic(op, /*unrollTaps=*/true, /*fma=*/false,
                           SiLUForm::Exp);
     auto element = [&](ArrayRef<Index> at) {
@@ -59,8 +62,10 @@ private:
             op.getHistorySize() - *tap.getConstant() * op.getDilation();
         if (lag == 0)
           return loadElement(b, tokens, {row, channel});
-        Index token = row - sequence.start - lag;
-        Value fresh = loadElement(b, tokens, {max(row - lag, 0), channel});
+        Index token = goBack(sequence, row - sequence.start, lag);
+        Value fresh = op.hasTrees() ? loadToken(sequence, token, channel)
+                                    : loadElement(b, tokens,
+                                                  {max(row - lag, 0), channel});
         return chooseSample(sequence, channel, token, fresh);
       };
       Value bias = op.getArray(Operand::Bias);
@@ -84,18 +89,23 @@ private:
     if (!batch.hasState())
       return destination;
     Index numChannels = batch.getNumChannels();
+    Value paths = op.hasTrees() ? findLastPaths() : Value();
+    auto findWritten = [&](const Sequence &sequence, Index index, Index place) {
+      return paths ? Index(b, loadElement(b, paths, {index, place}))
+                   : SlotMap(b, batch, sequence).findWritten(place);
+    };
     Value lastTokens = generateOrZero(
         numRows,
         scratch.allocate({numSequences, numChannels, width}, op.getDataType()),
         [&](ArrayRef<Index> at) {
           Sequence sequence = batch.loadSequence(at[0]);
-          return loadToken(
-              sequence, SlotMap(b, batch, sequence).findWritten(at[2]), at[1]);
+          return loadToken(sequence, findWritten(sequence, at[0], at[2]),
+                           at[1]);
         });
     auto loadNewSample = [&](Index index, Index channel, Index place) {
       Sequence sequence = batch.loadSequence(index);
       SlotMap slot(b, batch, sequence);
-      Index token = slot.findWritten(place);
+      Index token = findWritten(sequence, index, place);
       Value fresh = loadElement(b, lastTokens, {index, channel, place});
       Value written = chooseSample(sequence, channel, token, fresh);
       if (!op.hasCursor())
@@ -151,10 +161,69 @@ private:
         });
   }
 
+  /// Each table of jumps is the one before it, taken twice.
+  void findJumps(Value owners) {
+    jumps = {op.getArray(Operand::Parents)};
+    while (int64_t{1} << jumps.size() <=
+           width.getConstant().value_or(maxHistory)) {
+      size_t last = jumps.size() - 1;
+      jumps.push_back(generateOrZero(
+          numSequences, scratch.allocate(numRows, b.getI32Type()),
+          [&](ArrayRef<Index> at) {
+            Index owner(b, loadElement(b, owners, at[0]));
+            Sequence sequence =
+                batch.loadSequence(min(owner, numSequences - 1));
+            Index half(b, loadElement(b, jumps[last], at[0]));
+            return toI32(jump(sequence, half, last));
+          }));
+    }
+  }
+
+  Index jump(const Sequence &sequence, Index token, size_t level) {
+    Index row = clamp(sequence.start + token, numRows);
+    return select(b, isLess(b, token, 0), token - (int64_t{1} << level),
+                  Index(b, loadElement(b, jumps[level], row)));
+  }
+
+  /// Returns the token that comes some `steps` before another, which are at
+  /// most W.
+  Index goBack(const Sequence &sequence, Index token, Index steps) {
+    if (!op.hasTrees())
+      return token - steps;
+    for (size_t level : llvm::seq(jumps.size())) {
+      Index bit = steps / (int64_t{1} << level) % 2;
+      if (bit.getConstant() != 0)
+        token =
+            select(b, isEqual(b, bit, 1), jump(sequence, token, level), token);
+    }
+    return token;
+  }
+
+  /// Returns the token that each place of each tree's new state gets.
+  Value findLastPaths() {
+    auto findOld = [&](Value paths) {
+      return generate(paths,
+                      [&](ArrayRef<Index> at) { return toI32(at[1] - width); });
+    };
+    return generateOr(numRows,
+                      scratch.allocate({numSequences, width}, b.getI32Type()),
+                      findOld, [&](ArrayRef<Index> at) {
+                        Sequence sequence = batch.loadSequence(at[0]);
+                        return toI32(goBack(sequence, sequence.length - 1,
+                                            width - 1 - at[1]));
+                      });
+  }
+
+  Value toI32(Index index) {
+    return arith::IndexCastOp::create(b, b.getI32Type(), index.getValue(b));
+  }
+
   Value loadToken(const Sequence &sequence, Index token, Index channel) {
     Index row = clamp(sequence.start + token, numRows);
     if (op.convolves())
       return loadElement(b, tokens, {row, channel});
+    if (op.getArray(Operand::Path))
+      row = clamp(batch.load(Operand::Path, sequence.index, row), numRows);
     return loadElement(b, tokens, {sequence.index, row, channel});
   }
 
@@ -238,6 +307,8 @@ private:
   Index numRows;
   bool hasPool;
   Temporaries scratch;
+  /// For trees. Table i has the token 2^i steps before that of each row.
+  SmallVector<Value> jumps;
 };
 
 } // namespace

@@ -66,11 +66,12 @@ public:
 private:
   void emitSequence(const Sequence &sequence) {
     if (op.convolves())
-      buildFor(b, 0, sequence.length, tokenTile, getOutput(Operand::Output),
+      buildFor(b, 0, sequence.length, getTileLength(),
+               getOutput(Operand::Output),
                [&](Index token) { emitOutputTile(sequence, token); });
     if (batch.hasState())
       buildIf(b, sequence.writesState, getOutput(getNewState(op.getKind())),
-              [&] { emitNewState(sequence); });
+              [&] { emitNewState(batch.followPath(sequence)); });
     if (op.capturesTokens()) {
       Span tokens(0, batch.loadCaptureCount(sequence));
       Value from = getTokenRows(sequence, tokens);
@@ -79,10 +80,13 @@ private:
     }
   }
 
+  /// The tokens of a tree share no samples.
+  int64_t getTileLength() { return op.hasTrees() ? 1 : tokenTile; }
+
   void emitOutputTile(const Sequence &sequence, Index token) {
-    Index count = min(sequence.length - token, tokenTile);
-    Value v =
-        loadExcerpt(sequence, token + (numOld - history), count + history);
+    Index count = min(sequence.length - token, getTileLength());
+    auto [context, place] = batch.findContext(sequence, token);
+    Value v = loadExcerpt(context, place + (numOld - history), count + history);
     auto samples = [&](Index tap) {
       return getSlice(b, v, {{tap * op.getDilation(), count}, channels});
     };
@@ -166,11 +170,20 @@ private:
     // Upstream's verifier refuses an empty slice at a static end.
     if (numLoaded.getConstant() != 0)
       loaded = loadOldSamples(sequence, numLoaded);
-    Span newRows(numLoaded, count - numLoaded);
-    Value tokens = getTokenRows(sequence, {first - firstOld, newRows.size});
-    return updateSlice(b, loaded, {newRows, channels}, [&](Value to) {
-      return buildCopySamples(b, arithmetic, tokens, to);
-    });
+    auto loadTokens = [&](Index token, Span rows) {
+      Value tokens = getTokenRows(sequence, {token, rows.size});
+      loaded = updateSlice(b, loaded, {rows, channels}, [&](Value to) {
+        return buildCopySamples(b, arithmetic, tokens, to);
+      });
+    };
+    if (batch.isScattered(sequence))
+      buildFor(b, 0, count - numLoaded, 1, loaded, [&](Index row) {
+        loadTokens(batch.findToken(sequence, first - firstOld + row),
+                   {numLoaded + row, 1});
+      });
+    else
+      loadTokens(first - firstOld, {numLoaded, count - numLoaded});
+    return loaded;
   }
 
   /// Loads the last `count` of them.

@@ -269,7 +269,8 @@ private:
   Option count = {"input_channels", 0, 0, INT32_MAX};
   Option stateLayout = {"state_channels_last", -1, -1, 1};
   Option length = {"state_length", 0, 0, maxHistory};
-  Option capacity = {"state_update_capacity", 0, 0, maxCaptureCapacity};
+  Option capacity = {"state_update_capacity", 0, 0,
+                     getMaxCapacity(OpKind::Varlen)};
   Option slots = {"state_window", 0, 0, maxWindow};
 };
 

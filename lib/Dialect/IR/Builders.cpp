@@ -77,9 +77,8 @@ static void addOperands(Builder &b, OperationState &state, OpKind kind,
     if (array && isOutput(operand) && isa<TensorType>(array.getType()))
       state.addTypes(array.getType());
   }
-  if (state.name.hasTrait<OpTrait::AttrSizedOperandSegments>())
-    state.addAttribute("operandSegmentSizes",
-                       b.getDenseI32ArrayAttr(segmentSizes));
+  state.addAttribute("operandSegmentSizes",
+                     b.getDenseI32ArrayAttr(segmentSizes));
 }
 
 StatefulOp ccv::createOp(ImplicitLocOpBuilder &b, OpKind kind,

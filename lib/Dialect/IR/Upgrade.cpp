@@ -5,7 +5,8 @@
 //
 //   Version  Release  Differs from the next in
 //   1        0.1      fewer operands, and properties that bytecode lists
-//   2        0.2      its schedules, and no version in its bytecode
+//   2        0.2      its schedules, a commit with no segment sizes, and no
+//                     version in its bytecode
 //   3        0.3
 //
 // A new optional operand or attribute needs no new version. Text has none.
@@ -72,6 +73,16 @@ Attribute ccv::upgradeSegmentSizes(OpKind kind, Attribute value) {
   SmallVector<int32_t> sizes(given.asArrayRef());
   sizes.resize(std::max(sizes.size(), countGroups(kind)));
   return DenseI32ArrayAttr::get(value.getContext(), sizes);
+}
+
+void ccv::supplySegmentSizes(Operation *op) {
+  auto commit = dyn_cast<CommitStateOp>(op);
+  if (!commit)
+    return;
+  auto &sizes = commit.getProperties().operandSegmentSizes;
+  if (llvm::all_of(sizes, [](int32_t size) { return size == 0; }))
+    sizes = {1, /*has_initial_state=*/op->getNumOperands() > 4 ? 1 : 0, 1, 1,
+             1};
 }
 
 /// Version 1 listed a convolution's properties in the order of their names.

@@ -22,6 +22,10 @@ llvm::LogicalResult readStoredProperties(mlir::DialectBytecodeReader &reader,
 /// is.
 mlir::Attribute upgradeSegmentSizes(OpKind kind, mlir::Attribute value);
 
+/// A commit had one optional operand and no segment sizes. If `op` is such a
+/// one, this gives it those that follow from its number of operands.
+void supplySegmentSizes(mlir::Operation *op);
+
 /// Takes the text of one of the dialect's attributes. If it has fields that are
 /// no more, this returns it without those.
 std::optional<std::string> dropRetiredFields(llvm::StringRef text);
@@ -31,7 +35,7 @@ std::optional<std::string> dropRetiredFields(llvm::StringRef text);
 mlir::Attribute upgradeSchedule(OpKind kind, mlir::Attribute schedule);
 
 /// The dialect registers this in place of each op. Generic text, and bytecode
-/// from before MLIR had properties, reach an op through these two functions.
+/// from before MLIR had properties, reach an op through these functions.
 template <typename OpT>
 struct Upgrading : OpT {
   using OpT::OpT;
@@ -47,6 +51,23 @@ struct Upgrading : OpT {
       llvm::function_ref<mlir::InFlightDiagnostic()> emitError) {
     return OpT::setPropertiesFromAttr(
         properties, upgradeSegmentSizes(OpT::getKind(), dictionary), emitError);
+  }
+
+  /// No earlier hook sees an op together with its operands.
+  static mlir::OperationName::VerifyInvariantsFn getVerifyInvariantsFn() {
+    return [](mlir::Operation *op) {
+      supplySegmentSizes(op);
+      return verifyAsUsual(llvm::cast<OpT>(op));
+    };
+  }
+
+private:
+  /// Op::verifyInvariants is private.
+  template <template <typename> class... Traits>
+  static llvm::LogicalResult verifyAsUsual(mlir::Op<OpT, Traits...> op) {
+    if (failed(mlir::op_definition_impl::verifyTraits<Traits<OpT>...>(op)))
+      return llvm::failure();
+    return llvm::cast<OpT>(*op).verify();
   }
 };
 

@@ -44,7 +44,7 @@ Staging::Staging(StatefulOp op, CPUScheduleAttr schedule) {
   if (hasWholeSlot)
     windowWidth = *width;
   bool unrolls = hasWindow && schedule.getUnrollTaps() && history > 0;
-  carries = unrolls && (op.getProducer() || op.hasWidePool());
+  carries = unrolls && !op.hasTrees() && (op.getProducer() || op.hasWidePool());
   decodesInRegisters = unrolls && (hasWholeSlot || op.hasCursor()) &&
                        windowWidth <= schedule.getDecodeWidth();
 

@@ -15,7 +15,9 @@ inline SiLUForm chooseSiLU(const CPUTarget &target) {
 }
 
 /// Columns slide one filter along adjacent tokens.
-inline bool allowsColumns(StatefulOp op) { return !op.getDeltas(); }
+inline bool allowsColumns(StatefulOp op) {
+  return !op.getDeltas() && !op.hasTrees();
+}
 
 /// What a work item keeps on the stack, in rows of channels.
 struct Staging {

@@ -37,6 +37,7 @@ struct Shape {
 static bool fitsWindow(StatefulOp op) {
   int64_t width = getWindowWidth(op, /*wholeSlot=*/false).value_or(INT64_MAX);
   return op.getNumTaps() <= maxWindowTaps && width <= maxWindowWidth &&
+         !op.hasTrees() &&
          (!op.getDeltas() || op.getNumTaps() * width <= maxWindowDeltas);
 }
 
@@ -184,7 +185,8 @@ SmallVector<Attribute> ccv::listCUDASchedules(StatefulOp op, int architecture) {
   if (op.isGradient())
     return listGradientSchedules(op, architecture);
   bool window = fitsWindow(op);
-  int64_t widest = window ? maxAccessBytes / getDataBytes(op) : 1;
+  int64_t widest =
+      window || op.hasTrees() ? maxAccessBytes / getDataBytes(op) : 1;
   Shape usual{widest};
   // A warp's lanes then move adjacent words, or with no window adjacent tokens.
   if (goesAlongTime(op))
@@ -245,6 +247,8 @@ DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
         op,
         std::max(*getWindowWidth(op, /*wholeSlot=*/false), schedule.getHead()),
         schedule.getRows());
+  if (op.hasTrees() && op.getHistorySize() > 0)
+    geometry.headLength = INT32_MAX;
   // The first tokens are all in a head, unless they are padding. Lone tiles
   // start where a warp's words fill whole sectors.
   if (op.getKind() != OpKind::Pooled && !hasLoneTiles(op))

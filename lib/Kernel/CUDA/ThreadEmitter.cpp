@@ -9,6 +9,9 @@
 using namespace ccv;
 using namespace mlir;
 
+/// More rows of a capture would not fit registers.
+static constexpr int64_t maxCapturedAtOnce = 8;
+
 ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry,
                              CUDAScheduleAttr schedule,
                              const KernelOperands &operands, Span channels)
@@ -151,7 +154,8 @@ void ThreadEmitter::emitHead(RegisterWindow &window, const Sequence &sequence,
       });
 }
 
-/// For more taps or a wider state than registers hold: each tap reads memory.
+/// For a tree, or more taps or a wider state than registers hold: each tap
+/// reads memory.
 void ThreadEmitter::emitSequenceInMemory(Index index) {
   Sequence sequence = operands.loadSequence(index);
   auto weights = [&](Index tap) { return operands.getWeights(tap, channels); };
@@ -171,15 +175,18 @@ void ThreadEmitter::emitCapture(const Sequence &sequence) {
   // Through scratch, so that no load has to wait for a store.
   int64_t capacity = *operands.getCapacity().getConstant();
   int64_t lanes = *channels.size.getConstant();
-  Value rows = tiles.allocate({capacity, lanes}, operands.getStorageType());
-  buildZeroFill(b, rows);
-  for (int64_t token : llvm::seq(capacity))
-    buildIf(b, isLess(b, token, count), [&] {
-      Value from = tiles.loadSamples({sequence, {token, 1}}, channels);
-      buildCopy(b, from, getSlice(b, rows, {{token, 1}, {0, lanes}}));
-    });
-  buildCopy(b, rows,
-            operands.getStateUpdate(sequence, {0, capacity}, channels));
+  for (int64_t first = 0; first < capacity; first += maxCapturedAtOnce) {
+    int64_t numRows = std::min(capacity - first, maxCapturedAtOnce);
+    Value rows = tiles.allocate({numRows, lanes}, operands.getStorageType());
+    buildZeroFill(b, rows);
+    for (int64_t row : llvm::seq(numRows))
+      buildIf(b, isLess(b, first + row, count), [&] {
+        Value from = tiles.loadSamples({sequence, {first + row, 1}}, channels);
+        buildCopy(b, from, getSlice(b, rows, {{row, 1}, {0, lanes}}));
+      });
+    buildCopy(b, rows,
+              operands.getStateUpdate(sequence, {first, numRows}, channels));
+  }
 }
 
 //===----------------------------------------------------------------------===//

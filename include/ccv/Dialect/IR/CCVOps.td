@@ -216,7 +216,7 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     ["state_layout", "pad_slot", "group_size"], [
     "input", "weight", "offsets", "bias", "state_pool", "slots",
     "has_initial_state", "write_slots", "cursor", "padding", "capture_count",
-    "tap_delta", "output", "state_update"]> {
+    "tap_delta", "parents", "output", "state_update"]> {
   let summary = "The causal convolution, with its states in a pool";
   let description = [{
     `ccv.varlen_causal_conv`, with the states in the slots of `state_pool`, of
@@ -240,10 +240,15 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     in its slot the history of sequence `b` lies, and only part of the slot is
     written.
 
+    With `parents`, which is [N], a sequence is a tree. Each token follows the
+    earlier token that its entry names, or for -1 the history. Its output is that
+    of a sequence of its ancestors and itself, and the new state is that of the
+    last token.
+
     On tensors the results are the output, the updated pool, and the capture if
     there is one. The behavior is undefined if a slot is not below S, if one
-    sequence writes a slot that another reads or writes, or if a cursor is out
-    of range.
+    sequence writes a slot that another reads or writes, or if a cursor or a
+    parent is out of range.
   }];
 
   let arguments = !con((ins
@@ -261,21 +266,23 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     Optional<CCV_Array>:$cursor,
     Optional<CCV_Array>:$padding,
     Optional<CCV_Array>:$tap_delta,
+    Optional<CCV_Array>:$parents,
     CCV_Choice<"shift">:$state_layout,
     CCV_Integer<"-1">:$pad_slot,
     CCV_Integer<"1">:$group_size));
 }
 
-def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
+def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", [AttrSizedOperandSegments]> {
   let summary = "Append accepted tokens to the states in a pool";
   let description = [{
     Makes slot `slots[b]` of `state_pool` the last W of its old samples followed
     by `state_update[b, :accepted[b]]`. Where `has_initial_state[b]` is false,
     the old samples count as zero. Negative slots are skipped, and so is
-    `pad_slot`. On tensors the result is the updated pool.
+    `pad_slot`. With `path`, which is [B, U], the tokens are those that
+    `path[b, :accepted[b]]` lists. On tensors the result is the updated pool.
 
     The behavior is undefined unless the other slots are distinct and below S,
-    and each count is from 0 to U.
+    each count is from 0 to U, and each token of a path is below U.
   }];
 
   let arguments = (ins
@@ -284,11 +291,12 @@ def CCV_CommitStateOp : CCV_Op<"commit_state", "Commit", []> {
     CCV_Array:$state_update,
     CCV_Array:$accepted,
     CCV_Array:$state_pool,
+    Optional<CCV_Array>:$path,
     CCV_Integer<"-1">:$pad_slot);
 
   let assemblyFormat = CCV_Settings<["pad_slot"]>.format # CCV_Clauses<[
       "state_pool", "slots", "has_initial_state", "state_update",
-      "accepted"]>.format;
+      "accepted", "path"]>.format;
 }
 
 def CCV_VarlenCausalConvGradOp

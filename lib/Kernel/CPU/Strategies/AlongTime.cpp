@@ -128,7 +128,7 @@ static bool fitsHeadInTile(WorkItem &item) {
   return item.plan.schedule.getAlongTime() && item.window &&
          item.plan.arithmetic.unrollTaps && item.op.getStateWidth() &&
          item.plan.history > 0 && !item.op.hasCursor() &&
-         !item.op.hasWidePool() &&
+         !item.op.hasWidePool() && !item.op.hasTrees() &&
          *item.op.getStateWidth() <= getTileLength(item);
 }
 
@@ -165,7 +165,8 @@ void ccv::emitAlongTime(WorkItem &item, const Piece &piece) {
 
   // Bands take the head, and a body that is shorter than a tile.
   Index body = min(
-      max(piece.begin, roundToBands(item, piece.sequence, item.plan.history)),
+      max(piece.begin, roundToBands(item, piece.sequence,
+                                    item.operands.countHead(piece.sequence))),
       piece.end);
   body = select(b, isAtMost(b, getTileLength(item), piece.end - body), body,
                 piece.end);

@@ -28,6 +28,24 @@ static SmallVector<Samples, 0> findRows(WorkItem &item, const Piece &piece,
   });
 }
 
+/// The same for a band of `rows` tokens, which share those that they can. In a
+/// tree each has `count` of its own.
+static SmallVector<Samples, 0> findBand(WorkItem &item, Piece piece,
+                                        Index token, int64_t rows,
+                                        Index firstTap, int64_t count) {
+  if (!item.op.hasTrees())
+    return findRows(item, piece, token, firstTap, count - 1 + rows);
+  Sequence tree = piece.sequence;
+  SmallVector<Samples, 0> found;
+  for (int64_t row : llvm::seq(rows)) {
+    auto [context, place] =
+        item.operands.findContext(tree, token + (row * item.plan.dilation));
+    piece.sequence = context;
+    found.append(findRows(item, piece, place, firstTap, count));
+  }
+  return found;
+}
+
 /// Returns some channels of `rows` as one tile of f32, after `numSpare` rows.
 static Value stage(WorkItem &item, ArrayRef<Samples> rows, Span inBlock,
                    int64_t numSpare = 0) {
@@ -68,14 +86,15 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
   LocBuilder &b = item.b;
   const Arithmetic &arithmetic = item.plan.arithmetic;
   int64_t dilation = item.plan.dilation;
-  // Unrolled taps share their rows, which are found outside the loop.
+  // The rows of unrolled taps are found outside the loop.
   SmallVector<Samples, 0> shared;
   if (item.carried)
     for (int64_t row : llvm::seq(rows))
       shared.push_back(
           {piece.sequence, token + (row * dilation), item.firstChannel});
   else if (arithmetic.unrollTaps)
-    shared = findRows(item, piece, token, 0, arithmetic.taps - 1 + rows);
+    shared = findBand(item, piece, token, rows, 0, arithmetic.taps);
+  int64_t step = item.op.hasTrees() && rows > 1 ? arithmetic.taps : 1;
 
   auto locate = [&](Span inBlock) {
     return Results{
@@ -89,8 +108,8 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
     else if (!shared.empty())
       staged = stage(item, shared, inBlock);
     auto samples = [&](Index tap) {
-      return staged ? getSlice(b, staged, {{tap, rows}, {0, count}})
-                    : stage(item, findRows(item, piece, token, tap, rows),
+      return staged ? getSlice(b, staged, {{tap, rows, step}, {0, count}})
+                    : stage(item, findBand(item, piece, token, rows, tap, 1),
                             inBlock);
     };
     Span columns = item.toPackedColumns(inBlock);

@@ -23,7 +23,8 @@ void ccv::emitInMemory(WorkItem &item, const Piece &piece) {
   emitSingleChannels(item, piece.withTokens(0, 0), split);
 
   Index end = roundToBands(item, sequence, piece.end);
-  Index begin = min(
-      max(roundToBands(item, sequence, piece.begin), item.plan.history), end);
+  Index begin = min(max(roundToBands(item, sequence, piece.begin),
+                        item.operands.countHead(sequence)),
+                    end);
   emitOutputs(item, piece.withTokens(begin, end));
 }

@@ -14,15 +14,16 @@ static void emitStaged(WorkItem &item, const Piece &piece) {
   // The owner takes all the tokens that read the window, even past its tile.
   if (item.op.convolves()) {
     item.packCoefficients();
-    Index begin =
-        roundToBands(item, sequence, max(piece.begin, item.plan.history));
-    Index end = roundToBands(item, sequence, max(piece.end, item.plan.history));
+    Index head = item.operands.countHead(sequence);
+    Index begin = roundToBands(item, sequence, max(piece.begin, head));
+    Index end = roundToBands(item, sequence, max(piece.end, head));
     emitOutputs(item,
                 piece.withTokens(select(b, piece.isOwner, 0, begin), end));
   }
   if (item.operands.hasState())
-    buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}),
-            [&] { StateMover(item, sequence).storeWindow(); });
+    buildIf(b, allOf(b, {piece.isOwner, sequence.writesState}), [&] {
+      StateMover(item, item.operands.followPath(sequence)).storeWindow();
+    });
 }
 
 void ccv::emitInWindow(WorkItem &item, const Piece &piece) {

@@ -16,8 +16,8 @@ void ccv::emitSingleChannels(WorkItem &item, const Piece &piece, Index from) {
       buildIf(b, piece.isOwner,
               [&] { item.tiles.emitHeadInMemory(piece.sequence, tile); });
     if (item.op.convolves())
-      buildFor(b, max(piece.begin, item.plan.history), piece.end, 1,
-               [&](Index token) {
+      buildFor(b, max(piece.begin, operands.countHead(piece.sequence)),
+               piece.end, 1, [&](Index token) {
                  item.tiles.emitBody(piece.sequence, {token, 1}, tile);
                });
   });
