@@ -155,6 +155,8 @@ typedef struct CcvCall {
   CcvArray tapDelta;
   /// For a tree of drafts: each token's parent, and the tokens to commit.
   CcvArray parents, path;
+  /// After how many tokens a sequence's state is saved, and to which slots.
+  CcvArray snapshotEnds, snapshotSlots;
 } CcvCall;
 
 /// No later version needs more.

@@ -15,16 +15,17 @@ Status ccv::violation(std::string_view constraint, std::string_view subject,
 }
 
 Status ccv::violation(Rule rule, std::string_view found) {
-  constexpr std::array<std::array<const char *, 3>, 8> rules = {{
+  constexpr std::array<std::array<const char *, 3>, 9> rules = {{
       {"R1", "offsets", "a first offset of 0"},
       {"R2", "offsets", "none below the one before it"},
       {"R3", "offsets", "an end at N, or with a pool before it"},
-      {"R4", "slots and write_slots", "every slot below S"},
-      {"R5", "slots and write_slots", "no other use of a slot that is written"},
+      {"R4", "slots", "every slot below S"},
+      {"R5", "slots", "no other use of a slot that is written"},
       {"R6", "accepted", "counts from 0 to U, and a path within the capture"},
       {"R7", "cursor",
        "a history and drafts within the slot, or in a ring no negative count"},
       {"R8", "parents", "-1 or an earlier token of the same sequence"},
+      {"R9", "snapshot_ends", "ends from 0 to the sequence's length"},
   }};
   auto [name, subject, expected] = rules[static_cast<size_t>(rule)];
   return violation(name, subject, expected, found);
@@ -224,7 +225,7 @@ private:
                   "W of at least P = " + to_string(size(Dim::History)),
                   to_string(width));
     return checkLimit("state_pool", "samples", width, maxHistory) &&
-           checkLayoutOperands() && checkSlots() &&
+           checkLayoutOperands() && checkSnapshots() && checkSlots() &&
            matchIfPresent(Operand::HasInitialState) &&
            matchIfPresent(Operand::WriteSlots) &&
            (!hasCursor() || match(Operand::Cursor));
@@ -251,7 +252,8 @@ private:
            (attributes.captureCapacity == 0 ||
             fail("C5", "state_update_capacity", because("0"),
                  to_string(attributes.captureCapacity))) &&
-           lacks(Operand::CaptureCount) && lacks(Operand::Parents);
+           lacks(Operand::CaptureCount) && lacks(Operand::Parents) &&
+           lacks(Operand::SnapshotEnds) && lacks(Operand::SnapshotSlots);
   }
 
   bool checkSlots() {
@@ -261,7 +263,8 @@ private:
     int64_t slots = size(Dim::Slots);
     int64_t &sequences = size(Dim::Sequences);
     // Where nothing else tells B, each slot has a sequence.
-    if (!isStatic(attributes.tokensPerSequence) && isStatic(slots)) {
+    if (!isStatic(attributes.tokensPerSequence) && isStatic(slots) &&
+        !types[Operand::SnapshotSlots]) {
       if (isStatic(sequences) && sequences != slots)
         return fail("C5", "state_pool",
                     "S = B = " + to_string(sequences) +
@@ -284,6 +287,15 @@ private:
                   "no operand, since state_update_capacity is 0",
                   describeShape(*type));
     return true;
+  }
+
+  bool checkSnapshots() {
+    if (!types[Operand::SnapshotEnds] && !types[Operand::SnapshotSlots])
+      return true;
+    return match(Operand::SnapshotEnds) && match(Operand::SnapshotSlots) &&
+           checkLimit("snapshot_ends", "snapshots of a sequence",
+                      size(Dim::Snapshots),
+                      maxCount / std::max<int64_t>(size(Dim::Sequences), 1));
   }
 
   bool checkApart(Operand operand, std::initializer_list<Operand> others) {

@@ -13,7 +13,8 @@ Batch::Batch(LocBuilder &b, StatefulOp op, Trust trust)
     : b(b), op(op), trust(trust) {
   Value state = op.getArray(getOldState(op.getKind()));
   Value input = op.getArray(Operand::Input);
-  Value slots = op.getArray(Operand::Slots);
+  Value slots =
+      op.getArray(op.hasSnapshots() ? Operand::SnapshotSlots : Operand::Slots);
   if (input)
     numTokens = getSize(b, input, 0);
   if (Value offsets = op.getArray(Operand::Offsets)) {
@@ -46,6 +47,11 @@ Index Batch::getCapacity() const {
   return getSize(b, op.getArray(Operand::Captured), 1);
 }
 
+Index Batch::getNumSnapshots() const {
+  return op.hasSnapshots() ? getSize(b, op.getArray(Operand::SnapshotSlots), 1)
+                           : 0;
+}
+
 Index Batch::load(Operand operand, Index position) const {
   if (Value array = op.getArray(operand))
     return Index(b, loadElement(b, array, position));
@@ -57,7 +63,10 @@ Index Batch::load(Operand operand, Index row, Index column) const {
 }
 
 Index Batch::loadSlot(Operand operand, Index position) const {
-  Index slot = load(operand, position).narrowLike(position);
+  return dropPadSlot(load(operand, position).narrowLike(position));
+}
+
+Index Batch::dropPadSlot(Index slot) const {
   int64_t padSlot = op.getContractAttributes().padSlot;
   return padSlot < 0 ? slot : select(b, isEqual(b, slot, padSlot), -1, slot);
 }
@@ -117,6 +126,10 @@ void Batch::loadSlots(Sequence &sequence) const {
     return;
   sequence.isBroken =
       isAtMost(b, getNumSlots(), max(sequence.readSlot, sequence.writeSlot));
+  if (op.hasSnapshots())
+    sequence.isBroken = anyOf(
+        b, {sequence.isBroken, negate(b, areSnapshotsValid(sequence, Rule::R4)),
+            negate(b, areSnapshotsValid(sequence, Rule::R9))});
   sequence.isPadding = anyOf(b, {sequence.isPadding, sequence.isBroken});
 }
 
@@ -133,6 +146,36 @@ void Batch::loadCursor(Sequence &sequence) const {
       anyOf(b, {sequence.isBroken,
                 allOf(b, {negate(b, sequence.isPadding), isInvalid})});
   sequence.isPadding = anyOf(b, {sequence.isPadding, isInvalid});
+}
+
+Sequence Batch::loadSnapshot(Sequence sequence, Index number) const {
+  sequence.length = load(Operand::SnapshotEnds, sequence.index, number);
+  sequence.writeSlot =
+      dropPadSlot(load(Operand::SnapshotSlots, sequence.index, number));
+  sequence.writesState = isAtMost(b, 0, sequence.writeSlot);
+  return sequence;
+}
+
+Value Batch::areSnapshotsValid(const Sequence &sequence, Rule rule) const {
+  Index count = select(b, sequence.isPadding, 0, getNumSnapshots());
+  return buildAll(b, 0, count, 1, [&](Index number) {
+    Sequence snapshot = loadSnapshot(sequence, number);
+    if (rule == Rule::R4)
+      return isLess(b, snapshot.writeSlot, getNumSlots());
+    return anyOf(b,
+                 {negate(b, snapshot.writesState),
+                  allOf(b, {isAtMost(b, 0, snapshot.length),
+                            isAtMost(b, snapshot.length, sequence.length)})});
+  });
+}
+
+void Batch::forEachSnapshot(const Sequence &sequence,
+                            function_ref<void(const Sequence &)> emit,
+                            MutableArrayRef<Value> arrays) const {
+  buildFor(b, 0, getNumSnapshots(), 1, arrays, [&](Index number) {
+    Sequence snapshot = loadSnapshot(sequence, number);
+    buildIf(b, snapshot.writesState, arrays, [&] { emit(snapshot); });
+  });
 }
 
 Index Batch::findSequence(Index row) const {

@@ -215,7 +215,8 @@ void buildIf(LocBuilder &b, Value condition, function_ref<void()> then,
 
 void buildIf(LocBuilder &b, Value condition, MutableArrayRef<Value> arrays,
              function_ref<void()> then) {
-  if (!isa<TensorType>(arrays[0].getType()) || getConstantIntValue(condition)) {
+  if (arrays.empty() || !isa<TensorType>(arrays[0].getType()) ||
+      getConstantIntValue(condition)) {
     buildIf(b, condition, then);
     return;
   }

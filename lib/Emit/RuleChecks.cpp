@@ -72,14 +72,20 @@ void ccv::buildSequenceChecks(LocBuilder &b, const Batch &batch, Index index,
   }
   if (op.hasTrees())
     require(Rule::R8, areParentsValid(b, batch, index));
+  if (op.hasSnapshots()) {
+    // One that breaks these would pass for padding if it were read with clamps.
+    Sequence sequence = Batch(b, op, Batch::Trust::Checked).loadSequence(index);
+    for (Rule rule : {Rule::R4, Rule::R9})
+      require(rule, batch.areSnapshotsValid(sequence, rule));
+  }
 }
 
 namespace {
 
 /// The slots that a sequence touches. Each is -1 where there is none.
 struct Touched {
-  Touched(LocBuilder &b, const Batch &batch, Index index) {
-    Sequence sequence = batch.loadSequence(index);
+  Touched(LocBuilder &b, const Batch &batch, Index index)
+      : sequence(batch.loadSequence(index)) {
     auto keepIf = [&](Value isUsed, Index slot) {
       return select(b, allOf(b, {isUsed, negate(b, sequence.isPadding)}), slot,
                     -1);
@@ -88,13 +94,47 @@ struct Touched {
     written = keepIf(sequence.writesState, sequence.writeSlot);
   }
 
+  Value avoids(LocBuilder &b, Index slot) const {
+    return negate(
+        b, anyOf(b, {isEqual(b, read, slot), isEqual(b, written, slot)}));
+  }
+
+  Sequence sequence;
   Index read = -1, written = -1;
 };
 
 } // namespace
 
+/// Returns an i1: whether every `step`-th sequence from `first` on keeps away
+/// from the slots of one sequence's snapshots.
+static Value areSnapshotsAlone(LocBuilder &b, const Batch &batch, Index index,
+                               Index first, Index step) {
+  auto forAll = [&](const Sequence &sequence,
+                    function_ref<Value(Index, Index slot)> holds) {
+    Index count = select(b, sequence.isPadding, 0, batch.getNumSnapshots());
+    return buildAll(b, 0, count, 1, [&](Index number) {
+      return holds(number, batch.loadSnapshot(sequence, number).writeSlot);
+    });
+  };
+  return forAll(batch.loadSequence(index), [&](Index number, Index slot) {
+    Index end = select(b, isLess(b, slot, 0), 0, batch.getNumSequences());
+    return buildAll(b, first, end, step, [&](Index otherIndex) {
+      Touched other(b, batch, otherIndex);
+      Value differs =
+          forAll(other.sequence, [&](Index otherNumber, Index otherSlot) {
+            Value isItself = allOf(b, {isEqual(b, otherIndex, index),
+                                       isEqual(b, otherNumber, number)});
+            return anyOf(b, {isItself, negate(b, isEqual(b, otherSlot, slot))});
+          });
+      return allOf(b, {other.avoids(b, slot), differs});
+    });
+  });
+}
+
 void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
                               Index first, Index step, RequireFn require) {
+  if (batch.getOp().hasSnapshots())
+    require(Rule::R5, areSnapshotsAlone(b, batch, index, first, step));
   if (!batch.getOp().getArray(Operand::Slots))
     return;
   Index written = Touched(b, batch, index).written;
@@ -103,11 +143,8 @@ void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
   if (batch.getOp().getArray(Operand::Padding))
     end = select(b, isLess(b, written, 0), 0, end);
   Value isAlone = buildAll(b, first, end, step, [&](Index otherIndex) {
-    Touched other(b, batch, otherIndex);
-    return anyOf(b,
-                 {isEqual(b, otherIndex, index),
-                  negate(b, anyOf(b, {isEqual(b, other.read, written),
-                                      isEqual(b, other.written, written)}))});
+    return anyOf(b, {isEqual(b, otherIndex, index),
+                     Touched(b, batch, otherIndex).avoids(b, written)});
   });
   require(Rule::R5, anyOf(b, {isLess(b, written, 0), isAlone}));
 }
@@ -117,12 +154,12 @@ void ccv::buildPairwiseChecks(LocBuilder &b, const Batch &batch, Index index,
 static void buildConflictChecks(LocBuilder &b, const Batch &batch,
                                 RequireFn require) {
   StatefulOp op = batch.getOp();
-  if (!op.getArray(Operand::Slots))
+  if (!op.getArray(Operand::Slots) && !op.hasSnapshots())
     return;
   Temporaries scratch(b, op.isOnTensors());
   Value writers = scratch.allocate(
       min(batch.getNumSlots(), int64_t{INT32_MAX} + 1), b.getI32Type());
-  auto forEachSequence = [&](function_ref<void(Index, Touched)> emit) {
+  auto forEachSequence = [&](function_ref<void(Index, const Touched &)> emit) {
     buildFor(b, 0, batch.getNumSequences(), 1, writers,
              [&](Index index) { emit(index, Touched(b, batch, index)); });
   };
@@ -133,10 +170,32 @@ static void buildConflictChecks(LocBuilder &b, const Batch &batch,
       writers = storeElement(b, number, writers, slot);
     });
   };
-  forEachSequence([&](Index, Touched slots) { setWriter(slots.read, -1); });
+  auto forEachSnapshot = [&](function_ref<void(const Sequence &)> emit) {
+    forEachSequence([&](Index, const Touched &slots) {
+      buildIf(b, negate(b, slots.sequence.isPadding), writers,
+              [&] { batch.forEachSnapshot(slots.sequence, emit, writers); });
+    });
+  };
+  // Here any use of a slot counts as a write.
+  if (op.hasSnapshots()) {
+    forEachSnapshot(
+        [&](const Sequence &snapshot) { setWriter(snapshot.writeSlot, -1); });
+    forEachSequence([&](Index index, const Touched &slots) {
+      setWriter(slots.read, index);
+      setWriter(slots.written, index);
+    });
+    forEachSnapshot([&](const Sequence &snapshot) {
+      Index user(b, loadElement(b, writers, snapshot.writeSlot));
+      require(Rule::R5, isLess(b, user, 0));
+      setWriter(snapshot.writeSlot, snapshot.index);
+    });
+  }
   forEachSequence(
-      [&](Index index, Touched slots) { setWriter(slots.written, index); });
-  forEachSequence([&](Index index, Touched slots) {
+      [&](Index, const Touched &slots) { setWriter(slots.read, -1); });
+  forEachSequence([&](Index index, const Touched &slots) {
+    setWriter(slots.written, index);
+  });
+  forEachSequence([&](Index index, const Touched &slots) {
     for (Index slot : {slots.read, slots.written})
       buildIf(b, isAtMost(b, 0, slot), [&] {
         Index writer(b, loadElement(b, writers, slot));
@@ -211,7 +270,8 @@ void ccv::buildSizeAssertions(LocBuilder &b, StatefulOp op, AssertFn check) {
       {Dim::Capacity, batch.getCapacity()},
       {Dim::History, op.getHistorySize()},
       {Dim::Width, batch.getStateWidth()},
-      {Dim::Length, batch.getCommonLength()}};
+      {Dim::Length, batch.getCommonLength()},
+      {Dim::Snapshots, batch.getNumSnapshots()}};
   for (OpOperand &use : op->getOpOperands())
     for (auto [position, dim] : llvm::enumerate(op.getDims(use)))
       for (const auto &[counted, size] : sizes) {

@@ -4,6 +4,8 @@
 #include "ccv/Runtime/CallChecks.h"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 using namespace ccv;
@@ -42,6 +44,11 @@ static bool touchesNoSlot(const Call &call, int64_t index) {
          (call.buffers[Operand::Cursor] && getLength(call, index) == 0);
 }
 
+static bool readsState(const Call &call, int64_t index) {
+  return !call.buffers[Operand::HasInitialState] ||
+         load<uint8_t>(call, Operand::HasInitialState, index);
+}
+
 static Operand getWriteSlots(const Call &call) {
   return call.buffers[Operand::WriteSlots] ? Operand::WriteSlots
                                            : Operand::Slots;
@@ -56,9 +63,35 @@ static void forEachWriter(const Call &call, Visit visit) {
       visit(slot, index);
 }
 
+namespace {
+struct Snapshot {
+  int32_t slot, sequence, number;
+};
+} // namespace
+
+/// Lists those that are written, by slot.
+static std::vector<Snapshot> listSnapshots(const Call &call) {
+  std::vector<Snapshot> snapshots;
+  constexpr Operand slots = Operand::SnapshotSlots;
+  int64_t count = call.buffers[slots] ? call.getSize(slots, 1) : 0;
+  for (int32_t index = 0; count > 0 && index < call.getNumSequences(); ++index)
+    for (int32_t number = 0; number < count && !touchesNoSlot(call, index);
+         ++number)
+      if (int32_t slot = load(call, slots, index, number);
+          slot >= 0 && slot != call.attributes.padSlot)
+        snapshots.push_back({slot, index, number});
+  std::sort(snapshots.begin(), snapshots.end(), [](Snapshot x, Snapshot y) {
+    return std::tie(x.slot, x.sequence, x.number) <
+           std::tie(y.slot, y.sequence, y.number);
+  });
+  return snapshots;
+}
+
 std::vector<int32_t> ccv::listWrittenSlots(const Call &call) {
   std::vector<int32_t> slots;
   forEachWriter(call, [&](int32_t slot, int32_t) { slots.push_back(slot); });
+  for (Snapshot snapshot : listSnapshots(call))
+    slots.push_back(snapshot.slot);
   return slots;
 }
 
@@ -151,10 +184,33 @@ static Status checkSlotConflicts(const Call &call) {
     if (touchesNoSlot(call, index))
       continue;
     CCV_TRY(checkAccess(written, index));
-    bool reads = !call.buffers[Operand::HasInitialState] ||
-                 load<uint8_t>(call, Operand::HasInitialState, index);
-    if (reads && written != Operand::Slots)
+    if (readsState(call, index) && written != Operand::Slots)
       CCV_TRY(checkAccess(Operand::Slots, index));
+  }
+  return Status::success();
+}
+
+static Status checkSnapshots(const Call &call) {
+  std::vector<int64_t> used;
+  forEachWriter(call, [&](int64_t slot, int64_t) { used.push_back(slot); });
+  for (int64_t index = 0; index < call.getNumSequences(); ++index)
+    if (!touchesNoSlot(call, index) && readsState(call, index))
+      used.push_back(loadSlot(call, Operand::Slots, index));
+  std::sort(used.begin(), used.end());
+
+  int64_t numSlots = call.getSize(Operand::StatePool, 0), previous = -1;
+  for (auto [slot, index, number] : listSnapshots(call)) {
+    if (slot >= numSlots)
+      return refuse("R4", call, Operand::SnapshotSlots, index, number,
+                    "a slot below S = " + to_string(numSlots));
+    if (std::exchange(previous, slot) == slot ||
+        std::binary_search(used.begin(), used.end(), slot))
+      return refuse("R5", call, Operand::SnapshotSlots, index, number,
+                    "a slot that nothing else reads or writes");
+    if (int32_t end = load(call, Operand::SnapshotEnds, index, number);
+        end < 0 || end > getLength(call, index))
+      return refuse("R9", call, Operand::SnapshotEnds, index, number,
+                    "0 to L = " + to_string(getLength(call, index)));
   }
   return Status::success();
 }
@@ -222,6 +278,8 @@ Status ccv::checkRules(const Call &call) {
     CCV_TRY(checkSlotRange(call));
     CCV_TRY(checkSlotConflicts(call));
   }
+  if (call.buffers[Operand::SnapshotSlots])
+    CCV_TRY(checkSnapshots(call));
   if (call.buffers[Operand::Parents])
     CCV_TRY(checkParents(call));
   if (call.buffers[Operand::Cursor])

@@ -109,6 +109,8 @@ def pooled_causal_conv(
     tap_delta: Array | None = None,
     group_size: int = 1,
     parents: Integers | None = None,
+    snapshot_ends: Table | None = None,
+    snapshot_slots: Table | None = None,
 ) -> tuple[ArrayT, ArrayT]:
     """Convolves with the states in a pool, and returns (output, state_update).
 
@@ -123,6 +125,9 @@ def pooled_causal_conv(
     With `parents`, of [N], each sequence is a tree: a token follows the one that its
     entry names, or for -1 the history.
 
+    Slot `snapshot_slots[b, m]` gets the state after `snapshot_ends[b, m]` tokens of
+    sequence b, unless it is negative.
+
     `enable_pdl` lets a GPU start the kernel early, and no result depends on it.
     """
     arguments = (
@@ -130,7 +135,7 @@ def pooled_causal_conv(
         capture_count, has_initial_state, write_slots, activation, dilation,
         state_update_capacity, tokens_per_sequence, out, state_update,
         input_gate, output_gate, residual, state_layout, cursor, pad_slot, enable_pdl,
-        tap_delta, group_size, parents,
+        tap_delta, group_size, parents, snapshot_ends, snapshot_slots,
     )  # fmt: skip
     results: tuple[ArrayT, ArrayT] | None = None
     if not _is_being_compiled():

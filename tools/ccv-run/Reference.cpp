@@ -208,6 +208,15 @@ static void computeStates(const HostCall &call, const Sequences &sequences,
   for (const ReferenceSequence &sequence : sequences)
     if (sequence.layout == "shift" || sequence.length > 0)
       writers[sequence.writeSlot].emplace(sequence.cut(call, sequence.length));
+  if (const std::optional<HostArray> &ends = call.arrays[Operand::SnapshotEnds])
+    for (int64_t index : seq(ends->getNumElements())) {
+      const ReferenceSequence &sequence =
+          sequences[index / ends->getShape()[1]];
+      int64_t slot = getSlot(call, Operand::SnapshotSlots, index, -1);
+      if (slot >= 0 && sequence.slot >= 0)
+        writers[slot].emplace(
+            sequence.cut(call, getInteger(call, Operand::SnapshotEnds, index)));
+    }
 
   int64_t next = 0;
   for (int64_t slot : seq(old.getShape()[0])) {

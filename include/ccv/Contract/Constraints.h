@@ -19,7 +19,7 @@ Status violation(std::string_view constraint, std::string_view subject,
                  Status::Kind kind = Status::Kind::InvalidValue);
 
 /// The constraints on what the integer operands hold.
-enum class Rule : uint8_t { R1, R2, R3, R4, R5, R6, R7, R8 };
+enum class Rule : uint8_t { R1, R2, R3, R4, R5, R6, R7, R8, R9 };
 
 /// Words a violation for which there are no values to show.
 Status violation(Rule rule, std::string_view found);

@@ -6,6 +6,7 @@
 // U the capture capacity. A pool has S slots of W samples. In the dynamic mode,
 // a token has J deltas for each group of g channels. A *stacked* batch has B
 // sequences of L tokens, and gives its tokens as [B, L, C] in place of [N, C].
+// A sequence has M snapshots.
 //
 //===----------------------------------------------------------------------===//
 
@@ -81,12 +82,13 @@ enum class Dim : uint8_t {
   Groups,
   Scratch,
   Length,
+  Snapshots,
 };
 
 /// What the docs and the messages call each Dim.
-inline constexpr std::array<std::string_view, 15> dimSymbols = {
+inline constexpr std::array<std::string_view, 16> dimSymbols = {
     "",  "N", "B", "B + 1", "C",     "1", "K", "U",
-    "P", "S", "W", "J",     "C / g", "X", "L"};
+    "P", "S", "W", "J",     "C / g", "X", "L", "M"};
 
 constexpr std::string_view getSymbol(Dim dim) {
   return dimSymbols[static_cast<size_t>(dim)];
@@ -127,7 +129,7 @@ inline constexpr Dim n = Dim::Tokens, b = Dim::Sequences,
                      bPlusOne = Dim::Offsets, c = Dim::Channels, one = Dim::One,
                      k = Dim::Taps, u = Dim::Capacity, p = Dim::History,
                      s = Dim::Slots, w = Dim::Width, j = Dim::Deltas,
-                     groups = Dim::Groups, x = Dim::Scratch;
+                     groups = Dim::Groups, x = Dim::Scratch, m = Dim::Snapshots;
 
 inline constexpr std::array<OperandInfo, allOperands.size()> operandRows = {{
 #define CCV_OPERAND(Id, name, field, role, elements, constraint, requiredBy,   \

@@ -3,6 +3,7 @@
 #ifndef CCV_EMIT_BATCH_H
 #define CCV_EMIT_BATCH_H
 
+#include "ccv/Contract/Constraints.h"
 #include "ccv/Dialect/IR/CCVInterfaces.h"
 #include "ccv/Emit/Tiles.h"
 
@@ -22,8 +23,8 @@ struct Sequence {
   mlir::Value isPadding, readsState, writesState;
   /// Only SlotMap needs this.
   Index cursor = 0;
-  /// An i1: whether it breaks R4 or R7, which makes it padding too. It is null
-  /// where the rules were checked, or there is no pool.
+  /// An i1: whether it breaks R4, R7 or R9, which makes it padding too. It is
+  /// null where the rules were checked, or there is no pool.
   mlir::Value isBroken;
   /// If it stands for a path through a tree, the token in which that ends.
   std::optional<Index> tip;
@@ -56,6 +57,8 @@ public:
   Index getNumSlots() const;
   /// U.
   Index getCapacity() const;
+  /// M, which may be 0.
+  Index getNumSnapshots() const;
 
   /// Reads one element as it is. Absent offsets are those of sequences of one
   /// length, and absent slots count from 0.
@@ -67,6 +70,16 @@ public:
   mlir::Value isCursorValid(Index cursor, Index length) const;
   /// A narrow index gives a sequence of narrow numbers.
   Sequence loadSequence(Index index) const;
+  /// Returns `sequence` as it would be if it ended at one of its snapshots, and
+  /// wrote that slot.
+  Sequence loadSnapshot(Sequence sequence, Index number) const;
+  /// Returns an i1: whether R4 or R9 holds for all snapshots of a sequence.
+  mlir::Value areSnapshotsValid(const Sequence &sequence, Rule rule) const;
+  /// Emits a loop over those that are written, for a sequence that is not
+  /// padding. It must come before the sequence's own slot is written.
+  void forEachSnapshot(const Sequence &sequence,
+                       llvm::function_ref<void(const Sequence &)> emit,
+                       llvm::MutableArrayRef<mlir::Value> arrays = {}) const;
   /// Returns the last sequence that starts at or before `row`, or else the
   /// first. The batch must have one.
   Index findSequence(Index row) const;
@@ -94,6 +107,7 @@ public:
 
 private:
   Index clamp(Index value, Index low, Index high) const;
+  Index dropPadSlot(Index slot) const;
   void loadSlots(Sequence &sequence) const;
   void loadCursor(Sequence &sequence) const;
   std::pair<Index, Index> climb(const Sequence &sequence, Index token,

@@ -17,9 +17,10 @@ public:
     int64_t *end = words.data();
     for (Operand operand : call.buffers.getPresent()) {
       const Buffer &buffer = *call.buffers[operand];
-      // A kernel with neither offsets nor slots takes B from its pool.
-      bool isCut =
-          operand == Operand::StatePool && !call.buffers[Operand::Slots];
+      // A kernel with no offsets, slots or snapshots takes B from its pool.
+      bool isCut = operand == Operand::StatePool &&
+                   !call.buffers[Operand::Slots] &&
+                   !call.buffers[Operand::SnapshotSlots];
       end = append(end, buffer,
                    isCut ? call.getNumSequences() : buffer.type.shape[0]);
     }

@@ -44,6 +44,12 @@ public:
 private:
   using ElementFn = function_ref<Value(ArrayRef<Index>)>;
 
+  /// What may write a state: the sequences, or their snapshots.
+  struct Writers {
+    Index count;
+    function_ref<Sequence(Index)> load;
+  };
+
   Value emitOutput() {
     Value owners = batch.findOwnersOfRows(scratch);
     if (op.hasTrees())
@@ -88,52 +94,63 @@ private:
     Value destination = op.getArray(getNewState(op.getKind()));
     if (!batch.hasState())
       return destination;
+    Value updated = applyWrites(
+        {numSequences, [&](Index index) { return batch.loadSequence(index); }},
+        states);
+    if (Index each = batch.getNumSnapshots(); each.getConstant() != 0) {
+      auto loadSnapshot = [&](Index index) {
+        return batch.loadSnapshot(batch.loadSequence(index / each),
+                                  index % each);
+      };
+      updated = applyWrites({numSequences * each, loadSnapshot}, updated);
+    }
+    // The destination may be the old states, so it is written last.
+    return buildCopy(b, updated, destination);
+  }
+
+  /// Returns new states, which have those of `kept` where nothing is written.
+  Value applyWrites(const Writers &writers, Value kept) {
     Index numChannels = batch.getNumChannels();
-    Value paths = op.hasTrees() ? findLastPaths() : Value();
+    Value paths = op.hasTrees() ? findLastPaths(writers) : Value();
     auto findWritten = [&](const Sequence &sequence, Index index, Index place) {
       return paths ? Index(b, loadElement(b, paths, {index, place}))
                    : SlotMap(b, batch, sequence).findWritten(place);
     };
     Value lastTokens = generateOrZero(
         numRows,
-        scratch.allocate({numSequences, numChannels, width}, op.getDataType()),
+        scratch.allocate({writers.count, numChannels, width}, op.getDataType()),
         [&](ArrayRef<Index> at) {
-          Sequence sequence = batch.loadSequence(at[0]);
+          Sequence sequence = writers.load(at[0]);
           return loadToken(sequence, findWritten(sequence, at[0], at[2]),
                            at[1]);
         });
     auto loadNewSample = [&](Index index, Index channel, Index place) {
-      Sequence sequence = batch.loadSequence(index);
-      SlotMap slot(b, batch, sequence);
+      Sequence sequence = writers.load(index);
       Index token = findWritten(sequence, index, place);
       Value fresh = loadElement(b, lastTokens, {index, channel, place});
       Value written = chooseSample(sequence, channel, token, fresh);
       if (!op.hasCursor())
         return written;
-      return choose(slot.isWritten(token), written,
+      return choose(SlotMap(b, batch, sequence).isWritten(token), written,
                     loadOldSample(sequence, channel, place));
     };
 
-    // The destination may be the old states, so it is written last.
     Value updated = scratch.allocate(
         {getSize(b, states, 0), numChannels, width}, op.getStateType());
-    if (!hasPool) {
-      updated = generate(updated, [&](ArrayRef<Index> at) {
+    if (!hasPool)
+      return generate(updated, [&](ArrayRef<Index> at) {
         return loadNewSample(at[0], at[1], at[2]);
       });
-      return buildCopy(b, updated, destination);
-    }
-    Value writers = findWritersOfSlots();
-    updated = generateOr(
-        numSequences, updated,
-        [&](Value to) { return buildCopy(b, states, to); },
+    Value bySlot = findWritersOfSlots(writers);
+    return generateOr(
+        writers.count, updated,
+        [&](Value to) { return buildCopy(b, kept, to); },
         [&](ArrayRef<Index> at) {
-          Index writer(b, loadElement(b, writers, at[0]));
+          Index writer(b, loadElement(b, bySlot, at[0]));
           Value sample = loadNewSample(max(writer - 1, 0), at[1], at[2]);
           Value isWritten = isLess(b, 0, writer);
-          return choose(isWritten, sample, loadElement(b, states, at));
+          return choose(isWritten, sample, loadElement(b, kept, at));
         });
-    return buildCopy(b, updated, destination);
   }
 
   Value emitCapture() {
@@ -149,13 +166,13 @@ private:
     });
   }
 
-  /// Returns 1 more than the sequence that writes each slot, or 0. By R5 there
+  /// Returns 1 more than the writer of each slot, or 0. By R5 there
   /// is at most one.
-  Value findWritersOfSlots() {
+  Value findWritersOfSlots(const Writers &writers) {
     return buildSums(
-        b, scratch, batch.getNumSlots(), numSequences,
+        b, scratch, batch.getNumSlots(), writers.count,
         [&](Index slot, Index index) {
-          Sequence sequence = batch.loadSequence(index);
+          Sequence sequence = writers.load(index);
           Index written = select(b, sequence.isPadding, -1, sequence.writeSlot);
           return select(b, isEqual(b, written, slot), index + 1, 0);
         });
@@ -200,15 +217,15 @@ private:
   }
 
   /// Returns the token that each place of each tree's new state gets.
-  Value findLastPaths() {
+  Value findLastPaths(const Writers &writers) {
     auto findOld = [&](Value paths) {
       return generate(paths,
                       [&](ArrayRef<Index> at) { return toI32(at[1] - width); });
     };
     return generateOr(numRows,
-                      scratch.allocate({numSequences, width}, b.getI32Type()),
+                      scratch.allocate({writers.count, width}, b.getI32Type()),
                       findOld, [&](ArrayRef<Index> at) {
-                        Sequence sequence = batch.loadSequence(at[0]);
+                        Sequence sequence = writers.load(at[0]);
                         return toI32(goBack(sequence, sequence.length - 1,
                                             width - 1 - at[1]));
                       });

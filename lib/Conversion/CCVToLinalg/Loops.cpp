@@ -69,9 +69,14 @@ private:
       buildFor(b, 0, sequence.length, getTileLength(),
                getOutput(Operand::Output),
                [&](Index token) { emitOutputTile(sequence, token); });
-    if (batch.hasState())
-      buildIf(b, sequence.writesState, getOutput(getNewState(op.getKind())),
-              [&] { emitNewState(batch.followPath(sequence)); });
+    if (batch.hasState()) {
+      auto store = [&](const Sequence &cut) {
+        emitNewState(batch.followPath(cut));
+      };
+      Value &states = getOutput(getNewState(op.getKind()));
+      batch.forEachSnapshot(sequence, store, states);
+      buildIf(b, sequence.writesState, states, [&] { store(sequence); });
+    }
     if (op.capturesTokens()) {
       Span tokens(0, batch.loadCaptureCount(sequence));
       Value from = getTokenRows(sequence, tokens);

@@ -1,6 +1,7 @@
 //===- ExpandSchedule.cpp - Expand a CPU schedule -------------------------===//
 
 #include "ExpandGradient.h"
+#include "SlotInMemory.h"
 #include "Strategies/Strategies.h"
 #include "ccv/Kernel/CPU/Passes.h"
 #include "ccv/Kernel/CPU/Schedule.h"
@@ -98,7 +99,16 @@ static void emitTiles(WorkItem &item, const SequenceShare &share) {
       [&] { emitPrefill(item, share); });
 }
 
+static void emitSnapshots(WorkItem &item, const Sequence &sequence) {
+  item.operands.forEachSnapshot(sequence, [&](const Sequence &snapshot) {
+    SlotInMemory(item, item.operands.followPath(snapshot)).advance();
+  });
+}
+
 static void emitShare(WorkItem &item, const SequenceShare &share) {
+  if (item.op.hasSnapshots() && item.operands.hasState())
+    buildIf(item.b, share.isOwner,
+            [&] { emitSnapshots(item, share.sequence); });
   if (item.plan.isNarrow && item.plan.lanes == 1 && !item.plan.isMasked)
     emitSingleChannels(item, share);
   else

@@ -256,7 +256,7 @@ DeviceGeometry ccv::getGeometry(StatefulOp op, CUDAScheduleAttr schedule) {
   geometry.warpsPerMultiprocessor = schedule.getWarps();
   if (op.getArray(Operand::Padding))
     geometry.sequencesPerRow = warpSize;
-  else if (op.getArray(Operand::Slots))
+  else if (op.getArray(Operand::Slots) || op.hasSnapshots())
     geometry.checkersPerSequence = warpSize;
   if (hasLoneTiles(op))
     geometry.minTileLength = schedule.getRows();

@@ -31,10 +31,20 @@ ThreadEmitter::ThreadEmitter(LocBuilder &b, Block *entry,
 //===----------------------------------------------------------------------===//
 
 void ThreadEmitter::emitSequence(Index index, Index meanLength) {
+  if (op.hasSnapshots() && operands.hasState())
+    emitSnapshots(operands.loadSequence(index));
   if (schedule.getWindow())
     emitSequenceInWindow(index, meanLength);
   else
     emitSequenceInMemory(index);
+}
+
+void ThreadEmitter::emitSnapshots(const Sequence &sequence) {
+  buildIf(b, negate(b, sequence.isPadding), [&] {
+    operands.forEachSnapshot(sequence, [&](const Sequence &snapshot) {
+      tiles.emitNewState(snapshot, channels);
+    });
+  });
 }
 
 void ThreadEmitter::loadLastTokens(Sequence sequence, Value newState) {

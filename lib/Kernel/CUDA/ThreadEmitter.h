@@ -18,13 +18,15 @@ public:
   ThreadEmitter(LocBuilder &b, mlir::Block *entry, CUDAScheduleAttr schedule,
                 const KernelOperands &operands, Span channels);
 
-  /// Emits the head, the new state and the capture of a sequence.
+  /// Emits the snapshots, the head, the new state and the capture of a
+  /// sequence.
   void emitSequence(Index index, Index meanLength);
 
   /// Calls `findWork` once, outside any branch.
   void emitTile(Tile tile, llvm::function_ref<TileWork()> findWork);
 
 private:
+  void emitSnapshots(const Sequence &sequence);
   void emitSequenceInWindow(Index index, Index meanLength);
   void emitShifting(RegisterWindow &window, const Sequence &sequence,
                     mlir::Value newState, llvm::function_ref<void()> settle);

@@ -26,7 +26,7 @@ struct TileWork {
   mlir::Value computed;
   /// The rows of padding, and those past the last sequence.
   mlir::Value zeroed;
-  /// The rows of a sequence that breaks R4 or R7.
+  /// The rows of a sequence that breaks R4, R7 or R9.
   mlir::Value broken;
 };
 

@@ -72,6 +72,7 @@ def CCV_StatefulOpInterface : OpInterface<"StatefulOp"> {
     /// Whether the history is anywhere but at the end of a slot.
     bool hasCursor() { return getUse(Operand::Cursor) != nullptr; }
     bool hasTrees() { return getUse(Operand::Parents) != nullptr; }
+    bool hasSnapshots() { return getUse(Operand::SnapshotSlots) != nullptr; }
     bool isDynamicMode() { return getUse(Operand::KernelDelta) != nullptr; }
     /// Returns `tap_delta` or `kernel_delta`, or null if all tokens have the
     /// same taps.

@@ -216,7 +216,8 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     ["state_layout", "pad_slot", "group_size"], [
     "input", "weight", "offsets", "bias", "state_pool", "slots",
     "has_initial_state", "write_slots", "cursor", "padding", "capture_count",
-    "tap_delta", "parents", "output", "state_update"]> {
+    "tap_delta", "parents", "snapshot_ends", "snapshot_slots", "output",
+    "state_update"]> {
   let summary = "The causal convolution, with its states in a pool";
   let description = [{
     `ccv.varlen_causal_conv`, with the states in the slots of `state_pool`, of
@@ -233,7 +234,7 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     sequences are, and a GPU's work then follows the others.
 
     Without `slots`, sequence `b` uses slot `b`, and there are no `write_slots`.
-    With neither `offsets` nor `slots`, B is S.
+    With no `offsets`, `slots` or snapshots, B is S.
 
     Slot `pad_slot` counts as a negative one. The pool may be f32 for data of 16
     bits. With a `state_layout` of `"draft"` or `"ring"`, `cursor[b]` tells where
@@ -245,10 +246,15 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     of a sequence of its ancestors and itself, and the new state is that of the
     last token.
 
+    With `snapshot_ends` and `snapshot_slots`, which are [B, M], slot
+    `snapshot_slots[b, m]` gets the state of sequence `b` after
+    `snapshot_ends[b, m]` of its tokens, unless that slot is negative. Nothing
+    else may read or write it.
+
     On tensors the results are the output, the updated pool, and the capture if
     there is one. The behavior is undefined if a slot is not below S, if one
-    sequence writes a slot that another reads or writes, or if a cursor or a
-    parent is out of range.
+    sequence writes a slot that another reads or writes, or if a cursor, a
+    parent or the end of a snapshot is out of range.
   }];
 
   let arguments = !con((ins
@@ -267,6 +273,8 @@ def CCV_PooledCausalConvOp : CCV_ConvOp<"pooled_causal_conv", "Pooled",
     Optional<CCV_Array>:$padding,
     Optional<CCV_Array>:$tap_delta,
     Optional<CCV_Array>:$parents,
+    Optional<CCV_Array>:$snapshot_ends,
+    Optional<CCV_Array>:$snapshot_slots,
     CCV_Choice<"shift">:$state_layout,
     CCV_Integer<"-1">:$pad_slot,
     CCV_Integer<"1">:$group_size));
