@@ -21,12 +21,14 @@ add_executable(CCVUnitTests
   ScheduleTest.cpp
   ServingTest.cpp
   SimulatorTest.cpp
+  SnapshotTest.cpp
   Support/CPUTarget.cpp
   Support/CUDATarget.cpp
   Support/Problem.cpp
   Support/RandomCase.cpp
   Support/Target.cpp
   Support/WriteFixture.cpp
+  TreeTest.cpp
   TunerTest.cpp
   WorkloadTest.cpp
   # Linked as objects, so that the tests share the engine's CUDA driver.

@@ -37,7 +37,8 @@ static std::vector<bool> findComputedRows(const HostCall &call) {
     int64_t slot = call.arrays[Operand::Slots]
                        ? static_cast<int64_t>(call[Operand::Slots].get(index))
                        : index;
-    bool isFlagged = call.arrays[Operand::Padding] && call[Operand::Padding].get(index) != 0;
+    bool isFlagged =
+        call.arrays[Operand::Padding] && call[Operand::Padding].get(index) != 0;
     if (slot >= 0 && slot != call.attributes.padSlot && !isFlagged)
       std::fill(rows.begin() + getOffset(index),
                 rows.begin() + getOffset(index + 1), true);
@@ -100,6 +101,8 @@ TEST_P(Gates, GiveTheUnfusedBits) {
       random.kind = OpKind::Pooled;
     if (kernel % 3 == 2)
       random.drawVariant(generator);
+    if (kernel % 3 == 1)
+      random.drawForms(generator);
     auto which = choose<unsigned>(generator, {1, 2, 3, 4, 5, 6, 7, 7, 7});
     for (int call = 0; call < 8; ++call) {
       random.drawCall(generator);

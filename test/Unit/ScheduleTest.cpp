@@ -135,9 +135,13 @@ TEST_P(AnySchedule, GivesTheBitsOfTheDefault) {
     RandomCase random = RandomCase::drawKernel(generator);
     if (kernel % 3 == 2)
       random.drawVariant(generator);
+    if (kernel % 3 == 1)
+      random.drawForms(generator);
     int64_t width = random.problem.getHistory() + random.extraWidth;
     std::string schedule =
-        onCUDA ? drawCUDASchedule(generator, width <= 32)
+        onCUDA ? drawCUDASchedule(
+                     generator, width <= 32 && !(random.hasTrees &&
+                                                 random.kind == OpKind::Pooled))
                : drawCPUSchedule(generator, random.problem.taps, width);
     SCOPED_TRACE(testing::Message() << "seed " << seed << ", kernel " << kernel
                                     << ": " << schedule);

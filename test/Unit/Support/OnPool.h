@@ -40,7 +40,8 @@ protected:
   void expectNaNRows(const FixtureCase &fixture, int64_t begin, int64_t end,
                      int64_t paddingEnd) {
     HostCall call = cantFail(HostCall::create(fixture));
-    EXPECT_THAT(toString(target.run(call)), testing::ContainsRegex("^R[47]: "));
+    EXPECT_THAT(toString(target.run(call)),
+                testing::ContainsRegex("^R[479]: "));
     if (target.checksBeforeWriting())
       return;
     const HostArray &output = call[Operand::Output];

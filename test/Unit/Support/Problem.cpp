@@ -84,6 +84,8 @@ FixtureCase test::getPooled(const Problem &problem, const PoolUse &use) {
     fixture.tensors[operand].reset();
   for (Operand operand : {Operand::Input, Operand::Output})
     fixture.tensors[operand]->shape[0] += use.tail;
+  if (std::optional<FixtureTensor> &deltas = fixture.tensors[Operand::TapDelta])
+    deltas->shape[0] += use.tail;
   addPool(fixture, problem, use);
   return fixture;
 }
@@ -147,6 +149,14 @@ FixtureCase test::withPadding(FixtureCase fixture, std::vector<double> flags) {
   return fixture;
 }
 
+FixtureCase test::withIntegers(FixtureCase fixture, Operand operand,
+                               llvm::ArrayRef<int64_t> shape,
+                               std::vector<double> values) {
+  fixture.tensors[operand] = {ElementType::I32, llvm::to_vector<3>(shape),
+                              getCycle(std::move(values))};
+  return fixture;
+}
+
 FixtureCase Problem::getFixture() const {
   std::vector<double> offsets = {0};
   for (int64_t length : lengths)
@@ -183,6 +193,12 @@ FixtureCase Problem::getFixture() const {
         type, {tokens, 1}, getCycle({1, 0.7, 1, 0, -1.3, 1, 1})};
     // Its formula leaves no bit open.
     tensors[Operand::Output]->tolerance = {};
+  }
+  if (tapGroup > 0) {
+    fixture.attributes.groupSize = tapGroup;
+    tensors[Operand::TapDelta] = {f32Deltas ? ElementType::F32 : type,
+                                  {tokens, channels / tapGroup, taps},
+                                  getNoise(6, 2.0 / static_cast<double>(taps))};
   }
   if (capacity > 0) {
     tensors[Operand::CaptureCount] = {ElementType::I32,

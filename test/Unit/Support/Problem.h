@@ -26,6 +26,9 @@ struct Problem {
   /// g, for the dynamic mode, and else 0. The other fields must meet C12.
   int64_t groupSize = 0;
   int64_t deltaOffset = 0;
+  /// g, for `tap_delta`, and else 0.
+  int64_t tapGroup = 0;
+  bool f32Deltas = false;
 
   int64_t getHistory() const { return (taps - 1) * dilation; }
   FixtureCase getFixture() const;
@@ -69,6 +72,11 @@ FixtureCase getBackward(const FixtureCase &forward,
 FixtureCase getStacked(FixtureCase fixture, int64_t sequences);
 /// Returns a call in which those sequences are padding, by their flags.
 FixtureCase withPadding(FixtureCase fixture, std::vector<double> flags);
+
+/// Returns the call with one more operand of integers, which repeat `values`.
+FixtureCase withIntegers(FixtureCase fixture, Operand operand,
+                         llvm::ArrayRef<int64_t> shape,
+                         std::vector<double> values);
 
 Tolerance getOutputTolerance(ElementType type);
 

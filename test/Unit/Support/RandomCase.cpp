@@ -75,11 +75,36 @@ void RandomCase::drawVariant(std::mt19937_64 &random) {
   extraWidth = choose<int64_t>(random, {0, 1, 2, 3, 5, 15, 40, 300});
 }
 
+void RandomCase::drawForms(std::mt19937_64 &random) {
+  auto forms = choose<unsigned>(random, {1, 1, 1, 2, 2, 4, 3, 5, 6, 6, 7});
+  hasTrees = (forms & 2) != 0 || kind == OpKind::Commit;
+  hasPadSlot = random() % 2 == 0;
+  hasF32Pool = random() % 4 == 0;
+  if (problem.capacity > 0 && hasTrees)
+    problem.capacity = draw(random, 1, choose<int64_t>(random, {8, 64}));
+  if (kind == OpKind::Commit)
+    return;
+  hasSnapshots = (forms & 4) != 0;
+  if ((forms & 1) != 0) {
+    problem.tapGroup = choose<int64_t>(random, {1, 1, 2, 3, 8, 12, 32, 128});
+    problem.f32Deltas = random() % 2 == 0;
+  }
+  if (hasTrees || hasSnapshots)
+    kind = OpKind::Pooled;
+  else if (random() % 4 == 0) {
+    kind = OpKind::Pooled;
+    layout = choose(random, {StateLayout::Draft, StateLayout::Ring});
+    hasFlags = hasWriteSlots = false;
+    problem.capacity = 0;
+  }
+}
+
 void RandomCase::drawCall(std::mt19937_64 &random) {
   problem.channels =
       draw(random, 2, choose<int64_t>(random, {9, 40, 40, 140, 140, 2200}));
-  problem.channels =
-      llvm::alignTo(problem.channels, std::max<int64_t>(problem.groupSize, 1));
+  problem.channels = llvm::alignTo(
+      problem.channels,
+      std::max<int64_t>({problem.groupSize, problem.tapGroup, 1}));
   // The cost grows with all of these.
   int64_t budget = 400'000 / (problem.channels * problem.taps);
   int64_t longest = std::min(choose<int64_t>(random, {1, 4, 20, 150}), budget);
@@ -107,6 +132,9 @@ void RandomCase::drawCall(std::mt19937_64 &random) {
 /// A variant ties some of the numbers together.
 static bool isValid(const RandomCase &c) {
   const Problem &problem = c.problem;
+  if ((problem.tapGroup > 0 && problem.channels % problem.tapGroup != 0) ||
+      problem.capacity > getMaxCapacity(c.kind))
+    return false;
   if (problem.groupSize > 0)
     return problem.taps == 2 && problem.channels % problem.groupSize == 0;
   if (c.layout == StateLayout::Shift)
@@ -146,7 +174,8 @@ std::vector<RandomCase> RandomCase::listSimpler() const {
   }
   lowerInProblem(1, &Problem::channels, &Problem::taps, &Problem::dilation);
   lowerInProblem(0, &Problem::capacity, &Problem::bias, &Problem::silu,
-                 &Problem::f32Weights, &Problem::type);
+                 &Problem::f32Weights, &Problem::type, &Problem::tapGroup,
+                 &Problem::f32Deltas);
   lowerOwn(1, &RandomCase::numThreads);
   lowerOwn(0, &RandomCase::kind, &RandomCase::extraWidth, &RandomCase::hasFlags,
            &RandomCase::hasWriteSlots, &RandomCase::dropsOffsets,
@@ -154,7 +183,8 @@ std::vector<RandomCase> RandomCase::listSimpler() const {
            &RandomCase::stateOrder, &RandomCase::weightOrder,
            &RandomCase::inPlace, &RandomCase::hasNonFinite,
            &RandomCase::hasPadSlot, &RandomCase::hasF32Pool,
-           &RandomCase::isStacked, &RandomCase::hasPaddingFlags);
+           &RandomCase::isStacked, &RandomCase::hasPaddingFlags,
+           &RandomCase::hasTrees, &RandomCase::hasSnapshots);
   llvm::erase_if(simpler, [](const RandomCase &c) { return !isValid(c); });
   return simpler;
 }
@@ -186,6 +216,53 @@ static PoolUse drawPoolUse(const RandomCase &of, std::mt19937_64 &random) {
   return use;
 }
 
+/// Half of the tokens follow the one before them, so that some paths are long.
+static FixtureCase addParents(FixtureCase fixture, const Problem &problem,
+                              std::mt19937_64 &random) {
+  std::vector<double> parents;
+  for (int64_t length : problem.lengths)
+    for (int64_t token : llvm::seq(length))
+      parents.push_back(random() % 2 == 0 ? token - 1
+                                          : draw(random, -1, token - 1));
+  // The rows past the last sequence may hold anything.
+  int64_t tokens = fixture.tensors[Operand::Input]->shape[0];
+  parents.resize(tokens, INT32_MAX);
+  return withIntegers(std::move(fixture), Operand::Parents, tokens, parents);
+}
+
+static FixtureCase addPath(FixtureCase fixture, const Problem &problem,
+                           std::mt19937_64 &random) {
+  std::vector<double> path;
+  for (int64_t accepted : problem.lengths)
+    for (int64_t at : llvm::seq(problem.capacity))
+      path.push_back(at < accepted ? draw(random, 0, problem.capacity - 1)
+                                   : INT32_MIN);
+  return withIntegers(
+      std::move(fixture), Operand::Path,
+      {static_cast<int64_t>(problem.lengths.size()), problem.capacity}, path);
+}
+
+/// Each gets a new slot at the end of the pool.
+static FixtureCase addSnapshots(FixtureCase fixture, const Problem &problem,
+                                std::mt19937_64 &random) {
+  std::array shape = {static_cast<int64_t>(problem.lengths.size()),
+                      draw(random, 0, 3)};
+  int64_t &numSlots = fixture.tensors[Operand::StatePool]->shape[0];
+  std::vector<double> ends, slots;
+  for (int64_t length : problem.lengths)
+    for (int64_t count = shape[1]; count > 0; --count) {
+      bool isWritten = random() % 4 > 0;
+      int64_t last =
+          choose(random, {length, std::min(length, problem.getHistory())});
+      ends.push_back(isWritten ? choose(random, {last, draw(random, 0, last)})
+                               : INT32_MAX);
+      slots.push_back(isWritten ? numSlots++ : fixture.attributes.padSlot);
+    }
+  fixture =
+      withIntegers(std::move(fixture), Operand::SnapshotEnds, shape, ends);
+  return withIntegers(std::move(fixture), Operand::SnapshotSlots, shape, slots);
+}
+
 FixtureCase RandomCase::getFixture() const {
   std::seed_seq seeds{seed, seed >> 32};
   std::mt19937_64 random(seeds);
@@ -197,6 +274,11 @@ FixtureCase RandomCase::getFixture() const {
                         : kind == OpKind::Pooled
                             ? getPooled(cut, drawPoolUse(*this, random))
                             : getCommit(cut, drawPoolUse(*this, random));
+  if (hasTrees && hasPool(kind))
+    fixture =
+        (kind == OpKind::Commit ? addPath : addParents)(fixture, cut, random);
+  if (hasSnapshots && kind == OpKind::Pooled)
+    fixture = addSnapshots(fixture, cut, random);
   if (kind != OpKind::Commit && dropsOffsets && llvm::all_equal(cut.lengths) &&
       cut.lengths[0] > 0) {
     fixture.tensors[Operand::Offsets].reset();

@@ -29,6 +29,8 @@ struct RandomCase {
   static RandomCase drawKernel(std::mt19937_64 &random);
   /// Turns it into a kernel of the dynamic mode, or of another kind of pool.
   void drawVariant(std::mt19937_64 &random);
+  /// Gives it some of `tap_delta`, trees and snapshots.
+  void drawForms(std::mt19937_64 &random);
   /// Draws the rest.
   void drawCall(std::mt19937_64 &random);
 
@@ -48,6 +50,9 @@ struct RandomCase {
   bool hasFlags = false, hasWriteSlots = false;
   StateLayout layout = StateLayout::Shift;
   bool hasPadSlot = false, hasF32Pool = false;
+  /// A commit then has a path.
+  bool hasTrees = false;
+  bool hasSnapshots = false;
   /// Each holds only for a call that can do without that operand.
   bool dropsOffsets = false, dropsSlots = false;
   /// These too hold only where they can.
