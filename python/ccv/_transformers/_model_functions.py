@@ -101,14 +101,16 @@ def find_obstacle(
     weight: Tensor,
     bias: Tensor | None,
     activation: object,
+    deltas: Tensor | None = None,
 ) -> str | None:
     if activation not in (None, "silu", "swish"):
         return f"ccv lacks the activation {activation}"
     is_compiled = is_dynamo_compiling()
     if not (x.is_cpu or (_runs_on if is_compiled else _is_known_to_run_on)(x.device)):
         return "ccv needs a CPU, or an NVIDIA GPU of sm_80 or later"
-    is_watched = is_compiled or _native.needs_dispatcher((x, state, weight, bias))
-    if is_watched and (reason := _find_transform(state, x, weight, bias)):
+    others = (weight, bias, deltas)
+    is_watched = is_compiled or _native.needs_dispatcher((x, state, *others))
+    if is_watched and (reason := _find_transform(state, x, *others)):
         return reason
     return None if _fits(x, state, weight, bias) else "ccv lacks its types or shapes"
 

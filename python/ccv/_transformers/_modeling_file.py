@@ -12,13 +12,14 @@ from torch import Tensor
 
 from ccv import _log  # noqa: F401
 from ccv._torch import _flops  # noqa: F401
-from ccv._transformers import _gated_block, _model_functions  # noqa: F401
+from ccv._transformers import _dynamic_taps, _gated_block, _model_functions  # noqa: F401
 
 Function = Callable[..., Tensor]
 # Takes the function that it replaces, and then that one's arguments.
 Hook = Function
 
 _NAMES = ("causal_conv1d_fn", "causal_conv1d_update", "causal_conv1d_forward")
+_DYNAMIC_NAMES = ("dynamic_causal_conv1d_fn", "dynamic_causal_conv1d_update")
 # In these, only the convolution carries a state from token to token.
 _MODELS_THAT_PACK = ("lfm2", "lfm2_moe", "lfm3")
 
@@ -85,6 +86,10 @@ class Patch:
         for name, hook in zip(_NAMES, hooks, strict=True):
             if name in found:
                 self._replace_function(name, found[name], hook)
+        for name in _DYNAMIC_NAMES:
+            if name in vars(module):
+                hook = _try_first(name, _dynamic_taps.convolve)
+                self._replace_function(name, _get_own(module, name), hook)
         self._functions = [(name, vars(module)[name]) for name in found]
         for name, value in list(vars(module).items()) if found else []:
             is_own = isinstance(value, type) and value.__module__ == module.__name__
