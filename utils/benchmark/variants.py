@@ -1,4 +1,4 @@
-"""Times the other kinds of pool and the dynamic mode against the plain forms."""
+"""Times other pools, deltas, trees and snapshots against the plain forms."""
 
 import argparse
 import functools
@@ -16,6 +16,7 @@ from benchmark.sweep import Point
 
 _DTYPES = ("float32", "float16", "bfloat16")
 _CHANNELS = 8192
+_SNAPSHOTS = 4
 Call = Callable[[], object]
 
 
@@ -58,6 +59,41 @@ def _prepare_two_taps(dtype: str, sequences: int, length: int, group: int) -> Ca
         tokens_per_sequence=length, out=point.allocate_tokens(), final_state=state,
         **dynamic,
     )  # fmt: skip
+
+
+# The two sides share their arrays, whose places in memory matter more than a snapshot.
+@functools.lru_cache(maxsize=1)
+def _prepare_plain(point: Point, activation: str) -> Call:
+    slots = np.arange(point.sequences, dtype=np.int32)
+    return functools.partial(
+        ccv.pooled_causal_conv,
+        point.allocate_tokens(), point.allocate(point.channels, 4), None, None,
+        point.allocate((1 + _SNAPSHOTS) * slots.size, point.channels, 3), slots,
+        activation=activation, tokens_per_sequence=point.length, out=point.allocate_tokens(),
+    )  # fmt: skip
+
+
+def _prepare_form(
+    dtype: str, form: str | None, sequences: int, length: int, channels: int = _CHANNELS,
+    activation: str = "silu",
+) -> Call:  # fmt: skip
+    """K is 4. Trees are binary, and snapshots evenly spaced."""
+    point = Point(dtype, channels, length, sequences)
+    slots = np.arange(sequences * (1 + _SNAPSHOTS), dtype=np.int32)
+    tokens = np.tile(np.arange(length, dtype=np.int32), sequences)
+    ends = np.arange(1, _SNAPSHOTS + 1, dtype=np.int32) * length // _SNAPSHOTS
+    forms: dict[str | None, dict[str, Any]] = {
+        "tap_delta": {
+            "tap_delta": point.allocate(tokens.size, channels // 128, 4),
+            "group_size": 128,
+        },
+        "tree": {"parents": (tokens - 1) // 2},
+        "snapshots": {
+            "snapshot_ends": np.tile(ends, (sequences, 1)),
+            "snapshot_slots": slots[sequences:].reshape(sequences, _SNAPSHOTS),
+        },
+    }
+    return functools.partial(_prepare_plain(point, activation), **forms.get(form, {}))
 
 
 def _list_rows() -> Iterator[tuple[str, Callable[..., Call], Callable[..., Call]]]:
@@ -104,6 +140,24 @@ def _list_rows() -> Iterator[tuple[str, Callable[..., Call], Callable[..., Call]
             functools.partial(prepare, group=group),
             functools.partial(prepare, group=0),
         )
+    shapes_by_form = {
+        "tap_delta": ((1, 1), (64, 1), (16, 8), (1, 2048)),
+        "tree": ((1, 16), (16, 16)),
+        "snapshots": ((1, 2048),),
+    }
+    for form, sizes in shapes_by_form.items():
+        for (batch, length), channels, activation in itertools.product(
+            sizes, (1024, _CHANNELS), ("none", "silu")
+        ):
+            prepare = functools.partial(
+                _prepare_form, sequences=batch, length=length, channels=channels,
+                activation=activation,
+            )  # fmt: skip
+            yield (
+                f"{form}, {batch} × {length}, C = {channels}, {activation}",
+                functools.partial(prepare, form=form),
+                functools.partial(prepare, form=None),
+            )
 
 
 def main() -> None:
