@@ -112,10 +112,13 @@ void SlotInMemory::keepAlongTime(Index from, Index count) {
 void SlotInMemory::storeTokens(Index first) {
   SmallVector<int64_t> heights = {1};
   if (hasUnitRowStride(newSlot) && !slot.wraps() && !item.plan.isNarrow &&
-      item.operands.getStateWidth().getConstant().value_or(0) >=
-          2 * item.plan.chunkRows &&
-      sequence.length.getConstant() != 1)
-    heights.insert(heights.begin(), item.plan.chunkRows);
+      sequence.length.getConstant() != 1) {
+    int64_t width = item.operands.getStateWidth().getConstant().value_or(0);
+    if (width >= 2 * item.plan.chunkRows)
+      heights.insert(heights.begin(), item.plan.chunkRows);
+    else if (width > 1 && width <= item.plan.schedule.getTransposeRows())
+      heights.insert(heights.begin(), width);
+  }
   coverRange(b, item.tiles, first, sequence.length, heights, Tail::InPlace,
              [&](Span tokens) {
                Span places(slot.locateNew(tokens.begin), tokens.size);
