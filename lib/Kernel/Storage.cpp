@@ -55,6 +55,14 @@ Value ccv::allocateScratch(LocBuilder &b, Block *block, ArrayRef<int64_t> shape,
                                   b.getI64IntegerAttr(cacheLineBytes));
 }
 
+Value ccv::viewRepeated(LocBuilder &b, Value column, int64_t count) {
+  auto metadata = memref::ExtractStridedMetadataOp::create(b, column);
+  return memref::ReinterpretCastOp::create(
+      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
+      {metadata.getConstifiedMixedSizes()[0], b.getIndexAttr(count)},
+      {metadata.getConstifiedMixedStrides()[0], b.getIndexAttr(0)});
+}
+
 bool ccv::isSameForAllChannels(Value tile) {
   return cast<MemRefType>(tile.getType()).getStridesAndOffset().first.back() ==
          0;

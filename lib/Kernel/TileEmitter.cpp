@@ -136,15 +136,6 @@ Value TileEmitter::loadSamples(const Samples &samples, Span channels) {
   return tile;
 }
 
-/// Views a column as a tile of `count` channels.
-static Value viewRepeated(LocBuilder &b, Value column, int64_t count) {
-  auto metadata = memref::ExtractStridedMetadataOp::create(b, column);
-  return memref::ReinterpretCastOp::create(
-      b, metadata.getBaseBuffer(), metadata.getConstifiedMixedOffset(),
-      {metadata.getConstifiedMixedSizes()[0], b.getIndexAttr(count)},
-      {metadata.getConstifiedMixedStrides()[0], b.getIndexAttr(0)});
-}
-
 /// Returns a tile that has each channel's element of an [N, C / g] view.
 Value TileEmitter::spreadGroups(Value view, Span rows, Span channels,
                                 int64_t groupSize) {

@@ -76,6 +76,13 @@ public:
     return getTokens(Operand::InputGrad, sequence, tokens, channels);
   }
 
+  /// Returns the [K] of `tap_delta` for one token and group.
+  mlir::Value getTapDeltas(const Sequence &sequence, Index token,
+                           Index group) const {
+    return getSlice(b, deltas,
+                    {sequence.start + token, {0, getOp().getNumTaps()}, group});
+  }
+
   // These serve the gradients of their operands too.
   mlir::Value getState(Operand operand, Index slot, Span samples,
                        Span channels) const;

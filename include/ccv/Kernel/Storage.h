@@ -37,6 +37,8 @@ mlir::Value allocateScratch(LocBuilder &b, mlir::Block *block,
 void applyToTile(LocBuilder &b, mlir::Block &body, mlir::ValueRange inputs,
                  mlir::Value to);
 
+/// Views a column as a tile of `count` channels.
+mlir::Value viewRepeated(LocBuilder &b, mlir::Value column, int64_t count);
 /// Whether all channels of a tile are one element of memory.
 bool isSameForAllChannels(mlir::Value tile);
 

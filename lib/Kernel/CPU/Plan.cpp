@@ -45,6 +45,11 @@ Staging::Staging(StatefulOp op, CPUScheduleAttr schedule) {
     windowWidth = *width;
   bool unrolls = hasWindow && schedule.getUnrollTaps() && history > 0;
   carries = unrolls && !op.hasTrees() && (op.getProducer() || op.hasWidePool());
+  Value deltas = op.getArray(Operand::TapDelta);
+  int64_t group = op.getContractAttributes().groupSize;
+  widensDeltas = deltas && !getElementTypeOrSelf(deltas).isF32() &&
+                 schedule.getUnrollTaps() && group > schedule.getLanes() &&
+                 group % schedule.getLanes() == 0;
   decodesInRegisters = unrolls && (hasWholeSlot || op.hasCursor()) &&
                        windowWidth <= schedule.getDecodeWidth();
 
@@ -53,6 +58,8 @@ Staging::Staging(StatefulOp op, CPUScheduleAttr schedule) {
   int64_t floats = taps + (op.getArray(Operand::Bias) ? 1 : 0);
   if (carries)
     floats += taps - 1;
+  if (widensDeltas)
+    floats += llvm::divideCeil(taps * schedule.getRows(), group);
   if (hasColumns()) {
     stagedChannels = schedule.getStripTiles() * schedule.getLanes();
     floats += taps - 1 + stripRows + schedule.getRows();
@@ -92,6 +99,7 @@ Plan Plan::narrowTo(int64_t numLanes, bool masked) const {
   narrow.rows = schedule.getNarrowRows();
   narrow.lanes = numLanes;
   narrow.isNarrow = true;
+  narrow.widensDeltas = false;
   narrow.isMasked = masked;
   narrow.pairGroup = 0;
   return narrow;

@@ -36,6 +36,9 @@ struct Staging {
   /// producer computes each once, and only the first has to look for a wide
   /// pool's.
   bool carries;
+  /// Whether a band widens its deltas before it starts, since several tiles
+  /// share each.
+  bool widensDeltas;
   /// Whether a tile of the state fits registers, so that decode visits it once.
   bool decodesInRegisters;
   /// The channels that are staged at once: a strip of columns, or a block.

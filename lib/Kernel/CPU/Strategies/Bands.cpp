@@ -4,6 +4,8 @@
 #include "../Streaming.h"
 #include "Strategies.h"
 
+#include "ccv/Kernel/Storage.h"
+
 using namespace ccv;
 using namespace mlir;
 
@@ -81,6 +83,42 @@ static Value stageAfterCarried(WorkItem &item, ArrayRef<Samples> rows,
   return staged;
 }
 
+/// Returns the deltas of a band as f32: a column for each tap of each group
+/// that the item has channels of.
+static Value widenDeltas(WorkItem &item, const Sequence &sequence,
+                         Span tokens) {
+  LocBuilder &b = item.b;
+  int64_t taps = item.plan.arithmetic.taps,
+          size = item.op.getContractAttributes().groupSize;
+  Value columns =
+      item.tiles.allocate({*tokens.size.getConstant(),
+                           ((item.plan.stagedChannels / size) + 2) * taps},
+                          b.getF32Type());
+  Index first = item.firstChannel / size;
+  Index end = ceilDiv(item.firstChannel + item.numChannels, size);
+  buildFor(b, first, end, 1, [&](Index group) {
+    for (int64_t row : llvm::seq(*tokens.size.getConstant()))
+      buildWidenTile(
+          b, item.plan.arithmetic,
+          item.operands.getTapDeltas(sequence, tokens.begin + tokens.step * row,
+                                     group),
+          getSlice(b, columns, {Index(row), {(group - first) * taps, taps}}));
+  });
+  return columns;
+}
+
+static Deltas getWidenedDeltas(WorkItem &item, Value columns, Span channels) {
+  int64_t size = item.op.getContractAttributes().groupSize;
+  Index first = (channels.begin / size - item.firstChannel / size) *
+                item.plan.arithmetic.taps;
+  return {[&b = item.b, columns, channels, first](Index tap) {
+    return viewRepeated(
+        b,
+        getSlice(b, columns, {{0, getSize(b, columns, 0)}, {first + tap, 1}}),
+        *channels.size.getConstant());
+  }};
+}
+
 static void emitBand(WorkItem &item, const Piece &piece, Index token,
                      int64_t rows, ResultPipeline &pipeline) {
   LocBuilder &b = item.b;
@@ -96,9 +134,13 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
     shared = findBand(item, piece, token, rows, 0, arithmetic.taps);
   int64_t step = item.op.hasTrees() && rows > 1 ? arithmetic.taps : 1;
 
-  auto locate = [&](Span inBlock) {
-    return Results{
-        piece.sequence, {token, rows, dilation}, item.toChannels(inBlock)};
+  Span tokens(token, rows, dilation);
+  Value widened = item.plan.widensDeltas
+                      ? widenDeltas(item, piece.sequence, tokens)
+                      : Value();
+  auto loadDeltas = [&](Span channels) {
+    return widened ? getWidenedDeltas(item, widened, channels)
+                   : item.loadDeltas({piece.sequence, tokens, channels});
   };
   auto sum = [&](Span inBlock, Value sums) {
     int64_t count = *inBlock.size.getConstant();
@@ -119,11 +161,11 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
     buildConvTile(b, arithmetic,
                   {TapRun{arithmetic.taps, samples}, weights,
                    item.getPackedBias(columns), [&] { return sums; }, sums,
-                   /*stopAtSums=*/true, item.loadDeltas(locate(inBlock))});
+                   /*stopAtSums=*/true, loadDeltas(item.toChannels(inBlock))});
   };
   int64_t widest = rows == 1 && pipeline.hasOneStage() ? getWideLanes(item)
                                                        : item.plan.lanes;
-  pipeline.pushRow({token, rows, dilation}, {widest, item.plan.lanes}, sum);
+  pipeline.pushRow(tokens, {widest, item.plan.lanes}, sum);
 }
 
 /// Emits the bands that start at every `step`-th token of a piece, and at the
