@@ -11,7 +11,7 @@ def formula(
     input, weight, cumulative_sequence_length, bias, initial_state, *,
     activation=None, dilation=1, tokens_per_sequence=0,
     input_gate=None, output_gate=None, residual=None,
-    kernel_delta=None, previous_mask=None, group_size=1, delta_offset=0,
+    kernel_delta=None, previous_mask=None, group_size=1, delta_offset=0, tap_delta=None,
 ):  # fmt: skip
     """Returns the output and the final state."""
     offsets = cumulative_sequence_length
@@ -35,6 +35,10 @@ def formula(
     if kernel_delta is not None:
         deltas = kernel_delta.repeat_interleave(group_size, dim=2)[:, delta_offset:]
         taps = [(taps[0] + deltas[:, 1]) * previous_mask, taps[1] + deltas[:, 0]]
+    if tap_delta is not None:
+        taps = taps[:, None] + tap_delta.repeat_interleave(group_size, dim=1).permute(
+            2, 0, 1
+        )
     output = sum(tap * v for tap, v in zip(taps, delayed, strict=True))
     output = output if bias is None else output + bias
     output = F.silu(output) if activation in ("silu", "swish") else output

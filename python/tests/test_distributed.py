@@ -43,6 +43,24 @@ def dynamic_step(x, weight, deltas, mask):
     )[0]
 
 
+def tap_step(x, weight, state, deltas):
+    return ccv.varlen_causal_conv(
+        x, weight, [0, 5, 5, 6, 76], None, state, tap_delta=deltas, group_size=4, activation="silu"
+    )[:2]  # fmt: skip
+
+
+def check_tap_deltas(mesh):
+    x, weight, _, _, state = map(torch.from_numpy, operands(channels=40).values())
+    whole = [x, weight, state, x.view(76, 10, 4) / 4]
+    sharded = [
+        distribute_tensor(t, mesh, [Shard(dim)])
+        for t, dim in zip(whole, (1, 0, 1, 1), strict=True)
+    ]
+    assert torch.equal(tap_step(*sharded)[0].full_tensor(), tap_step(*whole)[0])
+    found = [gradient.full_tensor() for gradient in differentiate(tap_step, sharded)]
+    assert_close(found, differentiate(tap_step, whole), rtol=1e-5, atol=1e-4)
+
+
 def train_step(x, weight, bias, state):
     offsets = torch.tensor([0, 5, 5, 6, 76], dtype=torch.int32)
     y, _, _ = ccv.varlen_causal_conv(x, weight, offsets, None, None)
@@ -128,6 +146,7 @@ def run_rank(rank, store):
                 differentiate(dynamic_step, sharded)
 
     check_gradients(mesh)
+    check_tap_deltas(mesh)
     dist.destroy_process_group()
     print("done")
 

@@ -1,4 +1,4 @@
-"""The dynamic mode and the other kinds of pool on tensors, in every lowering."""
+"""Deltas, other pools, trees and snapshots on tensors, in every lowering."""
 
 import numpy as np
 import pytest
@@ -155,3 +155,108 @@ def test_a_function_refuses_what_breaks_r7_or_c12(tmp_path, target):
     *arrays, deltas, mask = prepare_dynamic()[0]
     for last in ([deltas[:, :2], mask], [deltas[..., 1:], mask], [deltas, mask[1:]]):
         assert "C12: " in refuse(tmp_path, DYNAMIC, [*arrays, *last], 1, target)
+
+
+FORMS = """
+!x = tensor<?x12xf32>
+!w = tensor<12x1xTAPSxf32>
+!d = tensor<?x?xTAPSxf32>
+!p = tensor<?x12xWIDTHxf32>
+!u = tensor<?x9x12xf32>
+!i = tensor<?xi32>
+!t = tensor<?x?xi32>
+func.func @f(%x: !x, %w: !w, %o: !i, %p: !p, %slots: !i, %counts: !i, %d: !d, %parents: !i,
+             %ends: !t, %saved: !t, %accepted: !i, %path: !t, %u: !u) -> (!x, !p) {
+  %gated = arith.mulf %x, %x : !x
+  %r:3 = ccv.pooled_causal_conv group_size(4) dilation(2) state_update_capacity(9)
+      input(%gated : !x) weight(%w : !w) offsets(%o : !i) state_pool(%p : !p)
+      slots(%slots : !i) capture_count(%counts : !i) tap_delta(%d : !d) parents(%parents : !i)
+      snapshot_ends(%ends : !t) snapshot_slots(%saved : !t) output(%gated : !x)
+      state_update(%u : !u)
+  %committed = ccv.commit_state state_pool(%r#1 : !p) slots(%slots : !i)
+      state_update(%r#2 : !u) accepted(%accepted : !i) path(%path : !t)
+  return %r#0, %committed : !x, !p
+}
+"""  # noqa: E501
+
+
+def prepare_forms(taps=3, lengths=(9, 0, 2, 30), snapshots=2):
+    """Sequence 2 is padding, and two rows follow the last."""
+    random, count = np.random.default_rng(0), len(lengths)
+    tokens = sum(lengths) + (2 if sum(lengths) else 0)
+    parents = [max(t - random.integers(1, 3), -1) for n in lengths for t in range(n)]
+    saved = count + np.arange(count * snapshots).reshape(count, snapshots)
+    floats = [
+        (tokens, 12),
+        (12, 1, taps),
+        (count * 3 + 1, 12, 2 * taps),
+        (tokens, 3, taps),
+    ]
+    x, w, pool, deltas = (np.round(4 * noise(*shape)) for shape in floats)
+    arrays = [
+        x, w, np.cumsum([0, *lengths]), pool, [3, 1, -1, 0][:count] if count > 2 else range(count),
+        [9] * count, deltas, (parents + [99, 99])[:tokens],
+        random.integers(0, np.int32(lengths)[:, None] + 1, saved.shape),
+        np.where(saved % 5 == 0, -1, saved), [3, 0, 1, 9][:count],
+        random.integers(0, 9, (count, 9)), np.zeros((count, 9, 12), np.float32),
+    ]  # fmt: skip
+    return [
+        a if getattr(a, "dtype", None) == np.float32 else np.int32(a) for a in arrays
+    ]
+
+
+def expect_forms(arrays, has_trees=True):
+    x, w, offsets, pool, slots, counts, deltas, parents, *others = arrays
+    ends, saved, accepted, path, _ = others
+    pool = pool.copy()
+    y, drafts = ccv.pooled_causal_conv(
+        x * x, w, offsets, None, pool, slots, counts, group_size=4, dilation=2,
+        state_update_capacity=9, tap_delta=deltas, parents=parents if has_trees else None,
+        snapshot_ends=ends, snapshot_slots=saved,
+    )  # fmt: skip
+    ccv.commit_state(pool, slots, drafts, accepted, path=path)
+    return [y, pool]
+
+
+@pytest.mark.parametrize("lowering", LOWERINGS)
+@pytest.mark.parametrize(
+    ("taps", "width", "has_trees"), [(3, "6", True), (2, "?", True), (17, "34", False)]
+)
+def test_deltas_trees_and_snapshots(tmp_path, taps, width, has_trees, lowering):
+    source = FORMS.replace("TAPS", str(taps)).replace("WIDTH", width)
+    if not has_trees:
+        source = source.replace("parents(%parents : !i)", "")
+    for sizes in ({}, {"snapshots": 0}, {"lengths": (0, 0)}, {"lengths": ()}):
+        arrays = prepare_forms(taps, **sizes)
+        assert_same(
+            run(tmp_path, source, arrays, lowering), expect_forms(arrays, has_trees)
+        )
+
+
+def test_tap_deltas_are_tiled_in_whole_groups(tmp_path):
+    script = tmp_path / "tile.mlir"
+    tile = TILE.replace("HOW", "tile_using_for").replace("SIZE", "8")
+    script.write_text(tile.replace("varlen", "pooled"))
+    library = f"--transform-preload-library=transform-library-paths={script}"
+    source = FORMS.replace("TAPS", "3").replace("WIDTH", "6")
+    tiled = run_tool("ccv-opt", library, "--transform-interpreter", text=source)[0]
+    assert "scf.for" in tiled
+    assert_same(
+        run(tmp_path, tiled, prepare_forms(), "cpu"), expect_forms(prepare_forms())
+    )
+
+
+@pytest.mark.parametrize("target", ["--target=cpu", "--target=cuda"])
+def test_a_function_refuses_a_broken_tree_or_snapshot(tmp_path, target):
+    source = FORMS.replace("TAPS", "3").replace("WIDTH", "6")
+    for rule, argument, value in [
+        ("R8", 7, 0), ("R9", 8, 10), ("R4", 9, 13), ("R5", 9, 0), ("R5", 9, 3), ("R5", 9, 6),
+        ("R6", 11, 9),
+    ]:  # fmt: skip
+        arrays = prepare_forms()
+        arrays[argument].flat[0] = value
+        assert f"{rule}: " in refuse(tmp_path, source, arrays, 1, target)
+    for constraint, argument in [("C15", 6), ("C17", 8), ("C16", 11)]:
+        arrays = prepare_forms()
+        arrays[argument] = arrays[argument][:, 1:]
+        assert f"{constraint}: " in refuse(tmp_path, source, arrays, 1, target)

@@ -86,7 +86,7 @@ func.func @refused(%x: !tokens, %w: !weight, %o: !ints, %s: !state, %none: none,
   %8 = "onnx.CausalConvWithState"(%d, %w) {stride = 2} : (!dense, !weight) -> !dense
   // expected-remark @below {{expected at most 4 operands and 3 results, found 5 and 1}}
   %9 = "onnx.CausalConvWithState"(%d, %w, %none, %none, %d) : (!dense, !weight, none, none, !dense) -> !dense
-  // expected-remark @below {{C12: group_size: expected 1 without kernel_delta, found 4}}
+  // expected-remark @below {{C12: group_size: expected 1 without kernel_delta or tap_delta, found 4}}
   %10 = "onnx.Custom"(%x, %w, %o, %none, %s) {function_name = "VarlenCausalConvWithState", domain_name = "com.microsoft",
       group_size = 4 : si64} : (!tokens, !weight, !ints, none, !state) -> !tokens
   // expected-remark @below {{C12: kernel_delta: expected shape [N, J, C / g] = [?, ?, 8], found [?, 8, 2]}}

@@ -42,7 +42,7 @@ func.func @refused(%x: !x, %w: !w, %d: !i) {
   %t:3 = "torch.operator"(%x, %w, %n, %n, %n, %n, %a, %1, %0, %5, %n, %n, %n, %n, %n, %1, %0)
       <{name = "torch.ccv.varlen_causal_conv"}>
       : (!x, !w, !n, !n, !n, !n, !torch.str, !i, !i, !i, !n, !n, !n, !n, !n, !i, !i) -> (!x, !s, !u)
-  // expected-remark @below {{expected 17 operands, found 2}}
+  // expected-remark @below {{expected 18 operands, found 2}}
   %u = "torch.operator"(%x, %w) <{name = "torch.ccv.varlen_causal_conv"}> : (!x, !w) -> !x
   // expected-remark @below {{only varlen_causal_conv is imported}}
   "torch.operator"(%x) <{name = "torch.ccv.commit_state"}> : (!x) -> ()

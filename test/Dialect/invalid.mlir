@@ -284,10 +284,10 @@ func.func @c6_commit_channels(%p: memref<9x2x2xf32>, %s: memref<2xi32>, %u: memr
 
 // -----
 
-func.func @c10_commit(%p: memref<9x2x2xf32>, %s: memref<2xi32>, %u: memref<2x9x2xf32>) {
-  // expected-error @below {{C10: state_update: expected U of at most 8, found 9}}
+func.func @c10_commit(%p: memref<9x2x2xf32>, %s: memref<2xi32>, %u: memref<2x65x2xf32>) {
+  // expected-error @below {{C10: state_update: expected U of at most 64, found 65}}
   ccv.commit_state state_pool(%p : memref<9x2x2xf32>) slots(%s : memref<2xi32>)
-      state_update(%u : memref<2x9x2xf32>) accepted(%s : memref<2xi32>)
+      state_update(%u : memref<2x65x2xf32>) accepted(%s : memref<2xi32>)
   return
 }
 

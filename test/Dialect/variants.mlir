@@ -46,3 +46,24 @@ func.func @dynamic(%x: !tokens, %w: !weight, %s: !state, %deltas: tensor<?x4x2xb
   %y = arith.mulf %r#0, %x : !tokens
   return %y : !tokens
 }
+
+// CHECK-LABEL: func @tree
+//       CHECK: ccv.pooled_causal_conv state_update_capacity(64) group_size(2){{$}}
+//       CHECK:   tap_delta(%arg4 : tensor<?x4x2xf32>)
+//  CHECK-NEXT:   parents(%arg3 : tensor<?xi32>)
+//  CHECK-NEXT:   snapshot_ends(%arg5 : tensor<?x64xi32>)
+//  CHECK-NEXT:   snapshot_slots(%arg5 : tensor<?x64xi32>)
+//       CHECK: ccv.commit_state
+//       CHECK:   path(%arg5 : tensor<?x64xi32>)
+func.func @tree(%x: !tokens, %w: !weight, %pool: !pool, %ints: !ints, %deltas: tensor<?x4x2xf32>,
+                %table: tensor<?x64xi32>, %drafts: tensor<?x64x8xbf16>) -> (!tokens, !pool) {
+  %r:3 = ccv.pooled_causal_conv state_update_capacity(64) group_size(2)
+      input(%x : !tokens) weight(%w : !weight) state_pool(%pool : !pool)
+      slots(%ints : !ints) capture_count(%ints : !ints) tap_delta(%deltas : tensor<?x4x2xf32>)
+      parents(%ints : !ints) snapshot_ends(%table : tensor<?x64xi32>)
+      snapshot_slots(%table : tensor<?x64xi32>) output(%x : !tokens)
+      state_update(%drafts : tensor<?x64x8xbf16>)
+  %committed = ccv.commit_state state_pool(%r#1 : !pool) slots(%ints : !ints)
+      state_update(%r#2 : tensor<?x64x8xbf16>) accepted(%ints : !ints) path(%table : tensor<?x64xi32>)
+  return %r#0, %committed : !tokens, !pool
+}

@@ -19,7 +19,7 @@ _NEW_GROUPS = {
     "gradients": ["gradients", "gradient-workloads"],
     "adjacent tokens": ["time-workloads"],
     "fusion": ["fused", "fused-workloads"],
-    "other pools and the dynamic mode": ["variants", "variant-workloads"],
+    "other pools, deltas, trees and snapshots": ["variants", "variant-workloads"],
 }
 _OLD_GROUPS = {
     "conformance": ["conformance"],
@@ -48,7 +48,8 @@ _TRAINING = ["prefill-bfloat16", "prefill-float16", "prefill-float32", "lfm2", "
 _NEW_TESTS = (
     "CUDALaunch*:Gradient.*/CUDAForward:RandomGradients.*/CUDA*:Layout.*/CUDAForward:"
     "Gates.*/CUDAForward:Cursors.*/CUDAForward:PoolKinds.*/CUDAForward:"
-    "DynamicMode.*/CUDAForward:Property.HoldsFor*/CUDA*"
+    "DynamicMode.*/CUDAForward:Trees.*/CUDAForward:Snapshots.*/CUDAForward:"
+    "Property.HoldsFor*/CUDA*"
 )
 _OLD_TESTS = "CUDAGrid.*:CUDAFromC.*:*/CUDAForward:Property.*/CUDA*"
 _SHARDS = 3

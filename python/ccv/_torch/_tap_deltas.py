@@ -22,7 +22,7 @@ class _Samples:
         self.history = measure_history(call["weight"], call["dilation"])
         self.has_state = state is not None
         # Without a state, all sequences share one row of zeros.
-        old = state.mT.flatten(0, 1) if self.has_state else torch.zeros_like(tokens[:1])
+        old = state.mT.flatten(0, 1) if self.has_state else tokens[:0].sum(0, True)
         self.table = torch.cat([old.float(), tokens.float()])
         self.first_token = old.shape[0]
 
@@ -59,8 +59,12 @@ def _derive_sums(call: dict[str, Any], output_grad: Tensor) -> Tensor:
     if call["activation"] == "none":
         return output_grad.float()
     names = ("input", "weight", "bias", "initial_state", "tap_delta")
-    linear = call | {name: call[name].float() for name in names if call[name] is not None}
-    sums = torch.ops.ccv.varlen_causal_conv.default(**linear | {"activation": "none"})[0]
+    linear = call | {
+        name: call[name].float() for name in names if call[name] is not None
+    }
+    sums = torch.ops.ccv.varlen_causal_conv.default(**linear | {"activation": "none"})[
+        0
+    ]
     # From here on the slope is 1, and an infinity would make NaN of it.
     sums = sums.clamp(max=20)
     sigmoid = sums.sigmoid()

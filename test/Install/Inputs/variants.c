@@ -1,7 +1,8 @@
-// Calls precompiled kernels for a ring and for the dynamic mode.
+// Calls precompiled kernels for a ring, the dynamic mode and a tree.
 
 #include "dynamic.h"
 #include "ring.h"
+#include "tree.h"
 #include <stdio.h>
 
 static CcvStatus callRing(void) {
@@ -57,6 +58,33 @@ static CcvStatus callDynamic(void) {
   return status;
 }
 
+static CcvStatus callTree(void) {
+  // In bf16, 1 and 2, and a state of 4.
+  const uint16_t input[] = {0x3f80, 0x4000}, weight[] = {0x3f80, 0x3f80};
+  uint16_t pool[] = {0x4080, 0}, output[2];
+  const float deltas[] = {0, 0, 0, 1};
+  const int32_t ends[] = {1}, slots[] = {1};
+  int32_t parents[] = {-1, 1};
+  CcvCall call = CCV_CALL_INIT;
+  call.tokensPerSequence = 2;
+  call.input = ccvContiguous(input, CcvBF16, 2, 2, 1, 0);
+  call.weight = ccvContiguous(weight, CcvBF16, 3, 1, 1, 2);
+  call.statePool = ccvContiguous(pool, CcvBF16, 3, 2, 1, 1);
+  call.tapDelta = ccvContiguous(deltas, CcvF32, 3, 2, 1, 2);
+  call.parents = ccvContiguous(parents, CcvI32, 1, 2, 0, 0);
+  call.snapshotEnds = ccvContiguous(ends, CcvI32, 2, 1, 1, 0);
+  call.snapshotSlots = ccvContiguous(slots, CcvI32, 2, 1, 1, 0);
+  call.output = ccvContiguous(output, CcvBF16, 2, 2, 1, 0);
+  CcvMessage message;
+  tree(&call, message);
+  puts(message);
+
+  parents[1] = -1;
+  CcvStatus status = tree(&call, message);
+  printf("output %#x %#x, pool %#x %#x\n", output[0], output[1], pool[0], pool[1]);
+  return status;
+}
+
 int main(void) {
-  return callRing() != CcvSuccess || callDynamic() != CcvSuccess;
+  return callRing() != CcvSuccess || callDynamic() != CcvSuccess || callTree() != CcvSuccess;
 }
