@@ -47,8 +47,10 @@ static int64_t countStreams(StatefulOp op) {
 }
 
 /// More rows share more samples and weights.
-static int64_t chooseRows(StatefulOp op) {
-  if (op.getNumTaps() > maxPipelinedTaps)
+static int64_t chooseRows(StatefulOp op, const CPUTarget &target) {
+  // AVX-512 has twice the registers.
+  if (op.getNumTaps() > maxPipelinedTaps ||
+      (target.hasAVX512 && !op.hasFusion()))
     return 4;
   // With SiLU, tiles wait in registers, and four of those are enough.
   if (op.getActivationKind() == Activation::SiLU)
@@ -107,7 +109,11 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   // Rows that must be gathered are bound by their loads.
   int64_t rows = taps <= 4 ? 4 : 1;
   if (alongChannels)
-    rows = chooseRows(op);
+    rows = chooseRows(op, target);
+  int64_t stages = alongTime || taps <= maxPipelinedTaps ? 4 : 1;
+  // With four rows, a fourth stage would spill.
+  if (alongChannels && rows == 4)
+    stages = std::min<int64_t>(stages, 3);
   bool window = op.getHistorySize() <= maxWindowWidth;
   Type state = op.getArray(getOldState(op.getKind())).getType();
   bool wholeSlots = op.getArray(Operand::StatePool) &&
@@ -136,9 +142,8 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
   auto create = [&](int64_t channelBlock) {
     return CPUScheduleAttr::get(
         op.getContext(), tokenTile, channelBlock, rows, lanes, unrolls, window,
-        target.hasFMA, alongTime,
-        /*stages=*/alongTime || taps <= maxPipelinedTaps ? 4 : 1,
-        narrows ? narrowLanes : lanes, masks, streams, wholeSlots,
+        target.hasFMA, alongTime, stages, narrows ? narrowLanes : lanes, masks,
+        streams, wholeSlots,
         /*sequence_cost=*/1, decodeWidth,
         /*strip_tiles=*/1,
         streams && stallsOnStreams ? neverKiB : streamOutputKiB);
