@@ -45,7 +45,8 @@ def dynamic_step(x, weight, deltas, mask):
 
 def tap_step(x, weight, state, deltas):
     return ccv.varlen_causal_conv(
-        x, weight, [0, 5, 5, 6, 76], None, state, tap_delta=deltas, group_size=4, activation="silu"
+        x, weight, [0, 5, 5, 6, 76], None, state,
+        tap_delta=deltas, group_size=4, activation="silu",
     )[:2]  # fmt: skip
 
 

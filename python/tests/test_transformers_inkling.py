@@ -18,9 +18,9 @@ def model():
     heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 32}
     config = transformers.Inkling2TextConfig(
         **SMALL, **heads, **{f"swa_{name}": value for name, value in heads.items()},
-        unpadded_vocab_size=97, layer_types=["hybrid_sliding", "hybrid"], eos_token_id=2,
+        unpadded_vocab_size=97, layer_types=["hybrid_sliding", "hybrid"],
         moe_intermediate_size=32, n_routed_experts=4, num_experts_per_tok=2,
-        initializer_range=0.2,
+        initializer_range=0.2, eos_token_id=2,
     )  # fmt: skip
     created = transformers.AutoModelForCausalLM.from_config(config).eval()
     # These start as zeros, which would hide the order of the taps.

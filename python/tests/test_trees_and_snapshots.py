@@ -35,7 +35,8 @@ def test_a_round_of_speculation(convert):
     y, drafts = ccv.pooled_causal_conv(
         np.vstack([X, X]), WEIGHT, [0, 7, 14], None, pool, [1, 0], [7, 7],
         write_slots=[-1, -1], state_update_capacity=9, parents=convert(PARENTS * 2),
-        snapshot_ends=convert([[6, 0], [0, 4]]), snapshot_slots=convert([[2, -1], [-1, 3]]),
+        snapshot_ends=convert([[6, 0], [0, 4]]),
+        snapshot_slots=convert([[2, -1], [-1, 3]]),
     )  # fmt: skip
     path = convert([[0, 2, 4, 6] + [-1] * 5, [5] + [99] * 8])
     ccv.commit_state(pool, [1, 0], drafts, [4, 1], path=path)

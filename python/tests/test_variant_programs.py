@@ -194,7 +194,8 @@ def prepare_forms(taps=3, lengths=(9, 0, 2, 30), snapshots=2):
     ]
     x, w, pool, deltas = (np.round(4 * noise(*shape)) for shape in floats)
     arrays = [
-        x, w, np.cumsum([0, *lengths]), pool, [3, 1, -1, 0][:count] if count > 2 else range(count),
+        x, w, np.cumsum([0, *lengths]), pool,
+        [3, 1, -1, 0] if count == 4 else range(count),
         [9] * count, deltas, (parents + [99, 99])[:tokens],
         random.integers(0, np.int32(lengths)[:, None] + 1, saved.shape),
         np.where(saved % 5 == 0, -1, saved), [3, 0, 1, 9][:count],
@@ -211,8 +212,8 @@ def expect_forms(arrays, has_trees=True):
     pool = pool.copy()
     y, drafts = ccv.pooled_causal_conv(
         x * x, w, offsets, None, pool, slots, counts, group_size=4, dilation=2,
-        state_update_capacity=9, tap_delta=deltas, parents=parents if has_trees else None,
-        snapshot_ends=ends, snapshot_slots=saved,
+        state_update_capacity=9, tap_delta=deltas, snapshot_ends=ends,
+        snapshot_slots=saved, parents=parents if has_trees else None,
     )  # fmt: skip
     ccv.commit_state(pool, slots, drafts, accepted, path=path)
     return [y, pool]
@@ -250,8 +251,8 @@ def test_tap_deltas_are_tiled_in_whole_groups(tmp_path):
 def test_a_function_refuses_a_broken_tree_or_snapshot(tmp_path, target):
     source = FORMS.replace("TAPS", "3").replace("WIDTH", "6")
     for rule, argument, value in [
-        ("R8", 7, 0), ("R9", 8, 10), ("R4", 9, 13), ("R5", 9, 0), ("R5", 9, 3), ("R5", 9, 6),
-        ("R6", 11, 9),
+        ("R8", 7, 0), ("R9", 8, 10), ("R4", 9, 13), ("R5", 9, 0),
+        ("R5", 9, 3), ("R5", 9, 6), ("R6", 11, 9),
     ]:  # fmt: skip
         arrays = prepare_forms()
         arrays[argument].flat[0] = value

@@ -140,8 +140,8 @@ TEST_P(AnySchedule, GivesTheBitsOfTheDefault) {
     int64_t width = random.problem.getHistory() + random.extraWidth;
     std::string schedule =
         onCUDA ? drawCUDASchedule(
-                     generator, width <= 32 && !(random.hasTrees &&
-                                                 random.kind == OpKind::Pooled))
+                     generator, width <= 32 && (!random.hasTrees ||
+                                                random.kind == OpKind::Commit))
                : drawCPUSchedule(generator, random.problem.taps, width);
     SCOPED_TRACE(testing::Message() << "seed " << seed << ", kernel " << kernel
                                     << ": " << schedule);

@@ -242,7 +242,7 @@ TEST(SimulatedAdjacentTokens, MoveLittleMoreThanTheirOperands) {
 
 /// A caller that cannot count its sequences gives one for each token.
 TEST(SimulatedPadding, CostsLittleMoreThanTheRealSequences) {
-  for (std::vector<int64_t> lengths :
+  for (const std::vector<int64_t> &lengths :
        {std::vector<int64_t>(4, 512),
         std::vector<int64_t>{100, 700, 1001, 247}}) {
     Problem real{ElementType::BF16, 4, 1, 0, 512, lengths}, padded = real;

@@ -359,7 +359,7 @@ Result cuModuleLoadDataEx(Module *module, const void *image, unsigned count,
         throw std::runtime_error("the target is newer than the device");
       if (program.version > machine.controls.ptxVersion)
         return unsupportedPTXVersion;
-      for (auto [name, global] : program.globals) {
+      for (const auto &[name, global] : program.globals) {
         Pointer address = machine.memory.allocate(
             global.bytes, getContext()->device, /*isManaged=*/false);
         std::memset(machine.memory.translate(address, global.bytes), 0,

@@ -69,13 +69,14 @@ def _prepare_plain(point: Point, activation: str) -> Call:
         ccv.pooled_causal_conv,
         point.allocate_tokens(), point.allocate(point.channels, 4), None, None,
         point.allocate((1 + _SNAPSHOTS) * slots.size, point.channels, 3), slots,
-        activation=activation, tokens_per_sequence=point.length, out=point.allocate_tokens(),
+        activation=activation, tokens_per_sequence=point.length,
+        out=point.allocate_tokens(),
     )  # fmt: skip
 
 
 def _prepare_form(
-    dtype: str, form: str | None, sequences: int, length: int, channels: int = _CHANNELS,
-    activation: str = "silu",
+    dtype: str, form: str | None, sequences: int, length: int, channels: int,
+    activation: str,
 ) -> Call:  # fmt: skip
     """K is 4. Trees are binary, and snapshots evenly spaced."""
     point = Point(dtype, channels, length, sequences)

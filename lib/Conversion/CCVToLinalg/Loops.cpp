@@ -11,6 +11,7 @@
 #include "ccv/Emit/Arithmetic.h"
 #include "ccv/Emit/SlotMap.h"
 #include "ccv/Emit/Tiles.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 
 using namespace ccv;

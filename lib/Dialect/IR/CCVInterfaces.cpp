@@ -182,7 +182,8 @@ static Buffer describe(StatefulOp op, Operand operand) {
   Buffer buffer{ArrayType::get(classify(element), type.getShape())};
   llvm::copy(memref.getStridesAndOffset().first, buffer.strides.begin());
   // A static 0 or 1 for N, B, C or S must not excuse a stride.
-  for (auto [size, dim] : llvm::zip(buffer.type.shape, getDims(operand, op.isStacked())))
+  for (auto [size, dim] :
+       llvm::zip(buffer.type.shape, getDims(operand, op.isStacked())))
     if (!isSpecialized(dim))
       size = ArrayType::dynamic;
   if (isState(operand))

@@ -6,6 +6,7 @@
 #include "ccv/Kernel/CUDA/Schedule.h"
 #include "ccv/Kernel/TileEmitter.h"
 #include "ccv/Support/Errors.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Config/Targets.h"
 

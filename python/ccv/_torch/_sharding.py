@@ -39,7 +39,10 @@ def _register(op: Any, list_result_dims: Callable[..., Sequence[int | None]]) ->
             raise ValueError("C1: input: expected shape [N, C] for a DTensor")
         for name in ("kernel_delta", "tap_delta"):
             deltas = named.get(name)
-            if deltas is not None and deltas.shape[_CHANNEL_DIMS[name]] % deltas.mesh.size():
+            if (
+                deltas is not None
+                and deltas.shape[_CHANNEL_DIMS[name]] % deltas.mesh.size()
+            ):
                 # A rank would have part of a group.
                 choices = {False}
         if "state_pool" in names:

@@ -12,7 +12,11 @@ from torch import Tensor
 
 from ccv import _log  # noqa: F401
 from ccv._torch import _flops  # noqa: F401
-from ccv._transformers import _dynamic_taps, _gated_block, _model_functions  # noqa: F401
+from ccv._transformers import (  # noqa: F401
+    _dynamic_taps,
+    _gated_block,
+    _model_functions,
+)
 
 Function = Callable[..., Tensor]
 # Takes the function that it replaces, and then that one's arguments.

@@ -81,10 +81,12 @@ static CcvStatus callTree(void) {
 
   parents[1] = -1;
   CcvStatus status = tree(&call, message);
-  printf("output %#x %#x, pool %#x %#x\n", output[0], output[1], pool[0], pool[1]);
+  printf("output %#x %#x, pool %#x %#x\n", output[0], output[1], pool[0],
+         pool[1]);
   return status;
 }
 
 int main(void) {
-  return callRing() != CcvSuccess || callDynamic() != CcvSuccess || callTree() != CcvSuccess;
+  return callRing() != CcvSuccess || callDynamic() != CcvSuccess ||
+         callTree() != CcvSuccess;
 }
