@@ -49,6 +49,22 @@ Value ccv::storeElement(LocBuilder &b, Value element, Value array,
   return array;
 }
 
+/// Code that never runs may have a view that is out of bounds. Upstream refuses
+/// one unless its offset is a value.
+static void keepVerifiable(LocBuilder &b, MemRefType type, ArrayRef<Span> spans,
+                           MutableArrayRef<OpFoldResult> offsets) {
+  for (auto [span, size, offset] :
+       llvm::zip_equal(spans, type.getShape(), offsets)) {
+    std::optional<int64_t> first = span.begin.getConstant();
+    if (!first || ShapedType::isDynamic(size))
+      continue;
+    int64_t reach = (span.size.getConstant().value_or(1) - 1) *
+                    span.step.getConstant().value_or(1);
+    if (*first + std::max<int64_t>(reach, 0) >= size)
+      offset = span.begin.getValue(b);
+  }
+}
+
 Value ccv::getSlice(LocBuilder &b, Value array, ArrayRef<Span> spans) {
   SliceOperands slice(b, spans);
   if (auto type = dyn_cast<RankedTensorType>(array.getType()))
@@ -56,6 +72,7 @@ Value ccv::getSlice(LocBuilder &b, Value array, ArrayRef<Span> spans) {
                                           slice.offsets, slice.sizes,
                                           slice.steps);
 
+  keepVerifiable(b, cast<MemRefType>(array.getType()), spans, slice.offsets);
   // Upstream's inference has to guess which unit dimensions are dropped.
   MemRefType whole = memref::SubViewOp::inferResultType(
       cast<MemRefType>(array.getType()), slice.offsets, slice.sizes,
