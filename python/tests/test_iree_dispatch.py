@@ -156,6 +156,13 @@ def test_a_wide_pool_with_a_cursor(tmp_path):
     assert_same(call_in_iree(tmp_path, source, "f", arrays, expected), expected)
 
 
+def test_deltas_trees_and_snapshots(tmp_path):
+    arrays = variants.prepare_forms()
+    source = variants.FORMS.replace("TAPS", "3").replace("WIDTH", "6")
+    expected = variants.expect_forms(arrays)
+    assert_same(call_in_iree(tmp_path, source, "f", arrays, expected), expected)
+
+
 def test_a_gradient(tmp_path):
     arrays = gradients.make_arrays(
         lengths=(5, 0, 900), channels=2100, taps=3, dilation=2

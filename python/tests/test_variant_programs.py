@@ -1,5 +1,7 @@
 """Deltas, other pools, trees and snapshots on tensors, in every lowering."""
 
+import re
+
 import numpy as np
 import pytest
 from functions import assert_same, call, refuse, run_tool
@@ -261,3 +263,51 @@ def test_a_function_refuses_a_broken_tree_or_snapshot(tmp_path, target):
         arrays = prepare_forms()
         arrays[argument] = arrays[argument][:, 1:]
         assert f"{constraint}: " in refuse(tmp_path, source, arrays, 1, target)
+
+
+def make_static(source, arrays):
+    """Gives each argument of FORMS the type of its array."""
+    names = re.findall(r"(%\w+): !\w", source)
+    for name, array in zip(names, arrays, strict=True):
+        element = "f32" if array.dtype == np.float32 else "i32"
+        spelled = f"tensor<{'x'.join(map(str, array.shape))}x{element}>"
+        source = re.sub(rf"{name}( ?: )![it]\b", rf"{name}\1{spelled}", source)
+        if element == "f32":
+            source = re.sub(rf"(?m)^!{name[1]} = .*", f"!{name[1]} = {spelled}", source)
+    return source
+
+
+@pytest.mark.parametrize("lowering", LOWERINGS)
+@pytest.mark.parametrize(
+    ("taps", "lengths", "snapshots"),
+    [(1, (1,), 1), (3, (2, 0), 0), (2, (3, 1, 1, 9), 1)],
+)
+def test_those_forms_where_all_is_static(tmp_path, taps, lengths, snapshots, lowering):
+    arrays = prepare_forms(taps, lengths, snapshots)
+    found = run(tmp_path, make_static(FORMS, arrays), arrays, lowering)
+    assert_same(found, expect_forms(arrays))
+
+
+STACKED = """
+!x = memref<2xLENGTHx16xf32>
+!w = memref<16x1x4xf32>
+!s = memref<2x16x3xf32>
+func.func @f(%x: !x, %w: !w, %s: !s, %y: !x) {
+  ccv.varlen_causal_conv input(%x : !x) weight(%w : !w) initial_state(%s : !s)
+      output(%y : !x) final_state(%s : !s)
+  return
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+@pytest.mark.parametrize("length", [1, 5])
+def test_a_static_stack_that_is_shorter_than_a_tile(tmp_path, length, target):
+    x, w, state = (
+        np.round(9 * noise(*s)) for s in ((2, length, 16), (16, 1, 4), (2, 16, 3))
+    )
+    found = run(
+        tmp_path, STACKED.replace("LENGTH", str(length)), [x, w, state, 0 * x], target
+    )
+    y, final, _ = ccv.varlen_causal_conv(x, w, None, None, state)
+    assert_same(found, [final, y])

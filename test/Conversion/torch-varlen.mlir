@@ -28,6 +28,22 @@ func.func @dense(%x: !x, %w: !w) -> (!x, !s) {
   return %r#0, %r#1 : !x, !s
 }
 
+// CHECK-LABEL: @deltas
+// CHECK: ccv.varlen_causal_conv dilation(2) group_size(8)
+// CHECK: tap_delta({{.*}} : tensor<16x4x4xf32>)
+func.func @deltas(%x: !x, %w: !w, %d: !torch.vtensor<[16,4,4],f32>) -> !x {
+  %n = "torch.constant.none"() : () -> !n
+  %a = "torch.constant.str"() <{value = "none"}> : () -> !torch.str
+  %0 = "torch.constant.int"() <{value = 0 : i64}> : () -> !i
+  %2 = "torch.constant.int"() <{value = 2 : i64}> : () -> !i
+  %8 = "torch.constant.int"() <{value = 8 : i64}> : () -> !i
+  %r:3 = "torch.operator"(%x, %w, %n, %n, %n, %n, %a, %2, %0, %8, %n, %n, %n, %n, %n, %8, %0, %d)
+      <{name = "torch.ccv.varlen_causal_conv"}>
+      : (!x, !w, !n, !n, !n, !n, !torch.str, !i, !i, !i, !n, !n, !n, !n, !n, !i, !i,
+         !torch.vtensor<[16,4,4],f32>) -> (!x, !s, !u)
+  return %r#0 : !x
+}
+
 func.func @refused(%x: !x, %w: !w, %d: !i) {
   %n = "torch.constant.none"() : () -> !n
   %a = "torch.constant.str"() <{value = "silu"}> : () -> !torch.str

@@ -47,6 +47,17 @@ func.func @dynamic(%x: !tokens, %w: !weight, %s: !state, %deltas: tensor<?x4x2xb
   return %y : !tokens
 }
 
+// Releases 0.1 and 0.2 gave a commit no segment sizes.
+// CHECK-LABEL: func @old_commit
+//       CHECK:   has_initial_state(%arg2 : tensor<?xi1>)
+//  CHECK-NEXT:   state_update(%arg3 : tensor<?x2x8xbf16>)
+func.func @old_commit(%pool: !pool, %ints: !ints, %flags: tensor<?xi1>,
+                      %drafts: tensor<?x2x8xbf16>) -> !pool {
+  %r = "ccv.commit_state"(%ints, %flags, %drafts, %ints, %pool)
+      : (!ints, tensor<?xi1>, tensor<?x2x8xbf16>, !ints, !pool) -> !pool
+  return %r : !pool
+}
+
 // CHECK-LABEL: func @tree
 //       CHECK: ccv.pooled_causal_conv state_update_capacity(64) group_size(2){{$}}
 //       CHECK:   tap_delta(%arg4 : tensor<?x4x2xf32>)
