@@ -128,7 +128,7 @@ static int64_t getRegisterLimit(StatefulOp op, Shape shape, int architecture) {
   // These are where ptxas was seen to need more.
   if (op.getDataType().isF16() || op.hasFusion() || op.hasCursor())
     estimate += 8;
-  if (op.getDeltas() || hasLoneTiles(op))
+  if (op.getDeltas() || op.hasSnapshots() || hasLoneTiles(op))
     estimate += 28;
   if (getDataBytes(op) < 4 && architecture == 100)
     estimate += 28;
