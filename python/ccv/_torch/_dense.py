@@ -320,6 +320,9 @@ class Convolution:
         if tokens.dim() == 3:
             return tokens.mT
         rows, channels, length = self._x.shape
+        # A reshape would give the one row a stride that makes a compiler copy it.
+        if rows == 1 and self._x.stride(1) != 1:
+            return tokens.T.contiguous().unsqueeze(0)
         output = tokens.reshape(rows, length, channels).transpose(1, 2)
         return output if self._x.stride(1) == 1 else output.contiguous()
 
