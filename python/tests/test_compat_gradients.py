@@ -254,6 +254,8 @@ def test_adjacent_tokens_give_the_same_bits_wherever_the_rows_lie(dtype):
     ],
 )
 def test_a_training_step_does_not_copy_the_batch(order, rows, is_packed, backend):
+    if backend and order.startswith("channels") and torch.__version__ < "2.12":
+        pytest.skip("this PyTorch copies any such gradient on its way into a graph")
     x, weight = torch.randn(rows, 800, 512).mT, torch.randn(512, 4, requires_grad=True)
     if order.endswith("gaps"):
         x = x[..., 1:]

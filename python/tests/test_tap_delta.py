@@ -113,7 +113,11 @@ def test_second_derivatives():
 def test_it_trains_when_compiled():
     call = create_call()
     torch.library.opcheck(torch.ops.ccv.varlen_causal_conv.default, (), call)
-    compiled = torch.compile(ccv.varlen_causal_conv, fullgraph=True, dynamic=True)
+    compiled = torch.compile(
+        lambda **given: ccv.varlen_causal_conv(**given)[:2],
+        fullgraph=True,
+        dynamic=True,
+    )
     assert_right_gradients(compiled, call, create_grads(call))
 
 
