@@ -203,34 +203,43 @@ Sequence Batch::loadTail() const {
 
 /// Goes from a token to its parent, at most `most` times and no further than to
 /// the history. Returns where it gets to, and in how many steps.
-std::pair<Index, Index> Batch::climb(const Sequence &sequence, Index token,
-                                     Index most) const {
-  SmallVector<Value> first = {token.getValue(b), Index(0).getValue(b)};
+Batch::Climb Batch::climb(const Sequence &sequence, Index token,
+                          Index most) const {
+  auto getValues = [&](const Climb &climbed) -> SmallVector<Value> {
+    return {climbed.token.getValue(b), climbed.steps.getValue(b),
+            climbed.stepsToTrunk.getValue(b)};
+  };
+  auto read = [&](ValueRange values) -> Climb {
+    return {Index(b, values[0]), Index(b, values[1]), Index(b, values[2])};
+  };
+  SmallVector<Value> first = getValues({token, 0, 0});
   auto loop = scf::WhileOp::create(b, ValueRange(first).getTypes(), first,
                                    nullptr, nullptr);
   OpBuilder::InsertionGuard guard(b);
-  auto enter = [&](Block *block) {
-    b.setInsertionPointToStart(block);
-    return std::pair(Index(b, Value(block->getArgument(0))),
-                     Index(b, Value(block->getArgument(1))));
-  };
-  auto [at, steps] = enter(loop.getBeforeBody());
+  b.setInsertionPointToStart(loop.getBeforeBody());
+  Climb at = read(loop.getBeforeArguments());
   scf::ConditionOp::create(
-      b, allOf(b, {isAtMost(b, 0, at), isLess(b, steps, most)}),
+      b, allOf(b, {isAtMost(b, 0, at.token), isLess(b, at.steps, most)}),
       loop.getBeforeArguments());
-  std::tie(at, steps) = enter(loop.getAfterBody());
-  Index parent = clamp(load(Operand::Parents, sequence.start + at), -1, at - 1);
-  scf::YieldOp::create(b,
-                       ValueRange{parent.getValue(b), (steps + 1).getValue(b)});
-  return {Index(b, Value(loop.getResult(0))),
-          Index(b, Value(loop.getResult(1)))};
+
+  b.setInsertionPointToStart(loop.getAfterBody());
+  at = read(loop.getAfterArguments());
+  Index before = at.token - 1, steps = at.steps + 1;
+  Index parent =
+      clamp(load(Operand::Parents, sequence.start + at.token), -1, before);
+  Value skips = allOf(b, {isAtMost(b, 0, parent), isLess(b, parent, before)});
+  scf::YieldOp::create(
+      b, getValues({parent, steps, select(b, skips, steps, at.stepsToTrunk)}));
+  return read(loop.getResults());
 }
 
 Sequence Batch::followPath(Sequence sequence, Index most) const {
   if (!op.hasTrees())
     return sequence;
-  sequence.tip = sequence.length - 1;
-  sequence.length = climb(sequence, *sequence.tip, most).second;
+  Index tip = sequence.length - 1;
+  Climb whole = climb(sequence, tip, most);
+  sequence.path = {tip, whole.stepsToTrunk};
+  sequence.length = whole.steps;
   return sequence;
 }
 
@@ -249,13 +258,16 @@ std::pair<Sequence, Index> Batch::findContext(const Sequence &sequence,
 }
 
 bool Batch::isScattered(const Sequence &sequence) const {
-  return sequence.tip || op.getArray(Operand::Path);
+  return sequence.path || op.getArray(Operand::Path);
 }
 
 Index Batch::findToken(const Sequence &sequence, Index token) const {
-  if (sequence.tip)
-    return max(
-        climb(sequence, *sequence.tip, sequence.length - 1 - token).first, 0);
+  if (sequence.path) {
+    Index steps = sequence.length - 1 - token;
+    Climb branch = climb(sequence, sequence.path->tip,
+                         min(steps, sequence.path->stepsToTrunk));
+    return max(branch.token - max(steps - branch.steps, 0), 0);
+  }
   if (!op.getArray(Operand::Path))
     return token;
   // A mover may locate a token that it then has no use for.

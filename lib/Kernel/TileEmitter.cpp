@@ -259,9 +259,11 @@ SmallVector<Value> TileEmitter::locateUpdated(const Results &results) {
 Samples TileEmitter::findRow(const Sequence &sequence, Index token,
                              Span channels, Value window, Index oldRow) {
   Samples samples{sequence, max(token, 0), channels.begin};
-  if (sequence.tip) {
-    samples.tokens.begin = operands.findToken(sequence, samples.tokens.begin);
-    samples.sequence.tip.reset();
+  if (sequence.path) {
+    // For an old sample any token will do, and the last needs no climb.
+    samples.tokens.begin = operands.findToken(
+        sequence, select(b, isLess(b, token, 0), sequence.length - 1, token));
+    samples.sequence.path.reset();
   }
   Value input;
   bool areAlike = !producer && !operands.getOp().hasWidePool();

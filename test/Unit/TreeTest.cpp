@@ -1,6 +1,7 @@
 //===- TreeTest.cpp - Trees of drafts, and their commits ------------------===//
 
 #include "Support/OnPool.h"
+#include <numeric>
 
 using namespace ccv;
 using namespace ccv::test;
@@ -34,6 +35,19 @@ TEST_P(Trees, ALateTokenMayFollowTheHistory) {
   for (size_t token : llvm::seq(parents.size()))
     parents[token] = token % 5 == 4 ? -1 : static_cast<double>(token) - 1;
   check(withParents(getPooled(withLengths({700}), {1, 3, {0}}), parents));
+}
+
+/// A prompt, which may start again from the history, and then drafts.
+TEST_P(Trees, BranchesMayFollowALongTrunk) {
+  std::vector<double> parents(60);
+  std::iota(parents.begin(), parents.end(), -1);
+  parents[7] = -1;
+  parents[20] = 15;
+  llvm::append_range(parents, std::array{59, 59, 61, 60, 63, 62, 65});
+  for (auto [taps, dilation] : {std::pair(4, 9), std::pair(31, 1)}) {
+    Problem problem{ElementType::F32, taps, dilation, 0, 40, {67}};
+    check(withParents(getPooled(problem, {1, 70, {0}}), parents));
+  }
 }
 
 TEST_P(Trees, PaddingHasAnyParents) {

@@ -240,6 +240,27 @@ TEST(SimulatedAdjacentTokens, MoveLittleMoreThanTheirOperands) {
     }
 }
 
+static double countInstructions(const FixtureCase &fixture) {
+  double instructions = 0;
+  for (const sim::Statistics &launch : simulate(fixture))
+    instructions += launch.instructions;
+  return instructions;
+}
+
+/// To find each tap or sample of a state must not take a climb of its own.
+TEST(SimulatedTrees, AChainCostsInProportionToItsTapsAndItsState) {
+  std::vector<double> parents(256);
+  std::iota(parents.begin(), parents.end(), -1);
+  auto count = [&](int64_t taps, int64_t width) {
+    Problem problem{ElementType::F32, taps, 1, 0, 8, {256}};
+    return countInstructions(withIntegers(getPooled(problem, {1, width, {0}}),
+                                          Operand::Parents, 256, parents));
+  };
+  EXPECT_LE(count(128, 127), 4 * count(32, 31));
+  double outputs = count(2, 1);
+  EXPECT_LE(count(2, 256) - outputs, 5 * (count(2, 64) - outputs));
+}
+
 /// A caller that cannot count its sequences gives one for each token.
 TEST(SimulatedPadding, CostsLittleMoreThanTheRealSequences) {
   for (const std::vector<int64_t> &lengths :
@@ -250,13 +271,7 @@ TEST(SimulatedPadding, CostsLittleMoreThanTheRealSequences) {
     std::vector<double> flags(2048, 1);
     std::fill_n(flags.begin(), lengths.size(), 0);
     auto compare = [](const FixtureCase &flagged, const FixtureCase &plain) {
-      auto count = [](const FixtureCase &fixture) {
-        double instructions = 0;
-        for (const sim::Statistics &launch : simulate(fixture))
-          instructions += launch.instructions;
-        return instructions;
-      };
-      double ratio = count(flagged) / count(plain);
+      double ratio = countInstructions(flagged) / countInstructions(plain);
       std::printf("%s: %.3f times the instructions\n",
                   flagged.kind == OpKind::Grad ? "backward" : "forward", ratio);
       EXPECT_LE(ratio, 1.2);

@@ -9,6 +9,14 @@
 
 namespace ccv {
 
+/// A path through a tree, which is found by climbing from its last token.
+struct TreePath {
+  Index tip;
+  /// After this many steps, each token's parent is the token before it. So no
+  /// climb need go further, and a chain needs none.
+  Index stepsToTrunk;
+};
+
 struct Sequence {
   Index index;
   /// Its first row of the input and the output.
@@ -26,8 +34,8 @@ struct Sequence {
   /// An i1: whether it breaks R4, R7 or R9, which makes it padding too. It is
   /// null where the rules were checked, or there is no pool.
   mlir::Value isBroken;
-  /// If it stands for a path through a tree, the token in which that ends.
-  std::optional<Index> tip;
+  /// Set if its tokens are those of one path.
+  std::optional<TreePath> path;
 };
 
 /// Reads the integer operands of an op, on tensors or on memrefs. Every
@@ -110,8 +118,10 @@ private:
   Index dropPadSlot(Index slot) const;
   void loadSlots(Sequence &sequence) const;
   void loadCursor(Sequence &sequence) const;
-  std::pair<Index, Index> climb(const Sequence &sequence, Index token,
-                                Index most) const;
+  struct Climb {
+    Index token, steps, stepsToTrunk;
+  };
+  Climb climb(const Sequence &sequence, Index token, Index most) const;
   Sequence followPath(Sequence sequence, Index most) const;
 
   LocBuilder &b;

@@ -20,33 +20,47 @@ static int64_t getWideLanes(WorkItem &item) {
 }
 
 /// Returns the rows of `count` taps of `token`, from `firstTap` on.
-static SmallVector<Samples, 0> findRows(WorkItem &item, const Piece &piece,
-                                        Index token, Index firstTap,
-                                        int64_t count) {
+static SmallVector<Samples, 0> findRows(WorkItem &item,
+                                        const Sequence &sequence, Index token,
+                                        Index firstTap, int64_t count) {
   return llvm::map_to_vector<0>(llvm::seq(count), [&](int64_t row) {
     return item.findRow(
-        piece.sequence,
+        sequence,
         token + ((firstTap + row) * item.plan.dilation - item.plan.history));
   });
 }
 
-/// The same for a band of `rows` tokens, which share those that they can. In a
-/// tree each has `count` of its own.
-static SmallVector<Samples, 0> findBand(WorkItem &item, Piece piece,
-                                        Index token, int64_t rows,
-                                        Index firstTap, int64_t count) {
-  if (!item.op.hasTrees())
-    return findRows(item, piece, token, firstTap, count - 1 + rows);
-  Sequence tree = piece.sequence;
-  SmallVector<Samples, 0> found;
-  for (int64_t row : llvm::seq(rows)) {
-    auto [context, place] =
-        item.operands.findContext(tree, token + (row * item.plan.dilation));
-    piece.sequence = context;
-    found.append(findRows(item, piece, place, firstTap, count));
+namespace {
+
+/// Finds the samples of a band. Its tokens share those that they can, but in a
+/// tree each has its own.
+class BandSamples {
+public:
+  BandSamples(WorkItem &item, const Sequence &sequence, Index token,
+              int64_t rows)
+      : item(item), sharing(item.op.hasTrees() ? 1 : rows) {
+    for (int64_t row = 0; row < rows; row += sharing)
+      contexts.push_back(item.operands.findContext(
+          sequence, token + (row * item.plan.dilation)));
   }
-  return found;
-}
+
+  /// Returns the rows of `count` taps, from `firstTap` on.
+  SmallVector<Samples, 0> find(Index firstTap, int64_t count) const {
+    SmallVector<Samples, 0> found;
+    for (const auto &[context, place] : contexts)
+      found.append(
+          findRows(item, context, place, firstTap, count - 1 + sharing));
+    return found;
+  }
+
+private:
+  WorkItem &item;
+  /// How many tokens have one context.
+  int64_t sharing;
+  SmallVector<std::pair<Sequence, Index>, 0> contexts;
+};
+
+} // namespace
 
 /// Returns some channels of `rows` as one tile of f32, after `numSpare` rows.
 static Value stage(WorkItem &item, ArrayRef<Samples> rows, Span inBlock,
@@ -124,6 +138,7 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
   LocBuilder &b = item.b;
   const Arithmetic &arithmetic = item.plan.arithmetic;
   int64_t dilation = item.plan.dilation;
+  BandSamples band(item, piece.sequence, token, rows);
   // The rows of unrolled taps are found outside the loop.
   SmallVector<Samples, 0> shared;
   if (item.carried)
@@ -131,7 +146,7 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
       shared.push_back(
           {piece.sequence, token + (row * dilation), item.firstChannel});
   else if (arithmetic.unrollTaps)
-    shared = findBand(item, piece, token, rows, 0, arithmetic.taps);
+    shared = band.find(0, arithmetic.taps);
   int64_t step = item.op.hasTrees() && rows > 1 ? arithmetic.taps : 1;
 
   Span tokens(token, rows, dilation);
@@ -151,8 +166,7 @@ static void emitBand(WorkItem &item, const Piece &piece, Index token,
       staged = stage(item, shared, inBlock);
     auto samples = [&](Index tap) {
       return staged ? getSlice(b, staged, {{tap, rows, step}, {0, count}})
-                    : stage(item, findBand(item, piece, token, rows, tap, 1),
-                            inBlock);
+                    : stage(item, band.find(tap, 1), inBlock);
     };
     Span columns = item.toPackedColumns(inBlock);
     auto weights = [&](Index tap) {
@@ -198,7 +212,7 @@ static void emitRun(WorkItem &item, const Piece &piece, int64_t rows,
 static void emitCarryingBands(WorkItem &item, const Piece &piece, Index first) {
   LocBuilder &b = item.b;
   SmallVector<Samples, 0> past =
-      findRows(item, piece, first, 0, item.plan.arithmetic.taps - 1);
+      findRows(item, piece.sequence, first, 0, item.plan.arithmetic.taps - 1);
   item.forEachSpan(item.plan.lanes, [&](Span inBlock) {
     buildCopy(b, stage(item, past, inBlock), getCarried(item, inBlock));
   });
