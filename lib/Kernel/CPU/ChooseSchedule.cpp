@@ -136,9 +136,11 @@ static CPUScheduleAttr chooseSchedule(StatefulOp op, const CPUTarget &target,
       !isLong && (alongChannels || !window || taps <= maxUnrolledTaps / 2);
   bool streams =
       alongChannels && target.streamsWell && op.getDataType().isF32();
-  // Zen 3 loses a fifth to such stores in a loop that is bound by SiLU.
+  // Zen 3 loses a fifth to such stores in a loop that is bound by SiLU, or by
+  // deltas that its channels share.
   bool stallsOnStreams =
-      target.name == "znver3" && op.getActivationKind() == Activation::SiLU;
+      target.name == "znver3" && (op.getActivationKind() == Activation::SiLU ||
+                                  op.getContractAttributes().groupSize > 1);
   auto create = [&](int64_t channelBlock) {
     return CPUScheduleAttr::get(
         op.getContext(), tokenTile, channelBlock, rows, lanes, unrolls, window,
