@@ -1,4 +1,6 @@
 // The dense relatives, with results worked out by hand.
+// mlir-runner cannot load a simulator that is built with a sanitizer.
+// UNSUPPORTED: asan
 // RUN: ccv-opt %s --convert-onnx-to-ccv --verify-diagnostics --ccv-cpu-pipeline=parallel=false \
 // RUN:   | %run_main | FileCheck %s
 
