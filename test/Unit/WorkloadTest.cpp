@@ -66,6 +66,13 @@ static std::vector<sim::Statistics> simulate(FixtureCase fixture) {
   return {getSimulator()->statistics};
 }
 
+static double countInstructions(const FixtureCase &fixture) {
+  double instructions = 0;
+  for (const sim::Statistics &launch : simulate(fixture))
+    instructions += launch.instructions;
+  return instructions;
+}
+
 /// Keeps `channels` of a case's channels, and all of its tokens.
 static FixtureCase narrow(FixtureCase fixture, int64_t channels) {
   bool isStacked = fixture.tensors[Operand::Input]->shape.size() == 3;
@@ -238,13 +245,6 @@ TEST(SimulatedAdjacentTokens, MoveLittleMoreThanTheirOperands) {
       EXPECT_LE(traffic, 1.5) << pass << name;
       EXPECT_EQ(getSimulator()->numLaunches - before, launches.size());
     }
-}
-
-static double countInstructions(const FixtureCase &fixture) {
-  double instructions = 0;
-  for (const sim::Statistics &launch : simulate(fixture))
-    instructions += launch.instructions;
-  return instructions;
 }
 
 /// To find each tap or sample of a state must not take a climb of its own.
